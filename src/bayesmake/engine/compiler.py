@@ -19,6 +19,9 @@ from bayesmake.layout import user_cache, writable_cache
 
 _PRECOMPILED = [Path(__file__).with_name("precompiled") / name for name in ("header.hpp", "common.stan")]
 
+# stanc's own optimiser changes what some programs mean: it skips returns, and turns matrix products elementwise.
+_AS_WRITTEN = "--O0"
+
 # At its default inlining threshold, clang's gradients are up to 1.65 times slower than gcc's.
 # Nothing is tuned to this CPU, since a cluster's nodes differ, and range checks stay on.
 OPTIMISATION = (
@@ -75,7 +78,10 @@ class Clang:
 
     def identity(self) -> str:
         return "\n".join(
-            [*self._flags(), repr((_PARTS, _ADDITIONS)), *(file.read_text(encoding="utf-8") for file in _PRECOMPILED)]
+            [
+                *(*self._flags(), _AS_WRITTEN, repr((_PARTS, _ADDITIONS))),
+                *(file.read_text(encoding="utf-8") for file in _PRECOMPILED),
+            ]
         )
 
     @property
@@ -97,22 +103,15 @@ class Clang:
                 # Copies, as clang looks for the sources again, and the cache outlives any one installation.
                 for file in _PRECOMPILED:
                     shutil.copyfile(file, folder / file.name)
-                _translate(folder / "common.stan", ["--O1"])
+                _translate(folder / "common.stan")
                 options = ["-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp", "-c", "-x", "c++-header"]
                 _call([*self._flags(), *options, folder / "header.hpp", "-o", "partial.pch"], folder)
                 (folder / "partial.pch").replace(self.header)
 
     def compile(self, program: Path) -> None:
         self.prepare()
-        try:
-            self._compile(program, ["--O1"])
-        except CompileError:
-            # stanc's optimiser sometimes writes C++ that does not compile.
-            self._compile(program, [])
-
-    def _compile(self, program: Path, stanc_options: list[str]) -> None:
         cmdstan, name = toolchain.FULL.cmdstan, program.stem
-        code = _translate(program, stanc_options)
+        code = _translate(program)
 
         def compile_part(part: str) -> str:
             text, options = _PARTS[part]
@@ -171,8 +170,8 @@ class Make:
         _call(["make", *(["STAN_THREADS=true"] if self.threaded else []), program.with_suffix("")], self.cmdstan)
 
 
-def _translate(program: Path, options: list[str]) -> Path:
-    _call([toolchain.stanc(), *options, program.name], program.parent)
+def _translate(program: Path) -> Path:
+    _call([toolchain.stanc(), _AS_WRITTEN, program.name], program.parent)
     code = program.with_suffix(".hpp")
     text = code.read_bytes()
     for pattern, addition in _ADDITIONS.items():
