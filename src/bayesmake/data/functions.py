@@ -255,7 +255,6 @@ SUMMARIES: dict[str, Function] = {
     "var": _reduction(lambda data: np.var(data, ddof=1), 2),
     "sum": _reduction(np.sum, 0),
     "quantile": _quantile,
-    "colMeans": _margin(np.mean, 0),
     "nlevels": lambda x: numbers(len(as_factor(x).levels if x.kind == "text" or not x.is_coded else x.levels)),
 }
 """New rows take these from the training data."""
@@ -273,31 +272,55 @@ CONSTRUCTORS: dict[str, Function] = {
 }
 """These write values down and compute nothing, so a dump may use them."""
 
-FUNCTIONS: dict[str, Function] = {
-    **SUMMARIES,
-    **CONSTRUCTORS,
+SIZES: dict[str, Function] = {
+    "length": lambda x: numbers(x.data.size),
+    "nrow": lambda x: numbers(len(x.data)),
+    "ncol": lambda x: numbers((*x.data.shape, 1)[1]),
+    "dim": lambda x: numbers(x.data.shape),
+}
+
+_OF_EACH_ELEMENT: dict[str, Function] = {
     **{name: _elementwise(getattr(np, name)) for name in ("exp", "sqrt", "abs", "floor", "sign", "sin", "cos", "tan")},
     **{name: _elementwise(getattr(np, name)) for name in ("log2", "log10", "log1p", "expm1", "trunc")},
     "ceiling": _elementwise(np.ceil),
     "plogis": _elementwise(lambda data: 1 / (1 + np.exp(-data))),
     "qlogis": _elementwise(lambda data: np.log(data / (1 - data))),
-    "cumsum": lambda x: flat(x).holding(np.cumsum(numeric(flat(x)))),
     "log": _log,
     "round": _round,
     "scale": scaling,
+    "is.na": lambda x: x.holding(x.missing, "logical"),
+    "is.finite": lambda x: x.holding(np.isfinite(x.data), "logical"),
+    "as.numeric": _as_numeric,
+    "as.integer": lambda x: x.holding(np.trunc(_as_numeric(x).data)),
+    "as.character": _relabelled(str),
+    "as.factor": lambda x: as_factor(x),
+    "droplevels": lambda x: as_factor(x),
+    "relevel": _relevel,
+    "tolower": _relabelled(str.lower),
+    "toupper": _relabelled(str.upper),
+    "trimws": _relabelled(str.strip),
+}
+
+ELEMENTWISE: dict[str, int | None] = {
+    **dict.fromkeys([*_OF_EACH_ELEMENT, "factor", "ordered", "as.Date"], 1),
+    **dict.fromkeys(["pmin", "pmax", "ifelse", "paste"]),
+}
+"""The functions that work element by element: on their first argument, or with None on all."""
+
+FUNCTIONS: dict[str, Function] = {
+    **SUMMARIES,
+    **CONSTRUCTORS,
+    **SIZES,
+    **_OF_EACH_ELEMENT,
+    "cumsum": lambda x: flat(x).holding(np.cumsum(numeric(flat(x)))),
     "pmin": _pairwise(np.minimum),
     "pmax": _pairwise(np.maximum),
     "rowSums": _margin(np.sum, 1),
     "rowMeans": _margin(np.mean, 1),
     "colSums": _margin(np.sum, 0),
+    "colMeans": _margin(np.mean, 0),
     "ifelse": _ifelse,
-    "is.na": lambda x: x.holding(x.missing, "logical"),
-    "is.finite": lambda x: x.holding(np.isfinite(x.data), "logical"),
     "which": lambda x: numbers(np.flatnonzero(np.nan_to_num(numeric(flat(x)))) + 1),
-    "length": lambda x: numbers(x.data.size),
-    "nrow": lambda x: numbers(len(x.data)),
-    "ncol": lambda x: numbers((*x.data.shape, 1)[1]),
-    "dim": lambda x: numbers(x.data.shape),
     "count": _count,
     "unique": _unique,
     "seq": _seq,
@@ -307,14 +330,5 @@ FUNCTIONS: dict[str, Function] = {
     "t": _transposed,
     "aperm": _aperm,
     "as.vector": flat,
-    "as.numeric": _as_numeric,
-    "as.integer": lambda x: x.holding(np.trunc(_as_numeric(x).data)),
-    "as.character": _relabelled(str),
-    "as.factor": as_factor,
-    "droplevels": as_factor,
-    "relevel": _relevel,
-    "tolower": _relabelled(str.lower),
-    "toupper": _relabelled(str.upper),
-    "trimws": _relabelled(str.strip),
     "paste": _paste,
 }

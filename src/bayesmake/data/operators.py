@@ -21,7 +21,7 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "%%": np.mod,
     "%/%": np.floor_divide,
 }
-_COMPARISONS: dict[str, Callable[..., Any]] = {
+COMPARISONS: dict[str, Callable[..., Any]] = {
     "==": np.equal,
     "!=": np.not_equal,
     "<": np.less,
@@ -29,7 +29,7 @@ _COMPARISONS: dict[str, Callable[..., Any]] = {
     ">": np.greater,
     ">=": np.greater_equal,
 }
-OPERATORS = {*_ARITHMETIC, *_COMPARISONS, "&", "|", "!", "%in%", ":"}
+OPERATORS = {*_ARITHMETIC, *COMPARISONS, "&", "|", "!", "%in%", ":"}
 
 
 class TextForNumber(BadValue):
@@ -80,11 +80,11 @@ def operate(operator: str, *operands: Value) -> Value:
         left, right = _comparable(*operands)
         found = np.isin(left.data, right.data) | (left.missing & right.missing.any())
         return left.holding(found, "logical")
-    if operator in _COMPARISONS:
+    if operator in COMPARISONS:
         if operator not in ("==", "!="):
             operands = _orderable(*operands)
         widest, (a, b) = aligned(*_comparable(*operands))
-        return widest.holding(np.where(np.isnan(a) | np.isnan(b), np.nan, _COMPARISONS[operator](a, b)), "logical")
+        return widest.holding(np.where(np.isnan(a) | np.isnan(b), np.nan, COMPARISONS[operator](a, b)), "logical")
     if operator == ":":
         first, last = (single(operand, "each end of a range") for operand in operands)
         return numbers(first + np.arange(length(abs(last - first) + 1)) * (1 if last >= first else -1))

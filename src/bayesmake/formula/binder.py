@@ -53,7 +53,7 @@ class FormulaBinder:
         trained, outcome = self._trained[0], self._specification.outcome
         needed = [*trained.predictors.variables, *outcome.needed_for_prediction]
         used = [column for expression in (*needed, *outcome.expressions) for column in columns_in(expression)]
-        dataset = new_rows(rows, self._dataset, self._settings)
+        dataset = new_rows(rows, replace(self._dataset, memory=trained.variables.dataset.memory), self._settings)
         constants = {
             name: value for name, value in self._dataset.values.items() if _length(value) == 1 and name not in dataset
         }
