@@ -7,10 +7,12 @@ from studies import PROGRAMS
 
 from bayesmake.config.sampler import SamplerSettings
 from bayesmake.engine.chains import Sampler
+from bayesmake.engine.draws import Draws
 from bayesmake.engine.failures import failure
 from bayesmake.engine.model import Model
+from bayesmake.engine.starts import mirrored
 from bayesmake.errors import Interrupted
-from bayesmake.program.inspection import inspect_file
+from bayesmake.program.inspection import inspect_file, inspect_text
 
 
 @pytest.fixture
@@ -34,6 +36,12 @@ def test_progress_rises_to_the_whole(sampler):
     shares = []
     sampler.chains(sampler.first_plan, shares.append)
     assert shares == sorted(shares) and shares[-1] == 1 and len(shares) > 2 * sampler.settings.chains
+
+
+def test_mirrored_starts_leave_a_parameter_with_an_offset_to_stan():
+    text = "parameters { real a; real<lower=0> s; real<offset=1000> far; real<multiplier=s> scaled; }"
+    start = Draws(["a", "s", "far", "scaled"], np.array([[[1.5, 4, 1001, 6]]]))
+    assert mirrored(start, inspect_text(text).program) == {"a": -1.5, "s": 0.25}
 
 
 def test_a_chain_that_the_system_stops_is_worth_another_try():

@@ -1,6 +1,7 @@
 """Where chains start."""
 
 import math
+import re
 from collections.abc import Callable
 from difflib import get_close_matches
 from typing import Any
@@ -45,7 +46,9 @@ def mirrored(start: Draws, program: Program) -> dict[str, Any]:
     """
     opposite = {}
     for each in program.parameters:
-        if each.kind in ("real", "vector", "row_vector", "matrix") and each.name in start.positions and not each.upper:
+        # An offset or a multiplier moves the origin of the unconstrained scale, perhaps with other parameters.
+        is_plain = not each.upper and not re.search(r"\b(offset|multiplier)=", each.text)
+        if each.kind in ("real", "vector", "row_vector", "matrix") and each.name in start.positions and is_plain:
             values = start[each.name][0, 0]
             if each.lower is None:
                 opposite[each.name] = -values

@@ -11,7 +11,7 @@ from bayesmake.program.protocol import CONTROLS, Column, Total
 from bayesmake.program.reductions import keeping_summaries, summaries_in
 from bayesmake.program.simulation import FINGERPRINT
 from bayesmake.program.terms import Term, is_vectorised
-from bayesmake.program.tree import Body, Code, Declare, If, Statement, Tree, declared, name
+from bayesmake.program.tree import Body, Code, Declare, If, Statement, Tree, declared, name, names_in, substituted
 
 
 def derived_tree(analysis: Analysis) -> Tree:
@@ -90,12 +90,22 @@ def _generated_quantities(analysis: Analysis) -> Body:
 
 
 def _own_quantities(tree: Tree) -> Body:
-    """The user's block runs only on request, and each variable is copied into an array of none or one."""
-    outputs, copies = [], {}
-    for number, (text, variable) in enumerate(quantities_of(tree).items(), 1):
-        shape = variable.shape.unconstrained()
-        outputs.append(Declare(f"$own_{text}", replace(shape, dims=(name(f"$writes[{number}]"), *shape.dims))))
-        copies[text] = Code(f"if ($writes[{number}]) $own_{text}[1] = {text};")
+    """The user's block runs only on request, and each variable is copied into an array of none or one.
+
+    Stan allows no constraint on a local variable, so it is the copy that has the constraint, and is checked.
+    """
+    quantities, generated = quantities_of(tree), declared(tree.generated_quantities)
+    flags = {text: f"$writes[{number}]" for number, text in enumerate(quantities, 1)}
+    in_copies = {text: name(f"$own_{text}[1]") for text in generated}
+    outputs: list[Statement] = []
+    copies = {}
+    for text, variable in quantities.items():
+        shape = variable.shape if text in generated else variable.shape.unconstrained()
+        bounded = (other for other in generated if text in generated and text in names_in(generated[other].shape))
+        is_written = " || ".join(flags[each] for each in (text, *bounded))
+        copy = Declare(f"$own_{text}", replace(shape, dims=(name(is_written), *shape.dims)), place=variable.place)
+        outputs += substituted((copy,), in_copies)
+        copies[text] = Code(f"if ({is_written}) $own_{text}[1] = {text};")
     transformed = [copies.pop(text) for text in declared(tree.transformed_parameters)]
     block = [
         replace(statement, shape=statement.shape.unconstrained()) if isinstance(statement, Declare) else statement

@@ -84,4 +84,6 @@ class Notes(BaseModel):
             return f"in {place}" if place else f"in derived.stan, line {found[1]}"
 
         position = r"in '[^']*derived\.stan', line (\d+), column \d+ to (?:line \d+, )?column \d+"
+        # A constraint is checked on our copy of a generated quantity, which is the one element of an array.
+        message = re.sub(r"\bb+m_own_(\w+)\[1\]", r"\1", message).replace("derived_model_namespace::write_array: ", "")
         return re.sub(position, located, message)

@@ -23,6 +23,7 @@ from bayesmake.program.tree import (
     Tilde,
     Tree,
     Type,
+    slots,
 )
 
 _TOKEN = re.compile(r'[()]|"(?:[^"\\]|\\.)*"|[^\s()]+', re.DOTALL)
@@ -86,8 +87,8 @@ def _type(node: Any) -> Type:
         case ["UArray", inner]:
             kind, dims = _type(inner)
             return Type(kind, dims + 1)
-        case ["UTuple", slots]:
-            return Type(f"tuple({', '.join(str(_type(slot)) for slot in slots)})")
+        case ["UTuple", members]:
+            return Type(f"tuple({slots(map(_type, members))})")
         case other:
             return Type("_".join(_words(other[0])))
 
@@ -143,8 +144,8 @@ def _shape(sized: Any, transformation: Any) -> Shape:
     (tag, *sizes), (transform, *limits) = _tagged(sized), _tagged(transformation)
     if tag == "STuple":
         transforms = limits[0] if limits else ["Identity"] * len(sizes[0])
-        slots = tuple(map(_shape, sizes[0], transforms))
-        return Shape(f"tuple({', '.join(str(slot.type) for slot in slots)})", tuple(dims), slots=slots)
+        members = tuple(map(_shape, sizes[0], transforms))
+        return Shape(f"tuple({slots(member.type for member in members)})", tuple(dims), slots=members)
     kind = "_".join(_words(tag))
     constraint = f"sum_to_zero_{kind}" if transform == "SumToZero" else _CONSTRAINTS.get(transform)
     bounds = tuple(Expr("bound", word, (_expr(limit),)) for word, limit in zip(_words(transform), limits, strict=False))

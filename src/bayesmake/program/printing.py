@@ -23,6 +23,7 @@ from bayesmake.program.tree import (
     Statement,
     Tilde,
     Tree,
+    slots,
 )
 
 Line = tuple[str, Place | None]
@@ -82,12 +83,12 @@ def _bare(expr: Expr) -> str:
         case "bound":
             return f"{expr.text}={show(args[0], '+')}"
     opening, closing = _BRACKETS[expr.op]
-    return f"{opening}{listed(args)}{closing}"
+    return f"{opening}{slots(map(show, args)) if expr.op == 'tuple' else listed(args)}{closing}"
 
 
 def show_shape(shape: Shape) -> str:
     if shape.slots:
-        text = f"tuple({', '.join(map(show_shape, shape.slots))})"
+        text = f"tuple({slots(map(show_shape, shape.slots))})"
     else:
         sizes = shape.sizes[:1] if shape.constraint in _SQUARE else shape.sizes
         text = shape.constraint or shape.element

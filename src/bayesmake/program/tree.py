@@ -5,7 +5,7 @@ derived program is printed.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -192,6 +192,12 @@ class Tree(Node):
     transformed_parameters: Body = ()
     model: Body = ()
     generated_quantities: Body = ()
+
+
+def slots(members: Iterable[object]) -> str:
+    """What stands between a tuple's brackets. Without its comma, a tuple of one would be just its member."""
+    texts = list(map(str, members))
+    return ", ".join(texts) + "," * (len(texts) == 1)
 
 
 def name(text: str, type_: Type = REAL) -> Expr:
