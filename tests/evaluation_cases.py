@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from studies import PROGRAMS
 
-from bayesmake.pipeline.records import Store
+from bayesmake.layout import Results
+from bayesmake.pipeline.records import load_record
 from bayesmake.report.canvas import Canvas
 
 FILES = {f"{name}.stan": PROGRAMS / f"{name}.stan" for name in ("coin", "line", "logistic", "poisson", "eight_schools")}
@@ -82,4 +83,4 @@ def shown(value, decimals):
 
 def status_of(study, model, step):
     folder = folder_of(study, model)
-    return Store(study / "results").read(f"{step}+{model}+{folder.name}").status
+    return load_record(Results(study / "results").record(f"{step}+{model}+{folder.name}")).status

@@ -18,7 +18,7 @@ from bayesmake.errors import UserError
 from bayesmake.layout import DEFAULT_CONFIG, Results
 from bayesmake.pipeline.outdated import outdated
 from bayesmake.pipeline.plan import make_plan, status_of
-from bayesmake.pipeline.records import Store
+from bayesmake.pipeline.records import load_record
 from bayesmake.report.canvas import file_stem
 from bayesmake.report.tables import read_frame
 from bayesmake.steps.notebook import CONFIG_VARIABLE, FOLDER_VARIABLE
@@ -118,7 +118,7 @@ class StudyResults:
         name = file.relative_to(self.folder)
         if task not in self._plan.tasks:
             raise UserError(f"The config does not ask for {name}.")
-        status = status_of(Store(self.folder).read(task))
+        status = status_of(load_record(Results(self.folder).record(task)))
         if status.state == "missing":
             raise UserError(f"{name} has not been made yet. Run `bayesmake run`.")
         if status.state != "done":

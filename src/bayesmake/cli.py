@@ -26,6 +26,9 @@ def parser() -> argparse.ArgumentParser:
         ("report", "render the report from stored results, never sampling"),
     ]:
         command(name, text).add_argument("--configfile", type=Path, default=DEFAULT_CONFIG, metavar="F")
+    clean = command("clean", "free the space that earlier results take in the store")
+    clean.add_argument("--configfile", type=Path, default=DEFAULT_CONFIG, metavar="F")
+    clean.add_argument("-n", "--dry-run", action="store_true", help="list the earlier draws, and remove nothing")
     command("setup", "install the toolchain ahead of time")
     upgrade = command("upgrade", "rewrite programs from before Stan 2.33 in today's syntax")
     upgrade.add_argument("files", type=Path, nargs="+", metavar="FILE.stan")

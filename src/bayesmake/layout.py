@@ -46,13 +46,33 @@ class Results:
 
     @property
     def state(self) -> Path:
-        """The run's own bookkeeping: its lock, its plan and half-written outputs."""
+        """The run's own bookkeeping: its lock, its records and half-written outputs."""
         return self.root / ".state"
+
+    def record(self, task: str) -> Path:
+        return self.state / "records" / f"{task}.json"
+
+    @property
+    def store(self) -> Path:
+        """Earlier results, which come back if the study asks for them again."""
+        return self.state / "store"
+
+    @property
+    def changed(self) -> Path:
+        """Result files that were edited or damaged, and then had to make way."""
+        return self.root / "changed"
 
 
 def details(folder: Path, step: str) -> Path:
     """The numbers from which a step's figures and sentences are made."""
     return folder / "details" / f"{step}.json"
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial.write_bytes(content)
+    partial.replace(path)
 
 
 def user_cache() -> Path:

@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import uuid
+from pathlib import Path
 
 import pytest
 from commands import BIN, assert_same_draws, command, eventually, samplers_in
@@ -99,6 +100,26 @@ def test_cancelling_the_run_cancels_its_jobs_and_another_scheduler_resumes_it(tm
     said = command(tmp_path, "bayesmake", "run", *generic, "--seconds-between-status-checks", "1")
     assert "pass   coin on flips" in said
     assert (tmp_path / "results/logs/compile/coin.log").read_text().count("started") == 1
+
+
+@pytest.fixture
+def forgetful():
+    """A cluster that forgets a job ten seconds after it ends."""
+    settings = Path("/etc/slurm/slurm.conf")
+    usual = settings.read_text()
+    for text in (usual.replace("MinJobAge=3600", "MinJobAge=10"), usual):
+        settings.write_text(text)
+        subprocess.run(["scontrol", "reconfigure"], check=True)
+        if text != usual:
+            yield
+
+
+def test_a_forgetful_cluster_is_refused_and_the_advice_works(forgetful, tmp_path):
+    write_study(tmp_path, FLIPS + "models: {coin: {stan: coin.stan}}", {"coin.stan": COIN})
+    said = command(tmp_path, "bayesmake", "run", *SLURM, ok=False)
+    assert "MinJobAge=10" in said and "--profile profiles/sbatch" in said and "submitted with" not in said
+    options = ["--profile", "profiles/sbatch", "--seconds-between-status-checks", "1"]
+    assert "pass   coin on flips" in command(tmp_path, "bayesmake", "run", *options)
 
 
 def test_200_small_fits_make_few_submissions(tmp_path):

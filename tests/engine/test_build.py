@@ -15,9 +15,10 @@ from bayesmake.errors import UserError
 from bayesmake.layout import user_cache
 
 PROGRAM = """
+functions { real sq(real z) { return z * z; } }
 parameters { real<lower=0> x; }
 model { x ~ gamma(3, 2); }
-generated quantities { real twice = 2 * x; if (x > 5) reject("too large"); }
+generated quantities { real twice = 2 * x; real square = sq(normal_rng(0, 1)); if (x > 5) reject("too large"); }
 """
 POINTS = Draws(["x"], np.array([[[0.5], [2.0], [7.0]]]))
 
@@ -42,6 +43,8 @@ def assert_is_the_gamma_model(built, folder):
     generated = instance.generate(POINTS)
     np.testing.assert_allclose(generated.draws["twice"], [[1, 4, np.nan]])
     assert "too large" in generated.complaints[0]
+    # stanc's optimiser would draw twice, and multiply the two.
+    assert instance.generate(Draws(["x"], np.ones((1, 50, 1)))).draws["square"].min() >= 0
 
 
 def test_builds_at_once_give_one_executable_which_is_then_reused(no_executables, tmp_path):
@@ -53,10 +56,13 @@ def test_builds_at_once_give_one_executable_which_is_then_reused(no_executables,
     assert_is_the_gamma_model(built, tmp_path)
 
 
-def test_the_users_own_cmdstan_builds_the_program(no_executables, tmp_path, monkeypatch):
+def test_the_users_own_cmdstan_builds_the_program_as_written(no_executables, tmp_path, monkeypatch):
     compiler = next((toolchain.FULL.prefix / "bin").glob("*-gnu-c++"))
     monkeypatch.setenv("CMDSTAN", str(toolchain.FULL.cmdstan))
     monkeypatch.setenv("CXX", str(compiler))
+    monkeypatch.setenv("STANCFLAGS", "--O1")
+    # gcc's optimiser would take most of this test's time.
+    monkeypatch.setenv("O", "0")
     monkeypatch.setenv("PATH", f"{compiler.parent}{os.pathsep}{os.environ['PATH']}")
     built = executable(PROGRAM)
     assert b"clang version" not in built.read_bytes()

@@ -8,6 +8,7 @@ import yaml
 from commands import assert_same_draws
 from studies import PROGRAMS, run_study, write_study
 
+from bayesmake.engine.compiler import Clang
 from bayesmake.pipeline import plan
 
 COIN = (PROGRAMS / "coin.stan").read_text()
@@ -135,9 +136,14 @@ def test_new_code_for_a_step_reruns_that_step(study, monkeypatch):
 
 
 def test_a_new_cmdstan_reruns_all_from_the_compile_on(study, monkeypatch):
-    for module in ("bayesmake.pipeline.plan", "bayesmake.steps.compile"):
-        monkeypatch.setattr(f"{module}.cmdstan_version", lambda: "2.40.0")
+    monkeypatch.setattr("bayesmake.engine.toolchain.cmdstan_version", lambda: "2.40.0")
     assert set(run_study(study)) >= steps("compile", "a", "b") | refitted(*FITS)
+
+
+def test_new_compiler_flags_rerun_all_from_the_compile_on(study, monkeypatch):
+    described = Clang.description
+    monkeypatch.setattr(Clang, "description", lambda self: described(self) | {"flags": "-O3"})
+    assert set(run_study(study)) >= steps("compile", "a", "b") | steps("sample", *FITS)
 
 
 def test_a_column_that_no_model_uses_costs_no_sampling(study):

@@ -53,16 +53,20 @@ def test_runs_killed_at_random_moments_resume_to_the_same_results(undisturbed, t
     assert public_files(tmp_path) == public_files(undisturbed)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_leaves_no_sampler_running_and_the_last_results_whole(undisturbed, tmp_path, number):
+@pytest.mark.parametrize(
+    ("number", "times"), [(signal.SIGINT, 1), (signal.SIGINT, 30), (signal.SIGTERM, 2), (signal.SIGKILL, 1)]
+)
+def test_a_signal_leaves_no_sampler_running_and_the_last_results_whole(undisturbed, tmp_path, number, times):
     study = write_study(shutil.copytree(undisturbed, tmp_path / "study"), ENDLESS)
     run = start(study)
     try:
         eventually(lambda: samplers_in(study))
-        if number == signal.SIGINT:
+        if (number, times) == (signal.SIGINT, 1):
             assert "Another run" in command(study, "bayesmake", "run", ok=False)
     finally:
-        run.send_signal(number)
+        for _ in range(times):
+            run.send_signal(number)
+            time.sleep(0.02)
     said = run.communicate(timeout=60)[1]
     eventually(lambda: not processes_in(study), seconds=20)
     assert run.returncode != 0

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from bayesmake.errors import UserError
 from bayesmake.program.inspection import inspect_file, inspect_text
 from bayesmake.program.printing import lines_of, text_of
-from bayesmake.program.source import MOST_CHARACTERS, Source
+from bayesmake.program.source import MOST_CHARACTERS, Source, read_source
 from bayesmake.program.stanc import syntax_tree
 from bayesmake.program.upgrade import upgraded
 
@@ -28,7 +28,8 @@ data {
   int<lower=0> N; array[N, 2] real<lower=(N > 1 ? 0 : -1), upper=1e3> y;
   tuple(real<lower=0>, array[2] vector[N]) pair; matrix[N, 2] X; array[N] int k; complex_row_vector[2] w;
 }
-transformed data { real a = 1, b = 2.; complex z = 2i; array[2] real q = {1, 2}; (a, b) = (1.0, .2); }
+transformed data { real a = 1, b = 2.; complex z = 2i; array[2] real q = {1, 2}; (a, b) = (1.0, .2);
+  tuple(real, tuple(int,)) lone = (1.0, (2,)); (a,) = (3.14,); }
 parameters {
   real<offset=1, multiplier=2> m; cholesky_factor_cov[3] L; cholesky_factor_cov[3, 2] M; simplex[3] s;
   sum_to_zero_vector[3] u; sum_to_zero_matrix[2, 3] U; row_stochastic_matrix[2, 3] R; cov_matrix[2] C;
@@ -134,7 +135,9 @@ def test_includes_nest_and_keep_their_own_lines(folder):
     write(folder / "parts/outer.stan", "mu ~ normal(0, 1);\n#include inner.stan\n")
     text = 'data { real y; } parameters { real mu; }\n// #include no.stan\nmodel {\n#include "parts/outer.stan"\n'
     inspection = inspect_file(write(folder / "main.stan", text + "target += -mu;\n}"))
-    assert [file.name for file in inspection.files] == ["main.stan", "outer.stan", "inner.stan"]
+    tried = []
+    read_source(folder / "main.stan", tried.append)
+    assert [file.name for file in tried] == ["outer.stan", "inner.stan"]
     assert [str(statement.place) for statement in inspection.notes.statements] == [
         "stan/parts/outer.stan, line 1",
         "stan/parts/inner.stan, line 3",

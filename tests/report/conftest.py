@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -24,8 +25,11 @@ def many_study(tmp_path_factory):
 def browser():
     from playwright.sync_api import sync_playwright
 
+    if (chromium := shutil.which("chromium")) is None:
+        assert not os.environ.get("CI"), "CI must run the browser tests, and has no chromium."
+        pytest.skip("needs chromium on the path")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(executable_path=chromium)
         yield browser
         browser.close()
 

@@ -128,6 +128,16 @@ def test_a_section_that_crashes_fails_its_step_and_spares_the_rest(opened, copy,
     assert part(page, "fit:flat:sample:estimates").locator("tbody tr").count() == 3
 
 
+def test_a_crash_in_a_models_notation_fails_the_run_and_the_page_is_written(copy, monkeypatch):
+    monkeypatch.setattr("bayesmake.steps.stored_study.model_section", lambda *given: 1 / 0)
+    (copy / "results/report.html").unlink()
+    for _ in range(2):
+        with pytest.raises(AssertionError, match=r"Failed while writing the report:\n.*ZeroDivisionError"):
+            run_study(copy)
+    page = (copy / "results/report.html").read_text()
+    assert "ZeroDivisionError" in page and "Cross-validation" in page
+
+
 def run_stored_notebook(study):
     with chdir(study / "results"):
         names = {}

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from bayesmake.engine.toolchain import OLD_STANC, needed_bundle
-from bayesmake.pipeline.records import write_atomically
+from bayesmake.layout import write_atomically
 from bayesmake.pipeline.setup import install
 from bayesmake.program.upgrade import upgraded
 

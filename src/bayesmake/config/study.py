@@ -79,6 +79,7 @@ class Study(Settings):
     title: str = Field("Bayesian analysis", description="The report's title.")
     description: str | None = Field(None, description="Your own words on the study's aims, shown in the report.")
     results: FilePath = Field("results", min_length=1, description="The output folder; a second config names its own.")
+    store_gb: float = Field(5, ge=0, description="The most that earlier results may take up in the store, in GB.")
     seed: int = Field(1, description="A fit's seed follows from this and the names of its model and dataset.")
     interval: Interval = Field(Interval(), description="The intervals in tables and figures.")
     sampler: SamplerSettings = Field(SamplerSettings(), description="What is not given is chosen for each model.")

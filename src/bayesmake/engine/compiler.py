@@ -58,6 +58,9 @@ class Compiler(Protocol):
     def identity(self) -> str:
         """Everything but the program that shapes the executable."""
 
+    def description(self) -> dict[str, str]:
+        """What of that can change a fit's draws. It has no path, as a study may move to another machine."""
+
     def is_prepared(self) -> bool: ...
 
     def prepare(self) -> None:
@@ -83,6 +86,16 @@ class Clang:
                 *(file.read_text(encoding="utf-8") for file in _PRECOMPILED),
             ]
         )
+
+    def description(self) -> dict[str, str]:
+        header = re.sub(r"//.*", "", _PRECOMPILED[0].read_text(encoding="utf-8")).split()
+        return {
+            "cmdstan": toolchain.cmdstan_version(),
+            "stanc": _AS_WRITTEN,
+            "clang": toolchain.CLANG_VERSION,
+            "flags": " ".join(OPTIMISATION),
+            "settings": hashlib.sha256(repr((header, _PARTS, _ADDITIONS)).encode()).hexdigest(),
+        }
 
     @property
     def header(self) -> Path:
@@ -155,10 +168,18 @@ class Make:
     threaded: bool
 
     def identity(self) -> str:
+        return "\n".join([str(self.cmdstan), str(self.threaded), *self.description().values()])
+
+    def description(self) -> dict[str, str]:
         local = self.cmdstan / "make" / "local"
-        settings = local.read_text(errors="replace") if local.exists() else ""
+        settings = re.sub(r"#.*", "", local.read_text(errors="replace") if local.exists() else "").split()
         variables = [os.environ.get(name, "") for name in ("CXX", "CXXFLAGS", "LDFLAGS", "STANCFLAGS")]
-        return "\n".join([str(self.cmdstan), toolchain.cmdstan_version(), str(self.threaded), settings, *variables])
+        return {
+            "cmdstan": toolchain.cmdstan_version(),
+            "stanc": _AS_WRITTEN,
+            "flags": "as in make/local",
+            "settings": hashlib.sha256(repr((settings, variables)).encode()).hexdigest(),
+        }
 
     def is_prepared(self) -> bool:
         return True
@@ -167,7 +188,11 @@ class Make:
         pass
 
     def compile(self, program: Path) -> None:
-        _call(["make", *(["STAN_THREADS=true"] if self.threaded else []), program.with_suffix("")], self.cmdstan)
+        # Read after the user's own settings, which often ask for stanc's optimiser.
+        ours = program.with_suffix(".mk")
+        ours.write_text(f"override STANCFLAGS := $(filter-out --O% -f%,$(STANCFLAGS)) {_AS_WRITTEN}\n")
+        threads = ["STAN_THREADS=true"] if self.threaded else []
+        _call(["make", "-f", "makefile", "-f", ours, *threads, program.with_suffix("")], self.cmdstan)
 
 
 def _translate(program: Path) -> Path:

@@ -1,7 +1,6 @@
 """Samples until the draws can be trusted, or until it is plain that no setting will make them so."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,11 +12,10 @@ from bayesmake.checks.mixing import mixing
 from bayesmake.checks.verdicts import Attempt, Problem, Verdict, verdict_of
 from bayesmake.config.sampler import Plan, SamplerSettings
 from bayesmake.engine.chains import Sampler
-from bayesmake.engine.cmdstan import Instance, StanError
-from bayesmake.engine.draws import Draws, Floats, declared_name
+from bayesmake.engine.cmdstan import Instance
+from bayesmake.engine.draws import Draws, declared_name
 from bayesmake.engine.retries import next_plan
 from bayesmake.engine.sampler import Chain
-from bayesmake.errors import NotApplicable
 from bayesmake.program.description import Program
 
 Progress = Callable[[str], None]
@@ -31,8 +29,12 @@ class Fitted:
     """Parameters and transformed parameters, with the sampler's statistics."""
     warmup: Draws | None
     attempts: list[Attempt]
-    lasting: list[Problem]
-    """What any attempt showed of the posterior's shape. It counts against the last attempt too."""
+
+    @property
+    def lasting(self) -> list[Problem]:
+        """What any attempt showed of the posterior's shape. It counts against the last attempt too."""
+        seen = (each for attempt in self.attempts for each in attempt.problems if each.kind in _LASTING)
+        return list({each.kind: each for each in seen}.values())
 
     @property
     def verdict(self) -> Verdict:
@@ -51,12 +53,8 @@ def fit(
     program: Program,
     progress: Progress = lambda text: None,
     first: list[Chain] | None = None,
-    log_lik: Callable[[Draws], Floats] | None = None,
 ) -> Fitted:
-    """`first` holds the chains of the first attempt, if they were run elsewhere.
-
-    `log_lik` gives the total log-likelihood at any points, which shows whether the data identify the parameters.
-    """
+    """`first` holds the chains of the first attempt, if they were run elsewhere."""
     sampler = Sampler(instance, settings, program)
     attempts: list[Attempt] = []
     earlier: list[Draws] = []
@@ -83,14 +81,8 @@ def fit(
     last = attempts[-1]
     if last.verdict == "pass":
         last.problems += [each for before in earlier for each in geometry.unvisited(before, parameters)][:1]
-    if log_lik and was_sampled(draws) and "improper" not in last.kinds:
-        # The points that are tried lie between draws, and a program may reject those.
-        with suppress(StanError, NotApplicable):
-            last.problems += geometry.unidentified(parameters, program, log_lik)
     last.verdict = verdict_of(last.problems)
-    lasting = {each.kind: each for attempt in attempts for each in attempt.problems if each.kind in _LASTING}
-    warmup = sampler.draws_of(chains, warmup=True) if len(chains[0].warmup) else None
-    return Fitted(draws, warmup, attempts, list(lasting.values()))
+    return Fitted(draws, sampler.draws_of(chains, warmup=True) if len(chains[0].warmup) else None, attempts)
 
 
 def _examine(draws: Draws, program: Program, plan: Plan, continued: bool) -> tuple[Attempt, float]:

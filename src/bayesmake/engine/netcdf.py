@@ -51,9 +51,14 @@ def write_netcdf(
                 group.add(name, np.atleast_1d(values), layouts[name].axes or [Axis(f"{name}_dim_0")])
 
 
-def read_netcdf(path: Path) -> Draws:
+def read_warmup(path: Path) -> Draws | None:
     with h5py.File(path, "r") as file:
-        posterior, sampler = file["posterior"], file.get("sample_stats", {})
+        return read_netcdf(path, "warmup_") if "warmup_posterior" in file else None
+
+
+def read_netcdf(path: Path, prefix: str = "") -> Draws:
+    with h5py.File(path, "r") as file:
+        posterior, sampler = file[f"{prefix}posterior"], file.get(f"{prefix}sample_stats", {})
         columns = json.loads(posterior.attrs["stan_columns"])
         stats = {own: sampler[name][()].astype(float) for own, (name, _) in _STATS.items() if name in sampler}
         draws = Draws(columns, np.empty((len(posterior["chain"]), len(posterior["draw"]), len(columns))), stats)

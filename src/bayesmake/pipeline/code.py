@@ -1,47 +1,77 @@
 """A digest of the code that shapes a step's result, so that an upgrade reruns just the steps it changes."""
 
+import ast
 import hashlib
-import re
+import json
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from bayesmake.layout import shipped
+from bayesmake.layout import shipped, user_cache, write_atomically
+from bayesmake.pipeline.digests import file_digest
 from bayesmake.pipeline.steps import STEPS
 
 _PACKAGE = Path(__file__).parents[1]
-_IMPORT = re.compile(r"^[ \t]*(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+))", re.MULTILINE)
 
-# These reach a step only as the values in its settings, or decide nothing about a result.
-_NEUTRAL = ("bayesmake.config", "bayesmake.errors", "bayesmake.layout", "bayesmake.steps.job", "bayesmake.engine.cores")
+# These reach a step only as values in its settings or its input files, or decide nothing about a result.
+_NEUTRAL = (
+    *("bayesmake.config", "bayesmake.errors", "bayesmake.layout", "bayesmake.steps.job"),
+    *("bayesmake.engine.cores", "bayesmake.engine.download"),
+)
+_PLUMBING = ("bayesmake", "filelock", "pydantic", "pydantic_core")
 
-# Libraries that read the user's files, compute statistics or draw, by the name that imports them.
-_LIBRARIES = {
-    "arviz_stats": "arviz-stats",
-    "bs4": "beautifulsoup4",
-    "clevercsv": "clevercsv",
-    "formulaic": "formulaic",
-    "matplotlib": "matplotlib",
-    "pyreadr": "pyreadr",
-    "pyreadstat": "pyreadstat",
-    "python_calamine": "python-calamine",
-    "rdata": "rdata",
+# The distributions behind an import, where they are not just the one of its name.
+_DISTRIBUTIONS = {
+    "arviz_stats": ("arviz-stats", "scipy"),
+    "bs4": ("beautifulsoup4",),
+    "formulaic": ("formulaic", "scipy"),
+    "markdown_it": ("markdown-it-py",),
+    "PIL": ("pillow",),
+    "yaml": ("pyyaml",),
 }
+
+# The libraries whose arithmetic, or whose arguments to Stan, steer the sampler. The others only carry its numbers.
+_STEERING = ("cmdstanpy", "numpy", "scipy")
 
 
 @cache
 def code_digest(step: str) -> str:
-    modules, waiting = set(), [f"bayesmake.steps.{step}"]
-    while waiting:
-        if (module := waiting.pop()) not in modules:
-            modules.add(module)
-            waiting += _imports(module)
-    files = {_file(module) for module in modules}
-    files |= {file for pattern in STEPS[step].files for file in _PACKAGE.glob(pattern)}
+    """Of the step's modules, all that they import, and the versions of the libraries among that."""
+    files = {file for pattern in STEPS[step].files for file in _PACKAGE.glob(pattern)}
     files |= {file for pattern in STEPS[step].shipped for file in shipped("").glob(pattern)}
-    parts = sorted(_digest(file) for file in files if file.is_file() and file.suffix != ".pyc")
-    parts += sorted(_version(module) for module in modules if module in _LIBRARIES)
-    return hashlib.sha256(" ".join(parts).encode()).hexdigest()
+    modules = [file for file in files if file.suffix == ".py"]
+    others = [file_digest(file) for file in files if file.is_file() and file.suffix not in (".py", ".pyc")]
+    meanings, libraries = _reached([_file(f"bayesmake.steps.{step}"), *modules])
+    return _digest([*meanings, *others], libraries)
+
+
+@cache
+def sampler_digest() -> str:
+    """Of the part of `sample` that can change the posterior draws."""
+    meanings, _ = _reached([_file("bayesmake.engine.fitting")], besides=("bayesmake.program.description",))
+    return _digest(meanings, _STEERING)
+
+
+def _digest(parts: Iterable[str], libraries: Iterable[str]) -> str:
+    distributions = {name for library in libraries for name in _DISTRIBUTIONS.get(library, [library])}
+    return hashlib.sha256(" ".join(sorted([*parts, *map(_version, distributions)])).encode()).hexdigest()
+
+
+def _reached(files: list[Path], besides: tuple[str, ...] = ()) -> tuple[list[str], set[str]]:
+    """The meanings of these modules and of all that they import, and the libraries that any of them imports."""
+    meanings, libraries = {}, set()
+    while files:
+        if (file := files.pop()) not in meanings:
+            meanings[file], imports = _read(file)
+            own = (
+                name for name in imports if name.startswith("bayesmake.") and not name.startswith(_NEUTRAL + besides)
+            )
+            files += filter(Path.is_file, map(_file, own))
+            libraries |= {name.partition(".")[0] for name in imports}
+    return list(meanings.values()), libraries.difference(sys.stdlib_module_names, _PLUMBING)
 
 
 def _file(module: str) -> Path:
@@ -49,25 +79,35 @@ def _file(module: str) -> Path:
 
 
 @cache
-def _imports(module: str) -> list[str]:
-    if module in _LIBRARIES or not _file(module).is_file():
-        return []
-    found = []
-    for parent, names, plain in _IMPORT.findall(_file(module).read_text(encoding="utf-8")):
-        top = (parent or plain).partition(".")[0]
-        if top in _LIBRARIES:
-            found.append(top)
-        elif top == "bayesmake":
-            is_package = not _file(parent or plain).is_file()
-            found += [f"{parent}.{name}" for name in re.findall(r"\w+", names)] if is_package else [parent or plain]
-    return [name for name in found if not name.startswith(_NEUTRAL)]
+def _read(file: Path) -> tuple[str, list[str]]:
+    """Remembered in the user cache, as parsing the package takes as long as a whole run with nothing to do."""
+    memo = user_cache() / "code" / f"{file_digest(file)}.json"
+    with suppress(OSError, ValueError):
+        return tuple(json.loads(memo.read_bytes()))
+    found = _parsed(file.read_text(encoding="utf-8"))
+    if user_cache().is_dir():
+        with suppress(OSError):
+            write_atomically(memo, json.dumps(found).encode())
+    return found
+
+
+def _parsed(text: str) -> tuple[str, list[str]]:
+    """A digest of what the module does, whatever its comments, docstrings and layout, and the names it imports."""
+    tree, imports = ast.parse(text), []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            imports += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            imports += [f"{node.module}", *(f"{node.module}.{alias.name}" for alias in node.names)]
+        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = [each for each in node.body if not _is_docstring(each)]
+    return hashlib.sha256(ast.unparse(tree).encode()).hexdigest(), imports
+
+
+def _is_docstring(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
 
 
 @cache
-def _digest(file: Path) -> str:
-    return hashlib.sha256(file.read_bytes()).hexdigest()
-
-
-@cache
-def _version(module: str) -> str:
-    return f"{module}={version(_LIBRARIES[module])}"
+def _version(distribution: str) -> str:
+    return f"{distribution}={version(distribution)}"

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import yaml
-from filelock import FileLock, Timeout
+from filelock import AcquireReturnProxy, FileLock, Timeout
 
 from bayesmake.errors import UserError
+from bayesmake.layout import Results, write_atomically
+from bayesmake.pipeline.current import not_ours
 from bayesmake.pipeline.plan import Plan
-from bayesmake.pipeline.records import write_atomically
 
 
 def cannot_write(error: OSError) -> str:
@@ -19,19 +20,23 @@ def cannot_write(error: OSError) -> str:
     return f"{error.filename or 'A file'}: {error.strerror or error}."
 
 
-@contextmanager
-def results_folder(plan: Plan) -> Iterator[None]:
-    results, store = plan.results, plan.store
+def locked(results: Results) -> AcquireReturnProxy:
+    """The system frees this lock when its holder is killed, so nothing needs unlocking by hand."""
     try:
         results.state.mkdir(parents=True, exist_ok=True)
-        # The system frees this lock when its holder is killed, so nothing needs unlocking by hand.
-        lock = FileLock(results.state / "lock", timeout=0, thread_local=False).acquire()
+        return FileLock(results.state / "lock", timeout=0, thread_local=False).acquire()
     except Timeout:
         raise UserError(f"Another run is writing to {results.root}. Wait for it, or stop it.") from None
-    with lock:
+
+
+@contextmanager
+def results_folder(plan: Plan) -> Iterator[None]:
+    results, current = plan.results, plan.current
+    if results.resolved_config.exists() and not results.state.exists():
+        raise not_ours(results.resolved_config)
+    with locked(results):
         shutil.rmtree(results.state / "partial", ignore_errors=True)
-        for id in set(store.ids()) - set(plan.tasks):
-            store.move(id, store.shelf)
+        current.clear(set(current.ids()) - set(plan.tasks))
         resolved = plan.study.model_dump(mode="json")
         for name, model in resolved["models"].items():
             model |= {"sampler": plan.study.sampler_of(name).model_dump(), "checks": list(plan.study.checks_of(name))}
@@ -39,4 +44,8 @@ def results_folder(plan: Plan) -> Iterator[None]:
             results.resolved_config, yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True).encode()
         )
         yield
-        store.prune()
+
+        def is_awaited(id: str) -> bool:
+            return id in plan.tasks and not ((record := current.read(id)) and record.is_result)
+
+        current.store.trim(plan.study.store_gb * 1e9, is_awaited)

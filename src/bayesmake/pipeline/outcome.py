@@ -24,7 +24,7 @@ def verdict_lines(plan: Plan, out_of_date: set[str]) -> list[str]:
     for fit in plan.fits:
         id = f"diagnose+{fit.model}+{fit.dataset}"
         if id not in out_of_date:
-            if status_of(plan.store.read(id)).state == "done":
+            if status_of(plan.current.read(id)).state == "done":
                 diagnostics = plan.results.fit(fit.model, fit.dataset) / "diagnostics.json"
                 verdict = json.loads(diagnostics.read_bytes())["verdict"]
             else:

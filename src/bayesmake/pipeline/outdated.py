@@ -1,6 +1,6 @@
 """Which stored results a reader must not take as current."""
 
-from bayesmake.pipeline.plan import Plan, is_current, task_key
+from bayesmake.pipeline.plan import Plan, task_key
 
 
 def outdated(plan: Plan) -> set[str]:
@@ -8,6 +8,6 @@ def outdated(plan: Plan) -> set[str]:
     records, found = plan.records(plan.tasks), set[str]()
     for id, task in plan.tasks.items():
         if id in plan.stale and (record := records[id]) and record.is_result:
-            holds = found.isdisjoint(task.reads) and is_current(plan.store, record, task_key(task, records))
+            holds = found.isdisjoint(task.reads) and plan.current.holds(record, task_key(task, records))
             found.update([] if holds else [id])
     return found

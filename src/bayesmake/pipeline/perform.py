@@ -15,7 +15,8 @@ from bayesmake.engine import cores
 from bayesmake.engine.build import PROGRAM_NAME
 from bayesmake.errors import Interrupted, NotApplicable, UserError
 from bayesmake.layout import Results
-from bayesmake.pipeline.records import Output, Record, file_digest
+from bayesmake.pipeline.digests import file_digest
+from bayesmake.pipeline.records import Output, Record
 from bayesmake.steps.job import Job, Status
 
 Progress = Callable[[str], None]
@@ -33,6 +34,7 @@ class Order:
     out: Path
     log: Path
     cores: cores.Cores
+    earlier: Path | None = None
 
     def note(self, text: str) -> None:
         """Appends, so that the log of an earlier try is kept."""
@@ -45,27 +47,36 @@ class Order:
 
 
 def perform(order: Order, progress: Progress) -> Record:
-    used: list[Path] = []
+    sources: dict[str, str] = {}
+    faults: list[str] = []
+
+    def uses(path: Path) -> None:
+        # At once, so that an edit made while the step runs is not taken for what it read.
+        sources[_portable(path)] = file_digest(path)
+
     try:
         order.note("started")
         order.out.mkdir(parents=True)
         with cores.one_of(order.cores), tempfile.TemporaryDirectory(dir=order.cores.folder) as scratch:
             job = Job(
-                *(order.step, order.results, order.model, order.dataset, order.settings),
-                *(order.out, Path(scratch), progress, used.append),
+                *(order.step, order.results, order.model, order.dataset, order.settings, order.out, Path(scratch)),
+                progress=progress,
+                uses=uses,
+                crashed=faults.append,
+                earlier=order.earlier,
             )
             importlib.import_module(f"bayesmake.steps.{order.step}").run(job)
-        files = sorted(path for path in order.out.rglob("*") if path.is_file())
-        outputs = {
+        record = _own_error(order, "\n".join(faults)) if faults else Record(status=Status(state="done"))
+        record.outputs = {
             path.relative_to(order.out).as_posix(): Output(size=path.stat().st_size, digest=file_digest(path))
-            for path in files
+            for path in sorted(order.out.rglob("*"))
+            if path.is_file()
         }
-        record = Record(status=Status(state="done"), outputs=outputs)
     except NotApplicable as reason:
         record = Record(status=Status(state="inapplicable", message=str(reason)))
     except Exception as error:
         record = _failure(order, error)
-    record.sources = {_portable(path): file_digest(path) for path in used}
+    record.sources = sources
     order.note(f"{record.status.state} {record.status.message}".strip())
     return record
 
@@ -77,8 +88,12 @@ def _failure(order: Order, error: Exception) -> Record:
         return order.failure("The machine ran out of memory.", worth_retrying=True)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return order.failure("The disk is full. Free some space and run again.", worth_retrying=True)
-    order.note(traceback.format_exc())
-    return order.failure(f"bayesmake met an error of its own ({type(error).__name__}: {error}). The log has details.")
+    return _own_error(order, traceback.format_exc(), f"{type(error).__name__}: {error}")
+
+
+def _own_error(order: Order, trace: str, cause: str = "") -> Record:
+    order.note(trace)
+    return order.failure(f"bayesmake met an error of its own ({cause or trace.splitlines()[-1]}). The log has details.")
 
 
 def _in_users_lines(order: Order, message: str) -> str:

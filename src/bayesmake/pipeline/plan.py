@@ -2,10 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Collection, Container, Iterable, Mapping
+import os
+from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +16,15 @@ from bayesmake.config.dataset import DatasetSettings
 from bayesmake.config.fits import Fit, fits_of
 from bayesmake.config.load import Config
 from bayesmake.config.study import Study
-from bayesmake.engine.toolchain import cmdstan_version
+from bayesmake.engine.compiler import compiler
 from bayesmake.errors import UserError
-from bayesmake.layout import FORMAT_VERSION, Results
-from bayesmake.pipeline.code import code_digest
-from bayesmake.pipeline.records import Record, Store, file_digest, write_atomically
+from bayesmake.layout import FORMAT_VERSION, Results, write_atomically
+from bayesmake.pipeline.code import code_digest, sampler_digest
+from bayesmake.pipeline.current import Current
+from bayesmake.pipeline.digests import Digests
+from bayesmake.pipeline.records import Record
 from bayesmake.pipeline.steps import STEPS
-from bayesmake.pipeline.tasks import Task, tasks_of
+from bayesmake.pipeline.tasks import Reads, Task, tasks_of
 from bayesmake.steps.job import FitStatus, Status, StudyStatus
 
 Records = Mapping[str, Record | None]
@@ -32,6 +35,7 @@ class Plan:
     study: Study
     fits: list[Fit]
     tasks: dict[str, Task]
+    digests: Digests
     stale: set[str] = field(default_factory=set)
     """Tasks that may have work to do. Each looks again when its turn comes, and stops if its inputs came out alike."""
     forced: set[str] = field(default_factory=set)
@@ -40,13 +44,13 @@ class Plan:
     def results(self) -> Results:
         return Results(Path(self.study.results))
 
-    @property
-    def store(self) -> Store:
-        return Store(self.results.root)
+    @cached_property
+    def current(self) -> Current:
+        sources = {os.path.realpath(file) for task in self.tasks.values() for file in task.sources}
+        return Current(self.results, self.digests, sources)
 
     def records(self, ids: Iterable[str]) -> Records:
-        store = self.store
-        return {id: store.read(id) for id in ids}
+        return {id: self.current.read(id) for id in ids}
 
     def needed_for(self, ids: Iterable[str], besides: Container[str] = ()) -> list[str]:
         """The stale tasks among these and all before them."""
@@ -84,14 +88,14 @@ def make_plan(config: Config, forced_steps: Collection[str] = (), remade: Collec
     """`remade` are files that one of the user's own rules may write during the run."""
     study = config.study
     results = Results(Path(study.results))
-    digest_of = cache(file_digest)
-    parts = {name: _parts(name, dataset, results, digest_of) for name, dataset in study.datasets.items()}
+    digests = Digests()
+    parts = {name: _parts(name, dataset, results, digests) for name, dataset in study.datasets.items()}
     fits, mistakes = fits_of(config, parts)
     if mistakes:
         raise UserError(*mistakes)
-    plan = Plan(study, fits, tasks_of(study, fits, cmdstan_version()))
+    plan = Plan(study, fits, tasks_of(study, fits, compiler().description()), digests)
     plan.forced = {id for id, task in plan.tasks.items() if task.step in forced_steps}
-    records, store = plan.records(plan.tasks), plan.store
+    records = plan.records(plan.tasks)
     if any(record and record.format > FORMAT_VERSION for record in records.values()):
         raise UserError(f"{results.root} was written by a later bayesmake. Upgrade, or name another `results:` folder.")
     for id, task in plan.tasks.items():
@@ -99,22 +103,33 @@ def make_plan(config: Config, forced_steps: Collection[str] = (), remade: Collec
             id in plan.forced
             or not plan.stale.isdisjoint(task.reads)
             or any(file in remade for file in task.sources)
-            or not is_current(store, records[id], task_key(task, records), digest_of)
+            or not plan.current.holds(records[id], task_key(task, records))
         ):
             plan.stale.add(id)
         else:
             plan.stale.difference_update(task.helpers)
+    digests.save()
     return plan
 
 
 def task_key(task: Task, records: Records) -> str:
+    return _key(code_digest(task.step), task.settings, task.reads, records)
+
+
+def draws_key(task: Task, records: Records) -> str:
+    """A fit's posterior draws outlast a change to its labels, its generated quantities or the code that stores them."""
+    settings = {name: task.settings[name] for name in ("seed", "sampler")}
+    return _key(sampler_digest(), settings, task.samples, records)
+
+
+def _key(code: str, settings: Mapping[str, Any], reads: Reads, records: Records) -> str:
     read = []
-    for id, names in task.reads.items():
+    for id, names in reads.items():
         record = records[id] or Record(status=Status(state="missing"))
         digests = {name: output.digest for name, output in record.outputs.items() if names is None or name in names}
         read.append((id, record.status, sorted(digests.items())))
-    settings = {name: _in_key_order(value) for name, value in task.settings.items()}
-    return hashlib.sha256(to_json([code_digest(task.step), settings, read], inf_nan_mode="constants")).hexdigest()
+    settings = {name: _in_key_order(value) for name, value in settings.items()}
+    return hashlib.sha256(to_json([code, settings, read], inf_nan_mode="constants")).hexdigest()
 
 
 def _in_key_order(value: Any) -> Any:
@@ -122,16 +137,6 @@ def _in_key_order(value: Any) -> Any:
     if isinstance(value, Study) or not hasattr(value, "model_dump"):
         return value
     return json.dumps([value.model_dump(), list(getattr(value, "columns", ()))], sort_keys=True)
-
-
-def is_current(store: Store, record: Record | None, key: str, digest_of: Callable[[str], str] = file_digest) -> bool:
-    return (
-        record is not None
-        and record.is_result
-        and record.key == key
-        and all(digest_of(file) == digest for file, digest in record.sources.items())
-        and store.is_whole(record)
-    )
 
 
 def study_status(plan: Plan, statuses: Mapping[str, Status]) -> StudyStatus:
@@ -158,11 +163,11 @@ def status_of(record: Record | None) -> Status:
     return record.status if record else Status(state="missing")
 
 
-def _parts(name: str, dataset: DatasetSettings, results: Results, digest_of: Callable[[str], str]) -> list[str]:
+def _parts(name: str, dataset: DatasetSettings, results: Results, digests: Digests) -> list[str]:
     """The datasets that `split_by` makes. Remembered, as finding them means importing the readers."""
     if dataset.split_by is None:
         return [name]
-    key = [code_digest("convert"), dataset.model_dump_json(), digest_of(dataset.file or "")]
+    key = [code_digest("convert"), dataset.model_dump_json(), digests.of(dataset.file or "")]
     memo = results.state / "parts" / f"{name}.json"
     remembered: dict[str, Any] = json.loads(memo.read_bytes()) if memo.exists() else {"key": None, "parts": [name]}
     if remembered["key"] != key:

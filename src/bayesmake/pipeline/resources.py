@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bayesmake.config.sampler import SamplerSettings
 from bayesmake.pipeline.plan import Plan
+from bayesmake.pipeline.steps import STEPS
 from bayesmake.pipeline.tasks import Task
 from bayesmake.steps.inspected import load_program
 
@@ -22,9 +23,6 @@ _LEAST_MINUTES = 10
 _PYTHON_MB, _WORKER_MB, _COMPILER_MB = 600, 300, 1500
 _MOST_POINTWISE_MB = 2500
 _UNKNOWN_SIZE = 100
-
-# How many fits' worth of sampling a step may do.
-_FITS = {"sample": 2, "chain": 1, "prior": 0.5, "loo": 3, "recovery": 2, "calibration_batch": 15}
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ def guessed_seconds(plan: Plan) -> dict[tuple[str, str], float]:
 
 def threads_for(plan: Plan, tasks: Sequence[Task]) -> int:
     """A core for each chain or compile, but no more than this machine has: its cluster's nodes may be no larger."""
-    models = {task.model for task in tasks if task.step in _FITS}
+    models = {task.model for task in tasks if STEPS[task.step].fits}
     if given := [threads for model in models if (threads := plan.study.models[model].resources.threads)]:
         return max(given)
     chains = [plan.study.sampler_of(model).chains for model in models if tasks[0].step != "chain"]
@@ -61,15 +59,15 @@ def threads_for(plan: Plan, tasks: Sequence[Task]) -> int:
 def request_for(plan: Plan, tasks: Sequence[Task]) -> Request:
     """Asked again just before a job is submitted, when the sizes of its data and parameters are known."""
     threads = threads_for(plan, tasks)
-    sizes = {(task.model, task.dataset): task for task in tasks if task.step in _FITS}
+    sizes = {(task.model, task.dataset): task for task in tasks if STEPS[task.step].fits}
     sizes_of = {fit: _sizes(plan, task) for fit, task in sizes.items()}
     memory, seconds = 0.0, 0.0
     for task in tasks:
-        if task.step in _FITS:
+        if STEPS[task.step].fits:
             sampler, (values, parameters) = task.settings["sampler"], sizes_of[task.model, task.dataset]
             draws = sampler.chains * (sampler.draws or 1000)
             memory = max(memory, (draws * parameters * 80 + values * 300) / 1e6 + min(values / 50, _MOST_POINTWISE_MB))
-            seconds += _FITS[task.step] * _fit_seconds(sampler, values + 10 * parameters)
+            seconds += STEPS[task.step].fits * _fit_seconds(sampler, values + 10 * parameters)
         else:
             read = sum(map(_size, task.sources))
             memory = max(memory, _COMPILER_MB if task.step == "compile" else read * 30 / 1e6 + len(task.reads) / 50)

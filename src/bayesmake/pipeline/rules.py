@@ -9,6 +9,7 @@ import re
 import signal
 import sys
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -28,12 +29,14 @@ from bayesmake.pipeline.outcome import closing_words
 from bayesmake.pipeline.plan import make_plan
 from bayesmake.pipeline.resources import Request, request_for, threads_for
 from bayesmake.pipeline.session import RUNS, Run, Session
+from bayesmake.pipeline.slurm import status_command
 from bayesmake.pipeline.steps import STEPS, TARGETS
 from bayesmake.pipeline.tasks import Task
 from bayesmake.pipeline.terminal import say
 
 MOST_SEPARATE_JOBS = 200
 """Snakemake spends about 15 ms on a job, and more when many are ready, so a larger study runs as one batch."""
+_SECONDS_TO_TIDY = 10
 
 
 class Pipeline:
@@ -41,6 +44,7 @@ class Pipeline:
         self._workflow = workflow
         self._in_module = not workflow.modifier.is_main_snakefile()
         self._session: Session | None = None
+        self._signalled_at: float | None = None
         self.results = "results"
         if workflow.is_main_process:
             with _plain_errors():
@@ -136,6 +140,12 @@ class Pipeline:
                 sys.exit(1)
 
     def _on_signal(self, number: int, frame: Any) -> None:
+        # A second signal would break into Snakemake's own tidying, which then never ends.
+        if self._signalled_at is not None:
+            if time.monotonic() - self._signalled_at > _SECONDS_TO_TIDY:
+                signal.raise_signal(signal.SIGKILL)
+            return
+        self._signalled_at = time.monotonic()
         if self._session:
             self._session.stop("Stopped.")
         # On this, Snakemake cancels its cluster jobs; on SIGTERM it would wait for them.
@@ -168,6 +178,9 @@ class Pipeline:
         batches = batches_of(plan, remade, on_one_machine=not on_cluster) if is_batched else {}
         run = Run(plan, batches, remade, on_cluster, self._in_module)
         if self._is_executing:
+            if plan.stale and hasattr(slurm := workflow.executor_settings, "status_command"):
+                with _plain_errors():
+                    slurm.status_command = status_command(slurm.status_command)
             self._session = Session(run, self._cores, runs_here=in_threads and not on_cluster)
         return run
 

@@ -7,13 +7,15 @@ import tempfile
 import uuid
 from collections.abc import Collection, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from bayesmake.engine.cores import Cores
+from bayesmake.errors import UserError
 from bayesmake.pipeline.perform import Order, perform
-from bayesmake.pipeline.plan import Plan, Records, is_current, status_of, study_status, task_key
-from bayesmake.pipeline.records import Record, file_digest
+from bayesmake.pipeline.plan import Plan, Records, draws_key, status_of, study_status, task_key
+from bayesmake.pipeline.records import Record
 from bayesmake.pipeline.steps import STEPS
 from bayesmake.pipeline.tasks import Task
 from bayesmake.pipeline.terminal import Terminal
@@ -24,7 +26,7 @@ from bayesmake.steps.job import Status
 class Runner:
     def __init__(self, plan: Plan, run: str, cores: int, terminal: Terminal, warm: Collection[str] = ()) -> None:
         """`warm` are the tasks to come, for which workers are started. With none, steps run in this process."""
-        self.plan, self.run, self.terminal, self.store = plan, run, terminal, plan.store
+        self.plan, self.run, self.terminal, self.current = plan, run, terminal, plan.current
         self.updated: list[str] = []
         self.worked: list[str] = []
         """Those of them that had something to do."""
@@ -81,7 +83,7 @@ class Runner:
     def give_up(self, id: str, cause: str) -> None:
         """Records that a task's job never finished, unless the task itself did."""
         task = self.plan.tasks[id]
-        records, record = self.plan.records(task.after), self.store.read(id)
+        records, record = self.plan.records(task.after), self.current.read(id)
         has_failed = record and record.run == self.run and record.status.state == "failed"
         if not (has_failed or self._reusable(task, task_key(task, records)) or self._blocked(task, records)):
             order = self._order(task, {})
@@ -95,9 +97,10 @@ class Runner:
             settings["status"] = study_status(self.plan, statuses)
         if task.helpers:
             settings["stored_chains"] = True
-        order = self._order(task, settings)
-        sources = {file: file_digest(file) for file in task.sources}
-        self.terminal.started(task)
+        wanted_draws = draws_key(task, records) if task.samples else ""
+        order = replace(self._order(task, settings), earlier=self._fit_with(wanted_draws, task))
+        sources = {file: self.plan.digests.of(file) for file in task.sources}
+        self.terminal.started(task, task.described("keeping the draws of") if order.earlier else task.label)
         carry_out = self._workers.perform if self._workers and not STEPS[task.step].light else perform
         try:
             record = carry_out(order, lambda text: self.terminal.progress(task, text))
@@ -107,6 +110,7 @@ class Runner:
             # Made from results that are known to be out of date, it must be made again once they are not.
             is_provisional = any(status != status_of(records[id]) for id, status in statuses.items())
             record.key = "" if is_provisional else task_key(task, records)
+            record.draws_key = wanted_draws
             self.worked.append(task.id)
             return self._keep(task, record, order.out)
         finally:
@@ -118,20 +122,32 @@ class Runner:
         return Order(task.step, task.model, task.dataset, settings, results, out, log, self._cores)
 
     def _reusable(self, task: Task, key: str) -> Record | None:
-        record = self.store.read(task.id)
+        record = self.current.read(task.id)
         if record and record.run == self.run and not record.is_result:
             # A cluster job is being retried, and this is a mistake in a model, which would only fail again.
             return None if record.worth_retrying or record.status.state != "failed" else record
         if task.id in self.plan.forced and not (record and record.run == self.run):
             return None
-        if is_current(self.store, record, key):
+        if self.current.holds(record, key):
             return record
-        shelved = self.store.shelf.read(task.id)
-        if is_current(self.store.shelf, shelved, key):
-            self._clear_way(task)
-            self.store.shelf.move(task.id, self.store)
-            return shelved
-        return None
+        digests = self.plan.digests
+        if (kept := self.current.store.find(task.id, lambda each: each.answers(key, digests), digests)) is None:
+            return None
+        record = self._keep(task, kept.record, kept.folder)
+        if record.is_result:
+            kept.remove()
+        return record
+
+    def _fit_with(self, key: str, task: Task) -> Path | None:
+        """The folder of a whole fit, current or kept, whose draws have this key."""
+        id = f"sample+{task.model}+{task.dataset}"
+        if not key or not self.plan.forced.isdisjoint([task.id, id]):
+            return None
+        record = self.current.read(id)
+        if record and record.is_result and record.draws_key == key and self.current.is_whole(record):
+            return task.folder
+        kept = self.current.store.find(id, lambda each: each.draws_key == key, self.plan.digests)
+        return kept.folder if kept else None
 
     def _blocked(self, task: Task, records: Records) -> Record | None:
         causes = [record for record in records.values() if record is None or not record.is_result]
@@ -143,15 +159,16 @@ class Runner:
         return self._keep(task, Record(status=reasons[0], key=task_key(task, records))) if reasons else None
 
     def _keep(self, task: Task, record: Record, files: Path | None = None) -> Record:
-        record.run, record.folder = self.run, task.folder.relative_to(self.store.root).as_posix()
-        self._clear_way(task)
-        if not record.is_result:
-            # A typing slip should not cost hours of sampling: undoing it brings the result back.
-            self.store.move(task.id, self.store.shelf)
-        self.store.put(task.id, record, files)
-        return record
-
-    def _clear_way(self, task: Task) -> None:
-        """New draws never sit beside a summary of the old ones."""
+        record.run, record.folder = self.run, task.folder.relative_to(self.plan.results.root).as_posix()
+        # New draws never sit beside a summary of the old ones.
         for id in self._made_from_draws.get(task.id, []):
-            self.store.move(id, self.store.shelf)
+            self.current.withdraw(id)
+        try:
+            self.current.put(task.id, record, files)
+        except UserError as in_the_way:
+            if files and record.is_result:
+                self.current.store.add(task.id, record, files, record.outputs)
+            order = self._order(task, {})
+            order.note(str(in_the_way))
+            return self._keep(task, order.failure(str(in_the_way)))
+        return record

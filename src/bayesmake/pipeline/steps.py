@@ -12,6 +12,8 @@ class Step:
     """Globs, from its folder, of the files that may be asked for before it has ever run."""
     priority: int = 0
     """The long steps, and those that they wait for, start first."""
+    fits: float = 0
+    """How many fits' worth of sampling it may do."""
     needs_stan: bool = True
     tolerant: bool = False
     """Runs even when steps before it failed, and is told how each ended."""
@@ -32,19 +34,19 @@ _SHOWN = ("figures/*", "tables/*", "sections.json")
 STEPS = {
     "convert": Step("convert_dataset", "reading", ("*",), 2, needs_stan=False),
     "inspect": Step("inspect_model", "inspecting", ("*.stan", "program.json"), 4, light=True, shipped=_FORMULAS),
-    "compile": Step("compile_model", "compiling", ("build.json",), 3, light=True, files=("engine/precompiled/*",)),
+    "compile": Step("compile_model", "compiling", ("build.json",), 3, light=True),
     "bind": Step("bind_data", "binding", ("data.json", "labels.json"), 2, needs_stan=False),
     "explore": Step("explore_data", "looking at the data of", needs_stan=False),
-    "chain": Step("sample_chain", "sampling", priority=1),
-    "sample": Step("sample_fit", "sampling", ("draws.nc", "provenance.json"), 1),
+    "chain": Step("sample_chain", "sampling", priority=1, fits=1),
+    "sample": Step("sample_fit", "sampling", ("draws.nc", "provenance.json"), 1, fits=2),
     "diagnose": Step("diagnose_fit", "diagnosing", ("summary.csv", "diagnostics.json"), needs_stan=False),
-    "prior": Step("check_prior", "checking the prior of"),
+    "prior": Step("check_prior", "checking the prior of", fits=0.5),
     "ppc": Step("check_posterior", "checking the predictions of"),
     "curves": Step("fit_curves", "finding the curves of"),
-    "loo": Step("cross_validate", "cross-validating", ("loo.json",)),
+    "loo": Step("cross_validate", "cross-validating", ("loo.json",), fits=3),
     "sensitivity": Step("check_sensitivity", "power-scaling", ("sensitivity.csv",)),
-    "recovery": Step("check_recovery", "recovering the parameters of", ("recovery.csv",)),
-    "calibration_batch": Step("simulate_calibration", "calibrating"),
+    "recovery": Step("check_recovery", "recovering the parameters of", ("recovery.csv",), fits=2),
+    "calibration_batch": Step("simulate_calibration", "calibrating", fits=15),
     "calibration": Step("check_calibration", "judging the calibration of", ("calibration.json",), needs_stan=False),
     "mle": Step("maximise_likelihood", "maximising the likelihood of", ("mle.csv",)),
     "predict": Step("predict_new_data", "predicting from", ("predictions/*",)),

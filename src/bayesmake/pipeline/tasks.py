@@ -31,6 +31,8 @@ class Task:
     """The user's own files."""
     helpers: tuple[str, ...] = ()
     """Tasks that do a share of its work ahead of it, and so make no difference to its result."""
+    samples: Reads = field(default_factory=dict)
+    """For a task that samples a posterior, those of its reads that can change the draws."""
 
     @property
     def name(self) -> str:
@@ -46,8 +48,11 @@ class Task:
 
     @property
     def label(self) -> str:
+        return self.described(STEPS[self.step].doing)
+
+    def described(self, doing: str) -> str:
         subject = " on ".join(word for word in (self.model, self.dataset) if word)
-        return " ".join(word for word in (STEPS[self.step].doing, subject, self.part and f"({self.part})") if word)
+        return " ".join(word for word in (doing, subject, self.part and f"({self.part})") if word)
 
 
 def fit_seed(seed: int, model: str, dataset: str) -> int:
@@ -55,13 +60,13 @@ def fit_seed(seed: int, model: str, dataset: str) -> int:
     return int.from_bytes(digest[:4]) >> 1
 
 
-def tasks_of(study: Study, fits: Sequence[Fit], cmdstan: str) -> dict[str, Task]:
+def tasks_of(study: Study, fits: Sequence[Fit], build: Mapping[str, str]) -> dict[str, Task]:
     """By id, each after all that it reads."""
-    return _Builder(study, fits, cmdstan).tasks
+    return _Builder(study, fits, build).tasks
 
 
 class _Builder:
-    def __init__(self, study: Study, fits: Sequence[Fit], cmdstan: str) -> None:
+    def __init__(self, study: Study, fits: Sequence[Fit], build: Mapping[str, str]) -> None:
         self.study, self.results = study, Results(Path(study.results))
         self.tasks: dict[str, Task] = {}
         self.detailed = len(fits) <= MOST_DETAILED_FITS
@@ -75,7 +80,7 @@ class _Builder:
         for name, model in self.models.items():
             folder, files = self.results.model(name), (model.stan,) if model.stan else ()
             inspect = self._add(Task("inspect", folder, name, settings={"model": model}, sources=files))
-            self._add(Task("compile", folder, name, settings={"cmdstan": cmdstan}, reads={inspect: ("program.json",)}))
+            self._add(Task("compile", folder, name, settings={"build": build}, reads={inspect: ("program.json",)}))
         for fit in fits:
             self._add_fit(fit)
         self._add_report(fits)
@@ -89,9 +94,15 @@ class _Builder:
         folder, inspect = self.results.fit(fit.model, fit.dataset), f"inspect+{fit.model}"
         converted: Reads = {f"convert+{fit.source}": None} if fit.source else {}
         everything: dict[str, Any] = {**converted, inspect: None, f"compile+{fit.model}": None}
+        posterior: Reads = {
+            inspect: ("sampled.json",),
+            f"compile+{fit.model}": None,
+            f"bind+{fit.model}+{fit.dataset}": ("data.json",),
+        }
 
         def add(step: str, reads: Reads, part: str = "", helpers: Sequence[str] = (), **settings: Any) -> Reads:
-            task = Task(step, folder, fit.model, fit.dataset, part, settings, reads, helpers=tuple(helpers))
+            samples = posterior if step in ("chain", "sample") else {}
+            task = Task(step, folder, fit.model, fit.dataset, part, settings, reads, (), tuple(helpers), samples)
             if not part:
                 everything[task.id] = None
             return {self._add(task): None}
@@ -112,6 +123,7 @@ class _Builder:
         add("explore", {**program, **bind})
         compiled = {**program, f"compile+{fit.model}": None}
         stan_sees = {**compiled, **dict.fromkeys(bind, ("data.json", "labels.json", "padding.json"))}
+        stan_sees[inspect] = ("program.json", "sampled.json")
         own_jobs = range(1, drawing["sampler"].chains + 1) if model.resources.chain_jobs else ()
         chains = [id for chain in own_jobs for id in add("chain", stan_sees, str(chain), chain=chain, **drawing)]
         fitted = {**compiled, **bind, **add("sample", stan_sees, helpers=chains, **drawing)}
@@ -156,7 +168,7 @@ class _Builder:
                 shown[self._add(Task("compare", results.comparison(dataset), "", dataset, "", settings, reads))] = None
 
         plain = {name: model.model_copy(update={"resources": Resources()}) for name, model in study.models.items()}
-        told = study.model_copy(update={"models": plain})
+        told = study.model_copy(update={"models": plain, "store_gb": 0})
         numbers = {id: None for id in shown if not id.startswith("present+")}
         for file in study.notebooks:
             name = Path(file).stem

@@ -22,7 +22,7 @@ def say(text: str) -> None:
 class Terminal:
     """Shows nothing."""
 
-    def started(self, task: Task) -> None: ...
+    def started(self, task: Task, label: str) -> None: ...
 
     def progress(self, task: Task, text: str) -> None: ...
 
@@ -37,10 +37,10 @@ class Lines(Terminal):
     def __init__(self) -> None:
         self._last_said: dict[str, float] = {}
 
-    def started(self, task: Task) -> None:
+    def started(self, task: Task, label: str) -> None:
         self._last_said[task.id] = time.monotonic()
         if task.step in _ANNOUNCED:
-            say(f"  {task.label}")
+            say(f"  {label}")
 
     def progress(self, task: Task, text: str) -> None:
         if time.monotonic() - self._last_said[task.id] > _SECONDS_BETWEEN_LINES:
@@ -69,8 +69,8 @@ class Live(Terminal):
         self._rows: dict[str, TaskID] = {}
         self._display.start()
 
-    def started(self, task: Task) -> None:
-        self._rows[task.id] = self._display.add_task(f"  {task.label}", detail="")
+    def started(self, task: Task, label: str) -> None:
+        self._rows[task.id] = self._display.add_task(f"  {label}", detail="")
 
     def progress(self, task: Task, text: str) -> None:
         self._display.update(self._rows[task.id], detail=text)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bayesmake.engine import toolchain
@@ -25,10 +25,11 @@ from bayesmake.program.upgrade import tree_in_any_syntax
 @dataclass(frozen=True)
 class Inspection:
     program: Program
+    sampled: Program
+    """What can change the posterior draws: the blocks that sampling runs, and what steers the sampler."""
     notes: Notes
     text: str
     """The user's program, with its includes in place."""
-    files: list[Path]
 
 
 def inspect_file(path: Path | str, outcomes: Mapping[str, Choice] | None = None) -> Inspection:
@@ -45,7 +46,7 @@ def inspect_source(source: Source, outcomes: Mapping[str, Choice]) -> Inspection
         if tree == Tree():
             raise UserError(f"{source.places[0].file}: the program is empty.")
         prefix = _free_prefix(tree)
-        analysis, lines = _derived(tree, outcomes, prefix)
+        analysis, derived, lines = _derived(tree, outcomes, prefix)
         program, graph = _described(tree, analysis, text_of(lines), prefix), Graph(analysis)
         nodes, edges = graph.diagram()
         notes = Notes(
@@ -62,7 +63,12 @@ def inspect_source(source: Source, outcomes: Mapping[str, Choice]) -> Inspection
         raise UserError(
             f"{source.places[0].file}: an expression or a block is nested more than 200 deep. Split it up."
         ) from None
-    return Inspection(program, notes, source.text, source.files)
+    sampled = Program(
+        source=text_of(lines_of(replace(derived, data=tree.data, generated_quantities=()), prefix)),
+        **{name: [] for name in ("data", "generated", "outcomes")},
+        **program.model_dump(include={"parameters", "transformed", "improper", "threaded", "prior_parents"}),
+    )
+    return Inspection(program, sampled, notes, source.text)
 
 
 def _free_prefix(tree: Tree) -> str:
@@ -72,16 +78,16 @@ def _free_prefix(tree: Tree) -> str:
     return prefix
 
 
-def _derived(tree: Tree, outcomes: Mapping[str, Choice], prefix: str) -> tuple[Analysis, list[Line]]:
+def _derived(tree: Tree, outcomes: Mapping[str, Choice], prefix: str) -> tuple[Analysis, Tree, list[Line]]:
     """Should stanc refuse what we derive, the fit still runs, with only the user's own quantities."""
     analysis = Analysis(tree, outcomes)
-    lines = lines_of(derived_tree(analysis), prefix)
+    lines = lines_of(derived := derived_tree(analysis), prefix)
     try:
         run_stanc(toolchain.stanc(), Source.of_text(text_of(lines), "derived.stan"), "--info")
     except Rejected:
         analysis = Analysis(tree, outcomes, derives=False)
-        lines = lines_of(derived_tree(analysis), prefix)
-    return analysis, lines
+        lines = lines_of(derived := derived_tree(analysis), prefix)
+    return analysis, derived, lines
 
 
 def _described(tree: Tree, analysis: Analysis, source: str, prefix: str) -> Program:

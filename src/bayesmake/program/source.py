@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,11 +23,10 @@ class Source:
     text: str
     places: list[Place]
     """One for each line of the text."""
-    files: list[Path]
 
     @classmethod
     def of_text(cls, text: str, file: str) -> "Source":
-        return cls(text, [Place(file=file, line=line + 1) for line in range(text.count("\n") + 1)], [])
+        return cls(text, [Place(file=file, line=line + 1) for line in range(text.count("\n") + 1)])
 
     def tokens(self) -> Iterator[tuple[str, Place]]:
         line = end = 0
@@ -61,9 +60,12 @@ class Source:
         return starts
 
 
-def read_source(path: Path) -> Source:
-    """An include is looked for beside the file that names it, beside the program, and in the study folder."""
-    return _read(path, ())
+def read_source(path: Path, looks_at: Callable[[Path], None] = lambda path: None) -> Source:
+    """An include is looked for beside the file that names it, beside the program, and in the study folder.
+
+    `looks_at` is told of each place that is tried, since a file that appears in one would be included instead.
+    """
+    return _read(path, (), looks_at)
 
 
 def read_text(path: Path) -> str:
@@ -81,29 +83,31 @@ def _within_limit(text: str, path: Path) -> str:
     return text
 
 
-def _read(path: Path, including: tuple[Path, ...]) -> Source:
+def _read(path: Path, including: tuple[Path, ...], looks_at: Callable[[Path], None]) -> Source:
     own = Source.of_text(read_text(path), str(path))
-    text, places, files = "", [], [path]
+    text, places, outer = "", [], (*including, path)
     start = line = 0
     for found in _INCLUDE.finditer(own.text):
         if not found.lastindex:
             continue
         before = own.text[start : found.start()]
         places += own.places[line : line + before.count("\n") + 1]
-        inner = _read(_located(found[found.lastindex], places[-1], (*including, path)), (*including, path))
+        inner = _read(_located(found[found.lastindex], places[-1], outer, looks_at), outer, looks_at)
         text = _within_limit(f"{text}{before}\n{inner.text}\n", path)
         places += inner.places
-        files += inner.files
         start, line = found.end(), own.text.count("\n", 0, found.end())
-    return Source(text + own.text[start:], places + own.places[line:], list(dict.fromkeys(files)))
+    return Source(text + own.text[start:], places + own.places[line:])
 
 
-def _located(name: str, place: Place, including: tuple[Path, ...]) -> Path:
+def _located(name: str, place: Place, including: tuple[Path, ...], looks_at: Callable[[Path], None]) -> Path:
     folders = dict.fromkeys([including[-1].parent, including[0].parent, Path()])
     # Programs written for RStan packages start the name with a slash, and still mean a relative path.
     candidates = [Path(os.path.normpath(folder / form)) for form in (name.lstrip("/"), name) for folder in folders]
-    found = next((candidate for candidate in candidates if candidate.is_file()), None)
-    if found is None:
+    for found in dict.fromkeys(candidates):
+        looks_at(found)
+        if found.is_file():
+            break
+    else:
         raise UserError(f"{place}: the included file `{name}` was not found. Put it in {including[-1].parent}/.")
     if any(found.samefile(outer) for outer in including):
         raise UserError(f"{place}: `{name}` includes itself. Remove this `#include`.")

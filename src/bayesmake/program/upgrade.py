@@ -38,6 +38,8 @@ def upgraded(path: Path) -> str | None:
     source = read_source(path)
     if not tree_in_any_syntax(source)[1]:
         return None
-    folders = dict.fromkeys(str(folder.absolute()) for folder in [*(file.parent for file in source.files), Path()])
+    folders = dict.fromkeys(
+        str(folder.absolute()) for folder in [*(Path(at.file).parent for at in source.places), Path()]
+    )
     own = Source.of_text(read_text(path), str(path))
     return run_stanc(toolchain.old_stanc(), own, *_CONVERT, f"--include-paths={','.join(folders)}")

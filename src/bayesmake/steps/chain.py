@@ -13,8 +13,10 @@ def chain_file(number: int) -> Path:
 
 
 def run(job: Job) -> None:
+    if job.earlier:
+        return
     target, number = Target(job), job.settings["chain"]
-    sampler = Sampler(target.model.instance(), job.settings["sampler"], target.program)
+    sampler = Sampler(target.model.instance(), job.settings["sampler"], target.sampled)
     threads = cores.count() if target.program.threaded else 1
     chain = sampler.chain(sampler.first_plan, number, threads, lambda share: job.progress(f"{share:.0%}"))
     chain.save(job.output(chain_file(number)))

@@ -10,8 +10,7 @@ from bayesmake.steps.job import Job
 def run(job: Job) -> None:
     settings = job.settings["dataset"]
     if settings.file is not None and settings.file.lower().endswith(".sas7bdat"):
-        from bayesmake.data.formats.statistical import catalog_of
-
-        if catalog := catalog_of(Path(settings.file)):
-            job.uses(catalog)
+        # SAS keeps value labels in either of these, and one that appears later counts too.
+        job.uses(Path(settings.file).with_suffix(".sas7bcat"))
+        job.uses(Path(settings.file).with_name("formats.sas7bcat"))
     save_parts(parts_of(job.dataset, settings), job.out)

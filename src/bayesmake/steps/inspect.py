@@ -16,7 +16,8 @@ def inspect_model(model: ModelSettings) -> Inspection:
 
     inspection = inspect_text(stan_program(model))
     # A formula's priors are all proper, though they come from data.
-    return replace(inspection, program=inspection.program.model_copy(update={"improper": []}))
+    program, sampled = (each.model_copy(update={"improper": []}) for each in (inspection.program, inspection.sampled))
+    return replace(inspection, program=program, sampled=sampled)
 
 
 def run(job: Job) -> None:
@@ -24,11 +25,9 @@ def run(job: Job) -> None:
     if model.stan is None:
         inspection = inspect_model(model)
     else:
-        source = read_source(Path(model.stan))
-        for file in source.files:
-            job.uses(file)
-        inspection = inspect_source(source, model.outcomes)
+        inspection = inspect_source(read_source(Path(model.stan), job.uses), model.outcomes)
     job.output("program.json").write_text(inspection.program.model_dump_json(indent=1), encoding="utf-8")
+    job.output("sampled.json").write_text(inspection.sampled.model_dump_json(exclude_defaults=True), encoding="utf-8")
     job.output("derived.stan").write_text(inspection.program.source, encoding="utf-8")
     job.output("model.stan").write_text(inspection.text, encoding="utf-8")
     job.save_details(inspection.notes)

@@ -45,8 +45,8 @@ class Presenter:
     report: ReportSettings
     focus: Sequence[str]
     detailed: bool
-    forgiving: bool = field(default=False, kw_only=True)
-    """A section that crashes is shown as that, and the others stand. Otherwise the step fails, and is seen to."""
+    crashes: list[str] | None = field(default=None, kw_only=True)
+    """If given, a section that crashes is shown as that and adds its traceback here, and the others stand."""
 
     def present(self, out: Path) -> None:
         canvas = Canvas(
@@ -75,7 +75,7 @@ class Presenter:
         makers["estimates"] = ("diagnose", lambda: self._estimates_section(canvas))
         makers["formula"] = ("diagnose" if self._is_done("diagnose") else "bind", lambda: self._formula_section(canvas))
         for id, (step, make) in makers.items():
-            if self._is_done(step) and (made := attempted(id, TITLES[id], self.steps[step], make, self.forgiving)):
+            if self._is_done(step) and (made := attempted(id, TITLES[id], self.steps[step], make, self.crashes)):
                 sections[id] = made
         if _has_results(sections) and self._sampled.verdict == "fail":
             for section in filter(_is_shown, map(sections.get, _FROM_THE_DRAWS)):
@@ -139,7 +139,7 @@ def stored_regression(fit: Path) -> Regression | None:
 
 
 def attempted(
-    id: str, title: str, status: Status, make: Callable[[], Section | None], forgiving: bool
+    id: str, title: str, status: Status, make: Callable[[], Section | None], crashes: list[str] | None
 ) -> Section | None:
     """The section made from a step's results, marked if they are stale."""
     try:
@@ -148,11 +148,12 @@ def attempted(
         if status.stale and isinstance(error, OSError | ValidationError):
             lead = "What is stored is incomplete, or from another version of bayesmake. Run the study again."
             return Section(id=id, title=title, lead=[lead], problem="missing")
-        if not forgiving:
+        if crashes is None:
             raise
+        crashes.append(traceback.format_exc())
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
         message = f"bayesmake met an error of its own in showing this ({cause})."
         section = unfinished(id, title, Status(state="failed", message=message))
-        section.blocks.append(Fold(title="Details, for a bug report", blocks=[Code(text=traceback.format_exc())]))
+        section.blocks.append(Fold(title="Details, for a bug report", blocks=[Code(text=crashes[-1])]))
         return section
     return section.model_copy(update={"problem": "stale"}) if section and status.stale else section

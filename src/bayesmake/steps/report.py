@@ -19,6 +19,7 @@ def run(job: Job) -> None:
     import papermill
 
     job.save_details(Snapshot(study=job.settings["study"], status=job.settings["status"]))
+    names: dict[str, Any] = {"__name__": "__main__"}
     executed = papermill.execute_notebook(
         nbformat.read(shipped(NOTEBOOK), as_version=4),
         None,
@@ -26,7 +27,10 @@ def run(job: Job) -> None:
         engine_name=_engine(),
         progress_bar=False,
         request_save_on_cell_execute=False,
+        names=names,
     )
+    for trace in names["study"].crashes:
+        job.crashed(trace)
     nbformat.write(_as_stored(executed), job.output("report.ipynb"))
 
 
@@ -39,8 +43,7 @@ def _engine() -> str:
         """A kernel would take seconds to start and import what this process already has."""
 
         @classmethod
-        def execute_managed_notebook(cls, nb_man: Any, kernel_name: str, **_: Any) -> None:
-            names: dict[str, Any] = {"__name__": "__main__"}
+        def execute_managed_notebook(cls, nb_man: Any, kernel_name: str, names: dict[str, Any], **_: Any) -> None:
             cells = [cell for cell in nb_man.nb.cells if cell.cell_type == "code"]
             for number, cell in enumerate(cells, 1):
                 printed = io.StringIO()

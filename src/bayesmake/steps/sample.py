@@ -3,22 +3,28 @@
 import hashlib
 import json
 import platform
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 
+from bayesmake.checks.convergence import was_sampled
+from bayesmake.checks.geometry import unidentified
+from bayesmake.checks.verdicts import verdict_of
 from bayesmake.config.sampler import Plan
 from bayesmake.engine.cmdstan import StanError
 from bayesmake.engine.draws import Draws
 from bayesmake.engine.failures import distinct
-from bayesmake.engine.fitting import fit
+from bayesmake.engine.fitting import Fitted, fit
 from bayesmake.engine.model import Model
+from bayesmake.engine.netcdf import read_netcdf, read_warmup
 from bayesmake.engine.sampler import Chain, Runner
 from bayesmake.engine.starts import check_inits
 from bayesmake.engine.toolchain import cmdstan_version
-from bayesmake.errors import UserError
-from bayesmake.layout import FORMAT_VERSION
+from bayesmake.errors import NotApplicable, UserError
+from bayesmake.layout import FORMAT_VERSION, details
 from bayesmake.steps.chain import chain_file
 from bayesmake.steps.draws_file import write_draws
 from bayesmake.steps.job import Job
@@ -27,13 +33,12 @@ from bayesmake.steps.target import DRAWS_FILE, SampleRecord, Target
 
 
 def run(job: Job) -> None:
-    target, settings = Target(job), job.settings["sampler"]
+    target = Target(job)
     program, model = target.program, target.model
-    check_inits(settings, program)
+    check_inits(job.settings["sampler"], program)
     _refuse_to_read_padding(target)
-    stored = range(1, settings.chains + 1) if job.settings.get("stored_chains") else ()
-    first = [Chain.load(job.fit / chain_file(number)) for number in stored]
-    fitted = fit(model.instance(), settings, program, job.progress, first, model.total_log_lik)
+    fitted = _earlier_fit(job.earlier, target) if job.earlier else _new_fit(target)
+    _look_for_ridges(fitted, target)
     draws, complaints = fitted.draws, []
     if program.generated:
         generated = model.generated(draws)
@@ -48,7 +53,37 @@ def run(job: Job) -> None:
     )
     job.save_details(record)
     provenance = _provenance(target, fitted.attempts[-1].settings)
+    if job.earlier:
+        made = Provenance.model_validate_json((job.earlier / PROVENANCE_FILE).read_bytes())
+        provenance.versions, provenance.platform = made.versions, made.platform
     job.output(PROVENANCE_FILE).write_text(provenance.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def _new_fit(target: Target) -> Fitted:
+    job, settings = target.job, target.job.settings["sampler"]
+    files = [job.fit / chain_file(number) for number in range(1, settings.chains + 1)]
+    has_chains = job.settings.get("stored_chains") and all(map(Path.exists, files))
+    first = list(map(Chain.load, files)) if has_chains else None
+    return fit(target.model.instance(), settings, target.sampled, job.progress, first)
+
+
+def _earlier_fit(folder: Path, target: Target) -> Fitted:
+    attempts = SampleRecord.model_validate_json(details(folder, "sample").read_bytes()).attempts
+    program = target.sampled
+    draws = read_netcdf(folder / DRAWS_FILE).only({each.name for each in (*program.parameters, *program.transformed)})
+    return Fitted(draws, read_warmup(folder / DRAWS_FILE), attempts)
+
+
+def _look_for_ridges(fitted: Fitted, target: Target) -> None:
+    """Adds to the last attempt's problems the parameters that the data cannot tell apart."""
+    last, program = fitted.attempts[-1], target.program
+    last.problems = [problem for problem in last.problems if problem.kind != "unidentified"]
+    if was_sampled(fitted.draws) and "improper" not in last.kinds:
+        parameters = fitted.draws.only({declaration.name for declaration in program.parameters})
+        # The points that are tried lie between draws, and a program may reject those.
+        with suppress(StanError, NotApplicable):
+            last.problems += unidentified(parameters, program, target.model.total_log_lik)
+    last.verdict = verdict_of(last.problems)
 
 
 def _refuse_to_read_padding(target: Target) -> None:
@@ -79,7 +114,7 @@ def _refuse_to_read_padding(target: Target) -> None:
 
 @cache
 def _versions() -> dict[str, str]:
-    packages = {name: version(name) for name in ("bayesmake", "cmdstanpy", "arviz", "numpy")}
+    packages = {name: version(name) for name in ("bayesmake", "cmdstanpy", "arviz", "numpy", "scipy")}
     return {"cmdstan": cmdstan_version(), **packages, "python": platform.python_version()}
 
 

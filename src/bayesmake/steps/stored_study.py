@@ -38,6 +38,7 @@ class _Reader:
     def __init__(self, snapshot: Snapshot, results: Results, output: Results) -> None:
         self.config, self.status, self.results, self.output = snapshot.study, snapshot.status, results, output
         self.inspections = {fit.model: fit.steps.get("inspect") for fit in self.status.fits}
+        self.crashes: list[str] = []
 
     def study(self) -> ShownStudy:
         status, results = self.status, self.results
@@ -56,6 +57,7 @@ class _Reader:
             model=cache(self._model),
             out=self.output.root,
             version=version("bayesmake"),
+            crashes=self.crashes,
         )
 
     def _rankings(self) -> Iterator[Ranking]:
@@ -68,7 +70,7 @@ class _Reader:
     def _stored(self, id: str, title: str, status: Status, folder: Path) -> Entry:
         if status.state != "done":
             return Entry(unfinished(id, title, status), folder)
-        return _guarded(id, title, status, folder, lambda: load_sections(folder)[0])
+        return self._guarded(id, title, status, folder, lambda: load_sections(folder)[0])
 
     def _fit(self, fit: FitStatus) -> ShownFit:
         folder = self.results.fit(fit.model, fit.dataset)
@@ -91,7 +93,8 @@ class _Reader:
         folder = self.output.fit(fit.model, fit.dataset) / "redrawn"
         folder.mkdir(parents=True, exist_ok=True)
         shown = config.interval, config.report, model.focus, len(self.status.fits) <= SMALL_STUDY
-        Presenter(self.results.fit(fit.model, fit.dataset), fit.steps, *shown, forgiving=True).present(folder)
+        # Its own step has failed for any crash, so the report need not.
+        Presenter(self.results.fit(fit.model, fit.dataset), fit.steps, *shown, crashes=[]).present(folder)
         return folder
 
     def _model(self, name: str) -> Entry | None:
@@ -107,17 +110,16 @@ class _Reader:
             regression = stored_regression(self.results.fit(name, first.dataset)) if first else None
             return model_section(self.config.models[name], text, program, notes, regression, out)
 
-        return _guarded("model", "Model", status, out, section)
+        return self._guarded("model", "Model", status, out, section)
+
+    def _guarded(self, id: str, title: str, status: Status, folder: Path, make: Callable[[], Section]) -> Entry:
+        section = attempted(id, title, status, make, self.crashes)
+        assert section is not None
+        return Entry(section, folder)
 
 
 def _is_current(status: Status | None) -> bool:
     return status is not None and status.state == "done" and not status.stale
-
-
-def _guarded(id: str, title: str, status: Status, folder: Path, make: Callable[[], Section]) -> Entry:
-    section = attempted(id, title, status, make, forgiving=True)
-    assert section is not None
-    return Entry(section, folder)
 
 
 def _badge(steps: dict[str, Status], digest: Digest) -> str:

@@ -36,6 +36,11 @@ class Target:
         return load_program(self.job.results, self.job.model)
 
     @cached_property
+    def sampled(self) -> Program:
+        """As much of the program as the sampler may see."""
+        return Program.model_validate_json((self.job.results.model(self.job.model) / "sampled.json").read_bytes())
+
+    @cached_property
     def labels(self) -> Labels:
         return Labels.model_validate_json((self.job.fit / "labels.json").read_bytes())
 

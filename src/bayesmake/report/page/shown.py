@@ -76,3 +76,5 @@ class ShownStudy:
     out: Path
     """Takes the figures and tables that are about more than one fit."""
     version: str
+    crashes: list[str]
+    """Gathers the traceback of each section that could not be made."""
