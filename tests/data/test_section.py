@@ -20,3 +20,12 @@ def test_the_report_accounts_for_every_row(tmp_path, monkeypatch):
     assert shown.attention[0].startswith("25% of the rows were dropped")
     assert "`z = log(y)`" in shown.blocks[0].text
     assert shown.blocks[1].rows == [["a", "1", "1"], ["b", "2", "2"]]
+
+
+def test_the_report_says_that_summary_rows_were_left_out(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    account = bind("vector[2] y", written(tmp_path, "g,y\na,1\nb,4\nTotal,5\n").name, summary_rows=1).account
+    assert section(account, Canvas(tmp_path)).lead[:2] == [
+        "The data are from `d.csv`, which has 2 rows.",
+        "That is without 1 summary row at its foot.",
+    ]

@@ -1,11 +1,10 @@
 """An entry under `datasets:`."""
 
-import codecs
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from bayesmake.config.base import FilePath, Settings, as_list
+from bayesmake.config.base import FilePath, Names, Settings, as_list
 
 
 class DatasetSettings(Settings):
@@ -24,7 +23,11 @@ class DatasetSettings(Settings):
         None, pattern=r"^[\t -~]$", description="The character between a text table's cells, if it is misjudged."
     )
     encoding: str | None = Field(
-        None, description="A text file's encoding, if it is neither Unicode nor Western European: `cp1250`, `gbk`."
+        None, description="A text file's encoding, if it is not UTF-8: `cp1252`, `utf-16`, `cp1250`, `gbk`."
+    )
+    factors: Names = Field([], description="Columns of labels, to be read as they are typed: `007`, `1.10`, `1,2`.")
+    summary_rows: int | None = Field(
+        None, ge=0, description="How many last rows to leave out, such as totals. With 0, every row is an observation."
     )
     na: Annotated[list[str | int | float] | None, BeforeValidator(as_list)] = Field(
         None, description="Further values that mean missing, such as `-99`. With `[]`, `NA` among words is a category."
@@ -35,8 +38,8 @@ class DatasetSettings(Settings):
     @classmethod
     def _is_an_encoding(cls, name: str | None) -> str | None:
         try:
-            codecs.lookup(name or "utf-8")
-        except LookupError:
+            "".encode(name or "utf-8")
+        except (LookupError, ValueError):
             raise ValueError(f"there is no encoding `{name}`; write one such as `cp1250` or `shift_jis`") from None
         return name
 

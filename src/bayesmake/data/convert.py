@@ -15,17 +15,19 @@ from bayesmake.data.dataset import Dataset, History
 from bayesmake.data.expression import Memory, UnknownName
 from bayesmake.data.formats.reading import read_file
 from bayesmake.data.formats.stan_json import values_of
-from bayesmake.data.rows import groups_of, with_column
+from bayesmake.data.identifiers import check_labels, check_uses
+from bayesmake.data.rows import check_dittos, groups_of, with_column
+from bayesmake.data.summaries import find_summaries
+from bayesmake.data.syntax import Name, names_in
 from bayesmake.data.table import table_of, without
-from bayesmake.data.value import BadValue, Value, alphabetical, to_series
-from bayesmake.data.wording import quoted
+from bayesmake.data.value import BadValue, Value, alphabetical, as_factor, to_series
+from bayesmake.data.wording import counted, quoted, shortened, suggestion
 from bayesmake.errors import UserError
 
 MOST_PARTS = 20_000
 
 # A part does not carry the whole of a longer list of levels, such as one of identifiers.
 _MOST_SHARED_LEVELS = 200
-_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum|summe|gesamt|mean|average):?")
 
 
 def convert(name: str, settings: DatasetSettings) -> dict[str, Dataset]:
@@ -65,15 +67,14 @@ def parts_of(name: str, settings: DatasetSettings) -> Iterator[Dataset]:
 
 
 def _whole(name: str, settings: DatasetSettings) -> Dataset:
-    dataset = _as_read(name, settings)
+    dataset = as_read = _with_factors(_as_read(name, settings), settings.factors)
     problems = []
     if settings.where is not None:
         try:
             dataset = _filtered(dataset, settings.where, list(settings.columns))
         except UserError as error:
             problems += error.problems
-    if dataset.history.legend.is_untyped:
-        problems += _row_of_totals(dataset)
+    problems += _summary_rows(as_read, dataset, settings)
     failed: set[str] = set()
     memory = Memory()
     for column, expression in settings.columns.items():
@@ -107,8 +108,16 @@ def _as_read(name: str, settings: DatasetSettings) -> Dataset:
         columns = {key: value for key, value in values.items() if isinstance(value, Value) and len(value.data) == count}
         table = table_of(columns.items(), count) if count > 1 else None
         values = {key: value for key, value in values.items() if table is None or key not in columns}
+    if settings.summary_rows:
+        if table is None:
+            raise UserError(f"datasets.{name}.summary_rows: the dataset has no table, so it has no rows to leave out")
+        table.legend.summary_rows = settings.summary_rows
+        # Text and sheets have lost these rows already, before the kinds of their columns were found.
+        table = table if table.legend.is_untyped else table.head(len(table.frame) - settings.summary_rows)
     if table is not None and not len(table.frame):
-        raise UserError(f"{settings.file}: its table has no rows")
+        raise UserError(
+            f"{settings.file}: its table has no rows{' above `summary_rows`' * bool(settings.summary_rows)}"
+        )
     history = History(file=settings.file, object=contents.object)
     history.definitions = {column: str(expression) for column, expression in settings.columns.items()}
     if table is None:
@@ -139,6 +148,7 @@ def _filtered(dataset: Dataset, where: str, later: list[str]) -> Dataset:
         if dataset.table is None:
             raise BadValue("the dataset has no table, so it has no rows to choose from")
         try:
+            check_uses(dataset, dataset.parse(where))
             keep = dataset.evaluate(where)
         except UnknownName as error:
             if error.name in later:
@@ -146,29 +156,55 @@ def _filtered(dataset: Dataset, where: str, later: list[str]) -> Dataset:
             raise
         if keep.kind != "logical" or keep.data.shape != (len(dataset.table),):
             raise BadValue("it must be true or false for each row, as `age >= 18` is")
+        check_dittos(dataset, names_in(dataset.parse(where)), keep.missing)
         if not (keep.data == 1).any():
             raise BadValue(f"it is true for none of the {len(dataset.table):,} rows")
     counts = {"where": where, "rows_kept": int((keep.data == 1).sum()), "rows_undecided": int(keep.missing.sum())}
     return replace(dataset.take(keep.data == 1), history=dataset.history.model_copy(update=counts))
 
 
-def _row_of_totals(dataset: Dataset) -> list[str]:
-    """Under a spreadsheet's table, it would pass for one more observation."""
-    assert dataset.table is not None
-    last, above = dataset.table.iloc[-1], dataset.table.iloc[:-1]
-    for name, cell in last.items():
-        if isinstance(cell, str) and _TOTAL.fullmatch(cell) and len(above) > 1 and not (above[name] == cell).any():
-            numbers = above.select_dtypes("number")
-            ends = last[numbers.columns].to_numpy(float)
-            if (np.isclose(ends, numbers.sum(), 1e-4) | np.isclose(ends, numbers.mean(), 1e-2)).any():
-                row = dataset.history.legend.row(int(dataset.row_numbers[-1]))
-                return [f"{dataset.source}: {row}, `{cell}`, sums up the other rows. Remove it from the file"]
-    return []
+def _summary_rows(whole: Dataset, kept: Dataset, settings: DatasetSettings) -> list[str]:
+    """A total is that of all the rows, and matters only if `where` keeps it."""
+    if whole.table is None or settings.file is None or settings.summary_rows == 0:
+        return []
+    found = find_summaries(whole.table, settings.split_by and whole.spelling(settings.split_by))
+    left = [
+        place
+        for place, is_kept in zip(found, np.isin(whole.row_numbers[list(found)], kept.row_numbers), strict=True)
+        if is_kept
+    ]
+    if not left:
+        return []
+    row = whole.history.legend.row(int(whole.row_numbers[left[0]]))
+    label = next((f", `{shortened(cell)}`," for cell in whole.table.iloc[left[0]] if isinstance(cell, str)), "")
+    more = f" So do {counted(len(left) - 1, 'more row')}." if len(left) > 2 else " So does one more." * (len(left) - 1)
+    foot = whole.table.iloc[min(found) :].select_dtypes("number").notna().any(axis=1)
+    count = len(foot) + (settings.summary_rows or 0)
+    remedy = f"set `summary_rows: {count}` to leave out the last {counted(count, 'row').removeprefix('1 ')}"
+    return [
+        f"{whole.source}: {row}{label} sums up the other rows: {found[left[0]]}.{more} Remove such rows from the file, "
+        f"or {remedy if foot.sum() <= len(found) else 'leave them out with `where`'}. "
+        "If they are observations, set `summary_rows: 0`"
+    ]
+
+
+def _with_factors(dataset: Dataset, names: list[str]) -> Dataset:
+    """The readers of text and sheets have left these columns as they were typed."""
+    for name in names:
+        with dataset.blaming(f"`factors: {name}`"):
+            if dataset.table is None or not dataset.is_column(name):
+                raise BadValue(f"there is no such column. {suggestion(name, dataset)}")
+            check_labels(dataset, Name(name))
+        if dataset[name].kind not in ("factor", "ordered"):
+            factor = to_series(as_factor(dataset[name]), dataset.table.index)
+            dataset = replace(dataset, table=dataset.table.assign(**{name: factor}))
+    return dataset
 
 
 def _split_levels(dataset: Dataset, column: str, missing: str = "drop") -> Value:
     groups = groups_of(dataset, column, "split_by")
     with dataset.blaming(f"`split_by: {column}`"):
+        check_dittos(dataset, [dataset.spelling(column)], groups.missing)
         if missing == "refuse" and groups.missing.any():
             cells = dataset.cells(groups, groups.missing, show=False)
             raise BadValue(f"it is missing in {cells}. Fill it in, or set `missing: drop`")

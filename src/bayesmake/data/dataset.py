@@ -14,13 +14,14 @@ from bayesmake.data.operators import TextForNumber
 from bayesmake.data.syntax import Name, Node, parse, renamed
 from bayesmake.data.table import Legend
 from bayesmake.data.value import BadValue, Integers, Unusable, Value, from_series, spelled, to_series
-from bayesmake.data.wording import SHOWN, listed, shortened
+from bayesmake.data.wording import SHOWN, listed, quoted, shortened
 from bayesmake.errors import UserError
 
 AS_READ = " (as read)"
 """Ends the name under which a column is kept when `columns:` replaces it."""
 
-_NUMBER_LIKE = re.compile(r"[<>≤≥~$€£(]? ?[-+−]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)? ?[%€)]?")
+_NUMBER_LIKE = re.compile(r"[<>≤≥~$€£(]? ?[-+−]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)? ?[-%€)]?")
+_MANY_NUMBERS = 8
 _DATE_LIKE = re.compile(r"\d{1,4}[-/. ](\d{1,2}|\w{3})[-/. ]\d{1,4}( \d\d?:.*)?")
 
 
@@ -136,7 +137,14 @@ class Dataset:
             )
 
         history, table = self.history, self.table
-        legend = history.legend.model_copy(update={"behind": moved(history.legend.behind)})
+        legend = history.legend
+        legend = legend.model_copy(
+            update={
+                "behind": moved(legend.behind),
+                "twins": moved(legend.twins),
+                "single_precision": list(moved(dict.fromkeys(legend.single_precision))),
+            }
+        )
         history = history.model_copy(
             update={"legend": legend, "levels": moved(history.levels), "roots": {**history.roots}}
         )
@@ -220,7 +228,9 @@ class Dataset:
                 'Give the order, as in `as.Date(x, "%d/%m/%Y")`'
             )
         like = np.array([bool(_NUMBER_LIKE.fullmatch(level)) for level in levels], bool)
-        if 2 * np.isin(value.data, present[like]).sum() <= (~value.missing).sum():
+        # Most cells may be `not detected`, and the rest measurements.
+        are_few = like.sum() < max(_MANY_NUMBERS, 0.8 * len(like))
+        if are_few and 2 * np.isin(value.data, present[like]).sum() <= (~value.missing).sum():
             return None
         odd = [
             code
@@ -231,6 +241,21 @@ class Dataset:
             return (
                 f"it has text among its numbers: {self.cells(value, np.isin(value.data, odd))}. "
                 "Correct the file, or list what marks a missing value under `na:`"
+            )
+        if any("," in level for level in levels) and all(
+            re.fullmatch(r"\d{1,3}(,[1-9]\d?)*", level) for level in levels
+        ):
+            lists = [code for code, level in zip(present, levels, strict=True) if "," in level]
+            shown = self.cells(value, np.isin(value.data, lists))
+            return (
+                f"its commas may be decimal marks, or may list ticked boxes: {shown}. "
+                'For numbers, set `decimal: ","`; for lists, name the column under `factors:`'
+            )
+        pairs = (twins[:2] for twins in self.history.legend.twins.values())
+        if twins := next((pair for pair in pairs if set(pair) <= set(levels)), None):
+            return (
+                f"it has both {quoted(twins)}, so it was read as identifiers. "
+                "If they are the same number, put `as.numeric()` round it"
             )
         if commas := [code for code, level in zip(present, levels, strict=True) if "," in level] or [
             code

@@ -9,6 +9,7 @@ import pandas as pd
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.dataset import AS_READ, Dataset, History
 from bayesmake.data.expression import Memory, UnknownName, evaluate
+from bayesmake.data.identifiers import by_number, check_labels, check_uses, spelled_as_trained
 from bayesmake.data.syntax import Call, Name, Node, functions_in, names_in, walk
 from bayesmake.data.table import Legend, tidy_frame
 from bayesmake.data.value import BadValue, Value, as_factor
@@ -29,6 +30,7 @@ class Gaps:
 
 def with_column(dataset: Dataset, name: str, expression: str, memory: Memory) -> Dataset:
     node = dataset.parse(expression)
+    check_uses(dataset, node)
     value = evaluate(node, dataset, memory, f"columns.{name}")
     is_loose = value.rows is None and value.names_along(0) is None
     if dataset.table is not None and is_loose and len(value.data) == len(dataset.table) > 1:
@@ -36,7 +38,9 @@ def with_column(dataset: Dataset, name: str, expression: str, memory: Memory) ->
     elif value.data.shape[1:] == (1,) and value.names_along(1) is None:
         value = replace(value, data=value.data[:, 0], names=value.names[:1])
     roots = dataset.roots(names_in(node))
+    twins = dataset.history.legend.twins.get(node.name) if isinstance(node, Name) else None
     dataset = dataset.with_value(name, value)
+    dataset.history.legend.twins |= {name: twins} if twins else {}
     dataset.history.roots[name] = roots
     return dataset
 
@@ -63,6 +67,7 @@ def groups_of(dataset: Dataset, column: str, key: str) -> Value:
             raise BadValue(f"there is no such column. {suggestion(column, dataset)}")
         if not dataset.is_per_row(dataset[column]) or dataset[column].data.ndim > 1:
             raise BadValue("it must be a column of the table")
+        check_labels(dataset, Name(column))
         check_spelling(dataset[column], in_expression(column))
         return as_factor(dataset[column])
 
@@ -76,12 +81,32 @@ def check_spelling(value: Value, written: str) -> None:
                 f"it has both {quoted([first, level])}. If they are one level, use `tolower(trimws({written}))`; "
                 f"if they are two, `factor({written})`"
             )
+    for twins in by_number(seen.values()).values():
+        if len(twins) > 1:
+            raise BadValue(
+                f"it has both {quoted(twins[:2])}, which are the same number. If they are one level, use "
+                f"`factor(as.numeric({written}))`; if they are two, `factor({written})`"
+            )
+
+
+def check_dittos(dataset: Dataset, names: Iterable[str], lost: np.ndarray) -> None:
+    """A label that is typed once for its block of rows must not cost the rest of the block."""
+    for name in (name for name in dataset.roots(names) if name in dataset.history.legend.dittos):
+        value = dataset[name + AS_READ if name + AS_READ in dataset else name]
+        if (own := value.missing & lost).any():
+            raise BadValue(
+                f"`{name}` is filled in only at the top of each block of rows, as merged cells are when saved as text, "
+                f"and is empty in {dataset.cells(value, own, show=False)}. Fill those in; or, if they are unknown, "
+                f'leave them out with `where: "!is.na({in_expression(name)})"`'
+            )
 
 
 def find_gaps(dataset: Dataset, expressions: Iterable[Node]) -> Gaps:
     """An expression that cannot be evaluated is passed over, for the caller to report when it wants the value."""
     gaps = Gaps(np.zeros(len(dataset.row_numbers), bool))
     for node in expressions if dataset.table is not None else ():
+        with dataset.blaming("in the model's data"):
+            check_uses(dataset, node)
         try:
             value = evaluate(node, dataset)
         except BadValue:
@@ -94,6 +119,8 @@ def find_gaps(dataset: Dataset, expressions: Iterable[Node]) -> Gaps:
         else:
             lacking = np.logical_or.reduce([gaps.rows & False, *(_lacking(dataset[name]) for name in columns)])
         if lacking.any():
+            with dataset.blaming("in the model's data"):
+                check_dittos(dataset, columns, lacking)
             gaps.rows |= lacking
             _blame(dataset, gaps, lacking, columns, node)
     return gaps
@@ -117,6 +144,7 @@ def new_rows(rows: Dataset | pd.DataFrame, training: Dataset, settings: DatasetS
         spellings = {dataset.spelling(name): name for name in training if name not in training.history.roots}
         spellings = {own: name for own, name in spellings.items() if own not in training}
         dataset = replace(dataset, table=dataset.table.rename(columns=spellings))
+        dataset = spelled_as_trained(dataset, training.as_read())
     constants = {
         name: value
         for name, value in training.values.items()

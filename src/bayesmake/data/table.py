@@ -33,6 +33,15 @@ class Legend(BaseModel):
     blanks: list[int] = []
     """For each empty line that was passed over, the number of rows before it."""
 
+    twins: dict[str, list[str]] = {}
+    """For a column, some spellings that differ and yet are the same number. The first two are a pair."""
+    single_precision: list[str] = []
+    """The columns that the file keeps to seven digits, as Stata does by default."""
+    dittos: list[str] = []
+    """The columns that seem to give each label only once, above the rows that share it."""
+    summary_rows: int = 0
+    """How many rows at the foot were left out."""
+
     def row(self, number: int) -> str:
         """R counts a text file's rows, and an editor or a spreadsheet its lines, so both are given."""
         if self.header_line is None:
@@ -48,6 +57,11 @@ class Table:
     others: dict[str, Value | Unusable] = field(default_factory=dict)
     """The columns that are matrices, or that cannot be used."""
 
+    def head(self, count: int) -> "Table":
+        first = np.arange(max(count, 0))
+        others = {name: other.take(first) if isinstance(other, Value) else other for name, other in self.others.items()}
+        return Table(self.frame.iloc[first], self.legend, others)
+
 
 type Column = pd.Series | Value | Unusable
 
@@ -59,7 +73,7 @@ def table_of(columns: Iterable[tuple[str, Column]], rows: int | pd.Index, legend
     vectors: dict[str, pd.Series] = {}
     places: dict[str, list[str]] = {}
     for place, (heading, column) in enumerate(columns, 1):
-        name = " ".join(heading.split()) or f"...{place}"
+        name = column_name(heading, place)
         places.setdefault(name, []).append(str(place))
         if len(places[name]) > 1:
             vectors.pop(name, None)
@@ -76,6 +90,10 @@ def table_of(columns: Iterable[tuple[str, Column]], rows: int | pd.Index, legend
             table.others[name] = replace(column, rows=index.to_numpy()) if isinstance(column, Value) else column
     table.frame = pd.DataFrame(vectors, index=index, copy=False)
     return table
+
+
+def column_name(heading: str, place: int) -> str:
+    return " ".join(heading.split()) or f"...{place}"
 
 
 def tidy_frame(frame: pd.DataFrame) -> Table:
@@ -123,7 +141,7 @@ def _from_arrow(array: pa.Array | pa.ChunkedArray) -> Column:
         factor = array.to_pandas()
         labels = [spelled(level) if isinstance(level, float) else str(level) for level in factor.cat.categories]
         return factor.cat.rename_categories(pd.Index(labels, dtype="str"))
-    if pa.types.is_integer(kind):
+    if pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and kind.scale == 0):
         ends = pc.min_max(array).as_py()
         # A double would merge neighbouring identifiers that are this long.
         if max(abs(ends["min"] or 0), abs(ends["max"] or 0)) > LARGEST_EXACT:
@@ -139,5 +157,9 @@ def _from_arrow(array: pa.Array | pa.ChunkedArray) -> Column:
         return numbers(array.to_pandas().dt.total_seconds())
     if pa.types.is_decimal(kind):
         array = array.cast(pa.string())
+    if pa.types.is_float32(kind):
+        # The 0.1 that was typed is stored as 0.100000001, and `dose <= 0.1` would leave it out.
+        typed = array.cast(pa.string()).cast(pa.float64())
+        array = pc.if_else(pc.equal(pc.floor(array), array), array.cast(pa.float64()), typed)
     data = array.cast(pa.float64()).to_numpy(zero_copy_only=False)
     return Value(data, "logical" if pa.types.is_boolean(kind) else "number")

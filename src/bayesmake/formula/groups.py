@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesmake.data.identifiers import check_labels
 from bayesmake.data.value import BadValue, Floats, Integers, as_factor
 from bayesmake.errors import UserError
 from bayesmake.formula.design import design
 from bayesmake.formula.identification import full_rank_root
 from bayesmake.formula.priors import Priors, Scale, three_digits
 from bayesmake.formula.terms import Grouping, Term
-from bayesmake.formula.variables import Variables, about, label
+from bayesmake.formula.variables import Variables, about, label, tree
 
 Level = tuple[str, ...]
 """A label for each variable of `a:b`."""
@@ -131,6 +132,7 @@ def _levels(by: Term, variables: Variables) -> tuple[list[Level], Integers]:
         variables.check_labels(variable, value, may_be_numbers=True)
         factor = as_factor(value)
         with about(variable):
+            check_labels(variables.dataset, tree(variable))
             if factor.data.ndim > 1:
                 raise BadValue("a group must be one column")
         count = len(factor.levels)

@@ -1,7 +1,7 @@
 """Finds the header of a grid of cells, and what its columns of text mean."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesmake.config.dataset import DatasetSettings
-from bayesmake.data.table import Column, tidy
+from bayesmake.data.formats.codes import are_identifiers, as_ticks, has_dittos, twins_in
+from bayesmake.data.table import Column, Legend, Table, column_name, table_of, tidy
 from bayesmake.data.value import LARGEST_EXACT, Value, from_series, spelled
 
 ROWS_SEARCHED = 60
@@ -43,7 +44,9 @@ def header_position(rows: Sequence[Sequence[str]]) -> int | None:
     first = next(starts, None)
     above = [place for place in wide if first is None or place < first]
     if first is not None and (not above or len(filled[first]) > 1 + len(filled[above[-1]]) == 2):
-        return None if all(map(is_datum, filled[first])) else first
+        # Years can be headings, over a corner that is left empty for the row names.
+        has_corner = [place for place in wide if place >= first and not rows[place][0].strip()] == [first]
+        return None if all(map(is_datum, filled[first])) and not has_corner else first
     if first is not None and width == 1:
         return above[-1]
     fullest = max(len(filled[place]) for place in above)
@@ -67,46 +70,82 @@ def is_datum(cell: str) -> bool:
     return cell == "NA" or bool(re.fullmatch(r"[-+−]?[.,]?\d[\d.,:/ -]*([eE][-+]?\d+)?", cell))
 
 
-def typed(
-    columns: list[Strings], settings: DatasetSettings, trusts_points: bool = True, quotes_text: bool = False
-) -> Iterator[Column]:
+@dataclass(frozen=True)
+class Dialect:
+    """What the form of a file says of its cells."""
+
+    separator: str | None = None
+    """A sheet has none."""
+    quotes_text: bool = False
+    """As R's files do. The reader has then made null of each bare `NA`."""
+    stored: Collection[int] = ()
+    """The columns in which a sheet held fractions as numbers. They are spelt with the chosen mark, or a point."""
+
+
+def typed_table(
+    headings: list[str],
+    columns: list[Strings],
+    rows: pd.Index,
+    legend: Legend,
+    settings: DatasetSettings,
+    dialect: Dialect,
+) -> Table:
     """Each column as numbers, logicals, dates or text. The list is emptied as it goes, to save memory.
 
     A number such as 1,234 is read by the decimal mark that the rest of the table proves, and so is 1.234 unless the
     format trusts points. With no proof the column stays text, and a model that needs it says why.
-    In a file that quotes its text, as R's do, the reader has already made null of each bare `NA`.
     """
-    marks: list[str] = [settings.decimal] if settings.decimal else [".", ","]
+    rows = rows[: max(len(rows) - (settings.summary_rows or 0), 0)]
     read: list[Column | _Undecided] = []
     proven: set[str] = set()
-    while columns:
-        words, cells, readings = _cleaned(columns.pop(0), marks, settings)
-        if len(readings) == 1:
-            proven |= readings.keys()
-        if not readings:
-            keeps_na = quotes_text or settings.na == [] or (words.null_count < cells.null_count and _are_codes(cells))
-            read.append(_logicals(cells) or _dates(cells) or _text(words if keeps_na else cells))
+    for place, heading in enumerate(headings):
+        name, is_stored = column_name(heading, place + 1), place in dialect.stored
+        marks: list[str] = [settings.decimal or "."] if settings.decimal or is_stored else [".", ","]
+        raw, is_factor = columns.pop(0)[: len(rows)], name in settings.factors
+        words, cells, readings = _cleaned(raw, marks, settings)
+        if words.null_count and (place == 0 or not readings) and has_dittos(raw, bool(readings)):
+            legend.dittos.append(name)
+        if readings and not is_factor and (twins := twins_in(cells, next(iter(readings.values())))):
+            legend.twins[name] = twins
+        ticks = as_ticks(cells, dialect.separator) if len(marks) > 1 and [*readings] == [","] else None
+        if is_factor or not readings or ticks == "likely" or are_identifiers(cells, legend.twins.get(name, [])):
+            is_open = words.null_count < cells.null_count
+            keeps_na = dialect.quotes_text or settings.na == [] or (is_open and _are_codes(cells))
+            other = None if is_factor or readings else _logicals(cells) or _dates(cells)
+            read.append(other or _text(words if keeps_na else cells))
+        elif ticks == "possible":
+            read.append(_Undecided(cells, readings))
         elif len(readings) == 1 or _agree(readings["."], readings[","]):
             read.append(next(iter(readings.values())))
+            proven |= readings.keys() if len(readings) < len(marks) else set()
         else:
             read.append(_Undecided(cells, readings))
-    while read:
-        column = read.pop(0)
-        yield column.decided(proven, trusts_points) if isinstance(column, _Undecided) else column
+
+    def settled() -> Iterator[Column]:
+        while read:
+            column = read.pop(0)
+            yield column.decided(proven, dialect.separator) if isinstance(column, _Undecided) else column
+
+    table = table_of(zip(headings, settled(), strict=True), rows, legend)
+    # A subject's age and sex are left blank where the subject is.
+    blocks = {table.frame[name].isna().to_numpy().tobytes() for name in legend.dittos if name in table.frame}
+    others = table.frame.items() if blocks else ()
+    legend.dittos = [str(name) for name, column in others if column.isna().to_numpy().tobytes() in blocks]
+    return table
 
 
 @dataclass
 class _Undecided:
-    """A column that gives other numbers with a decimal point than with a decimal comma."""
+    """A column that means one thing in a table with decimal points, and another in one with decimal commas."""
 
     cells: Strings
     readings: dict[str, Value]
 
-    def decided(self, proven: set[str], trusts_points: bool) -> Column:
-        if trusts_points and not pc.any(pc.match_substring(self.cells, ",")).as_py():
+    def decided(self, proven: set[str], separator: str | None) -> Column:
+        if separator != ";" and not pc.any(pc.match_substring(self.cells, ",")).as_py():
             # A comma elsewhere casts doubt on 1.234, but is too little to multiply it by a thousand.
             return tidy(self.cells) if "," in proven else self.readings["."]
-        return self.readings[next(iter(proven))] if len(proven) == 1 else tidy(self.cells)
+        return (self.readings.get(next(iter(proven))) if len(proven) == 1 else None) or tidy(self.cells)
 
 
 def _cleaned(raw: Strings, marks: list[str], settings: DatasetSettings) -> tuple[Strings, Strings, dict[str, Value]]:
@@ -157,7 +196,7 @@ def _plain(cells: Strings) -> Value | None:
         data = cells.cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None
-    if (np.abs(data) > LARGEST_EXACT).any() and pc.all(pc.utf8_is_digit(cells)).as_py():
+    if (np.abs(data) >= LARGEST_EXACT).any() and pc.all(pc.match_substring_regex(cells, r"^[-+]?\d+(\.0*)?$")).as_py():
         return None
     return Value(data)
 

@@ -7,15 +7,23 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.contents import Contents
-from bayesmake.data.formats.cells import ROWS_SEARCHED, header_position, is_datum, numbered_names, typed
+from bayesmake.data.formats.cells import (
+    ROWS_SEARCHED,
+    Dialect,
+    header_position,
+    is_datum,
+    numbered_names,
+    typed_table,
+)
 from bayesmake.data.formats.text import read_text
-from bayesmake.data.table import ROW_NAMES, Legend, table_of
+from bayesmake.data.table import ROW_NAMES, Legend
 from bayesmake.data.value import BadValue
 from bayesmake.data.wording import counted, shortened
 
@@ -28,10 +36,11 @@ _SPOKEN = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces", "|": "
 
 def read(path: Path, settings: DatasetSettings) -> Contents:
     data = read_text(path, settings.encoding).encode()
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if b"\0" in data[:_SNIFFED_CHARACTERS]:
-        raise BadValue("it is not a text table; give the file the ending of its format, such as `.xlsx` or `.rds`")
+        raise BadValue(
+            "it is not a text table; give the file the ending of its format, such as `.xlsx` or `.rds`, "
+            "or give the dataset its `encoding:`, such as `utf-16`"
+        )
     separator = settings.separator or _sniffed(_first_lines(data))
     spaced = _single_spaced(data) if separator == " " else data
     header, line, rows = _top(spaced, separator)
@@ -43,16 +52,13 @@ def read(path: Path, settings: DatasetSettings) -> Contents:
     if len(names) > MOST_COLUMNS:
         raise BadValue(f"it has {len(names):,} columns, and the limit is {MOST_COLUMNS:,}")
     columns, blanks = _cells(spaced, line, len(names), separator, quotes_text)
+    if separator == _NO_SEPARATOR and re.search(rb'(?m)^"\d+,\d', data[:_SNIFFED_CHARACTERS]):
+        # A lone column has quotation marks round its commas only if they would have separated cells.
+        separator = ","
     del data, spaced
-    count = len(columns[0])
-    typed_columns = typed(columns, settings, separator != ";", quotes_text)
-    return Contents(
-        table_of(
-            zip(names, typed_columns, strict=True),
-            count,
-            Legend(is_untyped=True, doubts_na=settings.na is None and not quotes_text, header_line=line, blanks=blanks),
-        )
-    )
+    legend = Legend(is_untyped=True, doubts_na=settings.na is None and not quotes_text, header_line=line, blanks=blanks)
+    numbers = pd.RangeIndex(1, len(columns[0]) + 1)
+    return Contents(typed_table(names, columns, numbers, legend, settings, Dialect(separator, quotes_text)))
 
 
 def _first_lines(data: bytes) -> list[str]:

@@ -72,7 +72,9 @@ class _File:
             return {}
 
     def _data_frame(self, name: str, parsed: Parsed) -> Table:
-        names = strings(self._attribute(parsed, "names"))
+        if isinstance(headings := self._attribute(parsed, "names"), Unusable):
+            raise BadValue(f"the header of `{name}` {headings.reason}")
+        names = strings(headings)
         is_simple = all(self._is_plain(column) or column.info.type in (Type.INT, Type.REAL) for column in parsed.value)
         frame = self._frames.get(name if self.is_workspace else None) if is_simple else None
         frame = frame if isinstance(frame, pd.DataFrame) and list(frame.columns) == names else None

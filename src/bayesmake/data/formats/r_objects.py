@@ -71,7 +71,9 @@ def _vector(value: Value, attributes: Attributes) -> RObject:
     if "integer64" not in classes:
         # R's NA is a signalling NaN, at which NumPy would warn in every sum.
         value = replace(value, data=np.where(value.missing, np.nan, value.data))
-    if isinstance(levels := attributes.get("levels"), Value) and "factor" in classes:
+    if isinstance(levels := attributes.get("levels"), Unusable) and "factor" in classes:
+        return levels
+    if isinstance(levels, Value) and "factor" in classes:
         value = _factor(value, levels, "ordered" in classes)
     elif "Date" in classes:
         value = value.holding(value.data, "date")

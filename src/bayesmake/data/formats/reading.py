@@ -11,6 +11,8 @@ from bayesmake.data.wording import shortened, suggestion
 from bayesmake.errors import UserError
 
 _COMPRESSED = (".gz", ".bz2", ".zst")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_COLUMNAR = (".parquet", ".pq", ".feather", ".arrow")
 
 
 def read_file(file: str, settings: DatasetSettings) -> Contents:
@@ -24,6 +26,8 @@ def read_file(file: str, settings: DatasetSettings) -> Contents:
     try:
         if path.stat().st_size > LARGEST_BYTES:
             raise BadValue(f"it is larger than {LARGEST_BYTES >> 30} GB, which is the limit")
+        if settings.encoding and ending in (*_WORKBOOKS, *_COLUMNAR, ".por"):
+            raise BadValue(f"a `{ending}` file has an encoding of its own, which cannot be changed; remove `encoding:`")
         contents = _reader(ending)(path, settings)
         if settings.object is not None and contents.object is None:
             raise BadValue("it has no objects or sheets to choose from; remove `object:`")
@@ -48,11 +52,11 @@ def _reader(ending: str) -> Callable[[Path, DatasetSettings], Contents]:
             from bayesmake.data.formats.r_dump import read
         case ".json":
             from bayesmake.data.formats.stan_json import read
-        case ".xlsx" | ".xlsm" | ".xlsb" | ".xls" | ".ods":
+        case _ if ending in _WORKBOOKS:
             from bayesmake.data.formats.workbook import read
         case ".sav" | ".zsav" | ".por" | ".dta" | ".sas7bdat" | ".xpt":
             from bayesmake.data.formats.statistical import read
-        case ".parquet" | ".pq" | ".feather" | ".arrow":
+        case _ if ending in _COLUMNAR:
             from bayesmake.data.formats.columnar import read
         case _:
             from bayesmake.data.formats.delimited import read

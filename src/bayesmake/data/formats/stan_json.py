@@ -14,7 +14,7 @@ from bayesmake.data.formats.text import read_text
 from bayesmake.data.functions import HIGHEST_RANK
 from bayesmake.data.operators import moments
 from bayesmake.data.table import table_of
-from bayesmake.data.value import BadValue, Unusable, Value, numbers, spelled, text
+from bayesmake.data.value import LARGEST_EXACT, BadValue, Unusable, Value, numbers, spelled, text
 
 _NOT_FINITE = {"nan", "na", "inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"}
 
@@ -63,6 +63,9 @@ def _flat(cells: list[Any], kinds: set[type]) -> Value:
     if kinds and kinds <= {datetime.date, datetime.datetime}:
         dates = text([None if cell is None else cell.isoformat() for cell in cells])
         return moments(dates, "date" if kinds == {datetime.date} else "time")
+    if kinds == {int} and max(abs(cell or 0) for cell in cells) > LARGEST_EXACT and len(cells) > 1:
+        # A double would merge neighbouring identifiers that are this long.
+        return text([cell if cell is None else str(cell) for cell in cells])
     if kinds <= {int, float, bool}:
         return numbers(np.array(cells, float), "logical" if kinds == {bool} else "number")
     if kinds <= {int, float, str} and all(cell.lower() in _NOT_FINITE for cell in cells if isinstance(cell, str)):

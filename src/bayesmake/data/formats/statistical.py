@@ -1,5 +1,6 @@
 """SPSS, Stata and SAS, with their labels."""
 
+import codecs
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import pyreadstat
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.contents import Contents
 from bayesmake.data.table import Column, Legend, labelled, table_of, tidy
+from bayesmake.data.value import BadValue
 
 _READERS: dict[str, Callable[..., Any]] = {
     ".sav": pyreadstat.read_sav,
@@ -22,15 +24,25 @@ _READERS: dict[str, Callable[..., Any]] = {
 
 
 def read(path: Path, settings: DatasetSettings) -> Contents:
-    options = {"encoding": settings.encoding} if settings.encoding and path.suffix.lower() != ".por" else {}
-    frame, about = _READERS[path.suffix.lower()](str(path), **options)
+    # iconv knows fewer names for each encoding than Python does.
+    encoding = settings.encoding and codecs.lookup(settings.encoding).name
+    try:
+        frame, about = _READERS[path.suffix.lower()](str(path), **({"encoding": encoding} if encoding else {}))
+    except pyreadstat.ReadstatError as error:
+        if not encoding:
+            raise
+        raise BadValue(
+            f"it cannot be read with `encoding: {settings.encoding}` ({error}); correct or remove that"
+        ) from None
+    single = [name for name, kind in about.readstat_variable_types.items() if kind == "float"]
+    frame = frame.astype({name: "float32" for name in single if frame[name].dtype == "float64"})
     labels = dict(about.variable_value_labels)
     if catalog := catalog_of(path):
-        formats = pyreadstat.read_sas7bcat(str(catalog), settings.encoding)[1].value_labels
+        formats = pyreadstat.read_sas7bcat(str(catalog), encoding)[1].value_labels
         labels |= {name: formats[format] for name, format in about.variable_to_label.items() if format in formats}
     titles = {name: title for name, title in about.column_names_to_labels.items() if title}
     columns = ((str(name), _column(series, labels.get(name, {}))) for name, series in frame.items())
-    return Contents(table_of(columns, len(frame), Legend(titles=titles)))
+    return Contents(table_of(columns, len(frame), Legend(titles=titles, single_precision=single)))
 
 
 def catalog_of(path: Path) -> Path | None:

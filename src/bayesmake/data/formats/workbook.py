@@ -10,8 +10,9 @@ from python_calamine import CalamineWorkbook
 
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.contents import Contents
-from bayesmake.data.formats.cells import ROWS_SEARCHED, header_position, numbered_names, typed
-from bayesmake.data.table import Legend, table_of
+from bayesmake.data.formats.cells import ROWS_SEARCHED, Dialect, header_position, numbered_names, typed_table
+from bayesmake.data.formats.merged import fill_merged, ods_merges
+from bayesmake.data.table import Legend
 from bayesmake.data.value import BadValue, spelled
 from bayesmake.data.wording import quoted, suggestion
 
@@ -23,31 +24,28 @@ def read(path: Path, settings: DatasetSettings) -> Contents:
         name = settings.object or _only_sheet(workbook)
         if name not in workbook.sheet_names:
             raise BadValue(f"it has no sheet `{name}`. {suggestion(name, workbook.sheet_names)}")
-        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+        is_ods = path.suffix.lower() == ".ods"
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=not is_ods)
         if sheet.height * sheet.width > MOST_CELLS:
             raise BadValue(f"sheet `{name}` spans more than {MOST_CELLS:,} cells, which is the limit")
-        top = sheet.start[0] + 1 if sheet.start else 1
-        # Keyed by the numbers in the sheet's margin, which are the ones that its user sees.
-        rows = dict(enumerate(sheet.to_python(), top))
-    first = [[_spelled(cell) for cell in row] for row in list(rows.values())[:ROWS_SEARCHED]]
+        grid, corner = sheet.to_python(), sheet.start or (0, 0)
+        fill_merged(grid, corner, ods_merges(path, name) if is_ods else sheet.merged_cell_ranges)
+    first = [[_spelled(cell) for cell in row] for row in grid[:ROWS_SEARCHED]]
     if not "".join(map("".join, first)).strip():
         raise BadValue(f"sheet `{name}` is empty")
     place = header_position(first)
     names = numbered_names(len(first[0])) if place is None else first[place]
-    start = top if place is None else top + place + 1
-    rows = {number: row for number, row in rows.items() if number >= start and any(str(cell).strip() for cell in row)}
+    start = 0 if place is None else place + 1
+    # Keyed by the numbers in the sheet's margin, which are the ones that its user sees.
+    numbered = enumerate(grid[start:], corner[0] + start + 1)
+    rows = {number: row for number, row in numbered if any(str(cell).strip() for cell in row)}
     cells = [[row[column] for row in rows.values()] for column in range(len(names))]
-    columns = [pa.chunked_array([[*map(_spelled, column)]], pa.string()) for column in cells]
-    exact = {place for place, column in enumerate(cells) if not any(isinstance(cell, str) and cell for cell in column)}
-    points = settings.model_copy(update={"decimal": "."})
-    # Only text in cells leaves the decimal mark open.
-    stored = typed([column for place, column in enumerate(columns) if place in exact], points)
-    written = typed([column for place, column in enumerate(columns) if place not in exact], settings)
-    named = [(heading, next(stored if place in exact else written)) for place, heading in enumerate(names)]
-    return Contents(
-        table_of(named, pd.Index(list(rows), dtype="int64"), Legend(is_untyped=True, doubts_na=settings.na is None)),
-        object=name,
-    )
+    mark = settings.decimal or "."
+    columns = [pa.chunked_array([[_spelled(cell, mark) for cell in column]], pa.string()) for column in cells]
+    stored = {place for place, column in enumerate(cells) if any(map(_is_fraction, column))}
+    legend = Legend(is_untyped=True, doubts_na=settings.na is None)
+    table = typed_table(names, columns, pd.Index(list(rows), dtype="int64"), legend, settings, Dialect(stored=stored))
+    return Contents(table, object=name)
 
 
 def _only_sheet(workbook: CalamineWorkbook) -> str:
@@ -65,7 +63,11 @@ def _holds_a_table(workbook: CalamineWorkbook, name: str) -> bool:
     return any(len(row) > 1 or not isinstance(row[0], str) for row in rows if row)
 
 
-def _spelled(cell: Any) -> str:
+def _is_fraction(cell: Any) -> bool:
+    return isinstance(cell, datetime.timedelta) or (isinstance(cell, float) and not cell.is_integer())
+
+
+def _spelled(cell: Any, mark: str = ".") -> str:
     if isinstance(cell, datetime.timedelta):
         cell = cell.total_seconds()
-    return spelled(cell) if isinstance(cell, float) else str(cell)
+    return spelled(cell).replace(".", mark) if isinstance(cell, float) else str(cell)

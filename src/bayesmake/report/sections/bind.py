@@ -44,6 +44,8 @@ def _source(account: Account) -> str:
 
 def _rows(account: Account) -> list[str]:
     history, said = account.history, []
+    if history.legend.summary_rows:
+        said.append(f"That is without {count(history.legend.summary_rows, 'summary row')} at its foot.")
     if history.where is not None and history.rows_kept is not None:
         said.append(f"The condition `{history.where}` keeps {count(history.rows_kept)} of them.")
         if history.rows_undecided:
