@@ -1,12 +1,13 @@
 import json
 import random
+import re
 import time
 
 import numpy as np
 import pytest
 from binding_cases import FILES
 
-from bayesmake.data.expression import evaluate
+from bayesmake.data.expression import Memory, evaluate
 from bayesmake.data.functions import FUNCTIONS, shaped_as
 from bayesmake.data.syntax import parse
 from bayesmake.data.value import BadValue, alphabetical, numbers, text
@@ -22,10 +23,11 @@ SCOPE = {
     "prior$sd": numbers(5),
 }
 R_ANSWERS = [json.loads(line) for line in (FILES / "expressions.jsonl").read_text(encoding="utf-8").splitlines()]
+REFUSED_ON_PURPOSE = "no position|subscript has missing|different sizes|does not vary|integers end|nothing to repeat"
 
 
 def value_of(expression):
-    return evaluate(parse(expression), SCOPE)
+    return evaluate(parse(expression), SCOPE, Memory())
 
 
 @pytest.mark.parametrize("answer", R_ANSWERS, ids=lambda answer: answer["expression"][0])
@@ -39,8 +41,38 @@ def test_names_may_be_dotted_back_quoted_or_in_lists():
     assert value_of("body.mass * `body mass` + prior$sd").data.tolist() == [11]
 
 
-def test_levels_sort_as_in_r():
-    in_r = ["a", "A", "b", "B", "éa", "ez", "s10", "s2", "北"]
+def generated(name):
+    """Written by the `answers.R` beside them."""
+    return [
+        json.loads(line) for line in (FILES.parent / "r" / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()
+    ]
+
+
+def test_generated_expressions_give_the_values_of_r():
+    definitions, *answers = generated("expressions")
+    scope, agreed = {name: evaluate(parse(written), {}) for name, written in definitions.items()}, 0
+    for answer in answers:
+        expression = answer["expression"]
+        try:
+            value = evaluate(parse(expression), scope, Memory())
+        except BadValue as error:
+            assert re.search(REFUSED_ON_PURPOSE, str(error)), expression
+            continue
+        assert list(value.data.shape) == answer["shape"], expression
+        assert (list(value.levels) if value.kind in ("factor", "ordered") else None) == answer.get("levels"), expression
+        expected = [None if each == "NA" else each for each in answer["values"]]
+        if value.is_coded:
+            assert value.texts().ravel("F").tolist() == expected, expression
+        else:
+            np.testing.assert_allclose(
+                value.data.ravel("F"), np.array(expected, float), 1e-11, 1e-13, err_msg=expression
+            )
+        agreed += 1
+    assert agreed > 0.95 * len(answers) > 500
+
+
+@pytest.mark.parametrize("in_r", generated("sorted"), ids=lambda labels: ascii(labels[-1]))
+def test_levels_sort_as_in_r(in_r):
     assert alphabetical(reversed(in_r)) == in_r
 
 
@@ -64,6 +96,14 @@ def test_levels_sort_as_in_r():
         ("mean(1, 2)", "join several with `c()`"),
         ("log(k, bass = 2)", "takes `x` and `base`"),
         ("factor(g, levels = c('a', 'b'))", "leaves out `B` and `c`"),
+        ("ifelse(TRUE, k, 0)", "as many values as the test has"),
+        ("ifelse(k > 2, factor(g), 'z')", "a factor's codes"),
+        ("cbind(factor(g), k)", "a factor's codes"),
+        ("c(b = 1, a = 2)[factor(c('a', 'b'))]", "do not match the names"),
+        ("c(k, use.names = FALSE)", "no option `use.names`"),
+        ("seq(1, 0.5, 1)", "must lead from"),
+        ("as.numeric('1_000')", "needs numbers"),
+        ("as.integer(3e9)", "integers end"),
         ("system('ls')", "no function `system`"),
         ("1:1e12", "between 0 and 200,000,000"),
         ("rep(k, 1e9)", "between 0 and 200,000,000"),

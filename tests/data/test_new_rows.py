@@ -115,6 +115,12 @@ def test_a_later_year_is_measured_from_the_training_rows(expression, tmp_path):
         assert (values["N"], values["t"].tolist()) == (1, [KEPT[expression]])
 
 
+@pytest.mark.parametrize("missing", ["refuse", "drop"])
+def test_one_row_has_no_gap_for_want_of_a_spread_of_its_own(missing):
+    model = formula_binder("y ~ I(x / sd(x)) + log(year - min(year) + 1) + scale(k) + relevel(g, 'c')", ROWS, missing)
+    np.testing.assert_allclose(model.new(ROWS[4:5]).values["X"], model.training().values["X"][4:5])
+
+
 def test_a_list_keeps_its_size_as_a_number_and_renews_it_as_a_shape():
     block, data = "int N; vector[N] y; vector[N] t; vector[N] one", {"t": "(year - year[1]) / N", "one": "rep(1, N)"}
     model = binder(block, data=data, outcomes=["y"], values={"N": 4, **YEARS})

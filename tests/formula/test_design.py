@@ -1,18 +1,24 @@
+import json
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
-from formula_models import answers, bind, binder, numbered, table
+from formula_models import FROM_R, answers, bind, binder, numbered, table
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.config.study import ModelSettings
 from bayesmake.data.convert import convert
+from bayesmake.data.dataset import Dataset
+from bayesmake.data.table import tidy_frame
 from bayesmake.errors import UserError
 from bayesmake.formula.binder import FormulaBinder
+from bayesmake.formula.design import design
 from bayesmake.formula.program import stan_program
+from bayesmake.formula.terms import Formula
+from bayesmake.formula.variables import Variables
 from bayesmake.program.description import Program
 
 MATRICES = answers("matrices")
@@ -29,6 +35,55 @@ def test_the_model_matrix_is_that_of_r(formula):
     assert plain[: len(plain) // 2] == plain[len(plain) // 2 :]
     if expected["new"]:
         np.testing.assert_allclose(model.new(numbered(table("new"))).values["X"], expected["new"], atol=1e-8)
+
+
+def test_generated_formulas_give_the_columns_of_r():
+    """R also takes a product with an empty side, such as `-x * z`, and then drops terms without a word."""
+    rows = numbered(table("generated"))
+    variables, agreed = Variables(Dataset("study", tidy_frame(rows).frame.set_axis(rows.index))), 0
+    for line in (FROM_R / "generated.jsonl").read_text(encoding="utf-8").splitlines():
+        expected = json.loads(line)
+        formula = expected["formula"]
+        try:
+            found = design(Formula(formula).predictors(list(rows.columns.drop("y"))).terms, variables)
+        except UserError as error:
+            assert "needs a variable on each side" in str(error) and re.search("[-01]", formula), formula
+            continue
+        ours, theirs = ([re.sub(r"[][()` ]", "", name) for name in names] for names in (found.names, expected["names"]))
+        assert ours == theirs, formula
+        np.testing.assert_allclose(
+            np.sqrt(np.arange(1, 25)) @ found.matrix, expected["sums"], 1e-6, 1e-9, err_msg=formula
+        )
+        agreed += 1
+    assert agreed > 330
+
+
+@pytest.mark.parametrize(
+    ("formula", "names"),
+    [
+        ("y ~ (x + z - 1)", "x z"),
+        ("y ~ x + (0 + z)", "x z"),
+        ("y ~ x %in% b", "Intercept x:b[F] x:b[m]"),
+        ("y ~ (0 + b) * x", "b[F] b[m] x b[m]:x"),
+        ("y ~ (1 + b):x", "Intercept b[F]:x b[m]:x"),
+        ("y ~ a", "Intercept a[18-64] a[65+]"),
+        ("y ~ (x + (1 | k) - 1) + I(z**2)", "x I(z^2)"),
+    ],
+)
+def test_the_intercept_is_a_switch_and_signs_sort_first(formula, names):
+    assert bind(formula, table("generated")).labels.elements["beta"] == names.split()
+
+
+@pytest.mark.parametrize("formula", answers("gapped"))
+def test_variables_are_worked_out_before_rows_are_dropped(formula):
+    rows = table("generated")
+    rows.loc[[0, 6], "y"] = np.nan
+    np.testing.assert_allclose(bind(formula, rows, missing="drop").values["X"], answers("gapped")[formula], atol=1e-5)
+
+
+def test_the_dot_leaves_out_row_names():
+    rows = {"row.names": list(ROWS.index.astype(str)), "y": ROWS.y, "x": ROWS.x}
+    assert bind("y ~ .", rows).labels.elements["beta"] == ["Intercept", "x"]
 
 
 def test_names_are_those_of_the_design():
@@ -128,13 +183,17 @@ def test_the_program_depends_on_nothing_but_family_link_and_grouping():
         ("y ~ 2 * x", "`2` is not a term"),
         ("y ~ x > 3", "`>` is not a formula operator"),
         ("y ~ x^0.5", "I(x^2)"),
-        ("y ~ .^9", "too many terms"),
+        ("y ~ (" + " + ".join(f"I(x^{n})" for n in range(40)) + ")^9", "too many terms"),
         ("y ~ 0", "no coefficient"),
         ("y ~ y + x", "also a predictor"),
         ("y ~ x | a", "parentheses of its own"),
         ("y ~ x * (1 | a)", "parentheses of its own"),
         ("y ~ (1 | a) + (x | a)", "`Intercept` vary by `a` twice"),
         ("y ~ x:offset(dose)", "on its own"),
+        ("y ~ x - offset(dose)", "on its own"),
+        ("y ~ x - (1 | a)", "parentheses of its own"),
+        ("y ~ 1 * x", "needs a variable on each side"),
+        ("y ~ " + "(" * 500 + "x" + ")" * 500, "more than 100 deep"),
         ("y | weights(k) ~ x", "only `trials(n)`"),
         ("k | trials(k) ~ x", "family: binomial"),
         ("y ~ dosr", "Did you mean `dose`?"),

@@ -103,6 +103,8 @@ class Tracer:
             return self._looked_up(node, value, path, whole, given)
         if whole.owners is None:
             return self._tied(value, path, whole.tie or "a vector that is matched to the rows by position")
+        if len(given) == 0:
+            return replace(whole, value=value, path=path)
         source = whole.owners.ravel("F") if len(parts) == 1 else whole.owners
         owners = subscripted(_like(whole.value, whole.owners), [part.value if part else None for part in parts]).data
         for axis, part in enumerate(parts):
@@ -110,7 +112,7 @@ class Tracer:
                 continue
             if part.owners is not None and _runs_along(source, axis):
                 continue
-            if part.owners is not None or part.value.data.size > 1 or part.value.data[0] < 0:
+            if part.owners is not None or part.value.data.size != 1 or part.value.data.item() < 0:
                 return self._tied(value, path, "a subscript that picks rows by position")
             if self.has_table or value.data.size <= len(source):
                 return self._keep(Traced(value, path))
@@ -146,17 +148,18 @@ class Tracer:
         moving = [Value(part.owners) for part in parts if part.owners is not None]
         if not moving:
             return Traced(value, path)
-        if len(moving) == 1 and moving[0].data.shape == value.data.shape:
+        widest = aligned(*(part.value for part in parts))[0].data.shape
+        if len(moving) == 1 and moving[0].data.shape == widest:
             owners = moving[0].data
         else:
-            spread = aligned(Value(np.broadcast_to(np.nan, value.data.shape)), *moving)[1][1:]
+            spread = aligned(Value(np.broadcast_to(np.nan, widest)), *moving)[1][1:]
             owners = np.fmax.reduce(spread)
             if any(((each != owners) & ~np.isnan(each)).any() for each in spread):
                 return self._tied(value, path, f"{name} between different rows")
         for part in (part for part in parts if part.owners is None and part.value.data.size > 1):
             if any(_runs_along(owners, axis) for axis in range(part.value.data.ndim)):
                 return Traced(value, path, tie="a vector that is matched to the rows by position")
-        return Traced(value, path, owners)
+        return Traced(value, path, owners.reshape(value.data.shape, order="F"))
 
     def _looked_up(self, node: Node, value: Value, path: str, table: Traced, parts: list[Traced]) -> Traced:
         """`size[group]`: each row picks from a table, which is that of the training rows if it was made of them."""
@@ -166,9 +169,12 @@ class Tracer:
         if not is_given and (self.has_table or table.owners is None or _is_tally(table)):
             self._keep(table)
         moving = [part.owners for part in parts if part.owners is not None]
-        if len(moving) > 1 or moving[0].size != len(value.data) or parts[0].owners is None:
+        rows = moving[0].ravel("F")
+        if moving[0].ndim == 2 and len(moving[0]) == len(value.data):
+            rows = np.fmax.reduce(moving[0], 1, initial=np.nan)
+        if len(moving) > 1 or len(rows) != len(value.data) or parts[0].owners is None:
             return self._tied(value, path, "a subscript that reads other rows")
-        return Traced(value, path, _down(moving[0].ravel("F"), value))
+        return Traced(value, path, _down(rows, value))
 
     def _filled(self, value: Value, path: str, parts: dict[str, Traced]) -> Traced | None:
         """`rep(1, length(y))`: a count that only gives a value its shape follows the new rows."""

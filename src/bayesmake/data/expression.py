@@ -67,6 +67,22 @@ class Memory:
     def freeze(self, sizes: Collection[str] = ()) -> "Memory":
         return Memory(self.found, frozen=True, sizes=sizes)
 
+    def for_gaps(self, node: Node, label: str) -> Node:
+        """An expression that needs no memory, and is missing in the same new rows. Alone, one row has no `sd(x)`."""
+        if not self.frozen or not isinstance(node, Call):
+            return node
+        if label in self.found:
+            return Literal(self.found[label])
+        parts = [part and self.for_gaps(part, f"{label}.{place}") for place, part in enumerate(node.arguments)]
+        if node.function == "scale" or node.function in _MAKE_FACTORS:
+            first = matched(node, parts, FUNCTIONS[node.function])["x"]
+            return (
+                first
+                if node.function == "scale"
+                else replace(node, function="factor", arguments=(first,), keywords=(None,))
+            )
+        return replace(node, arguments=tuple(parts))
+
 
 def evaluate(node: Node, scope: Scope, memory: Memory | None = None, label: str = "") -> Value:
     """The label tells this expression's entries in the memory from those of others."""
@@ -135,6 +151,10 @@ class _Evaluation:
     def _subscripted(self, node: Call, path: str) -> Traced:
         whole = self.of(node.arguments[0], f"{path}.0")
         parts = [part and self.of(part, f"{path}.{n}") for n, part in enumerate(node.arguments[1:], 1)]
+        if len(parts) == 2 and whole.value.data.ndim == 1:
+            # R's `scale(x)` is a matrix of one column, from which people take `[, 1]`.
+            column = replace(whole.value, data=whole.value.data[:, None])
+            whole = replace(whole, value=column, owners=None if whole.owners is None else whole.owners[:, None])
         value = subscripted(whole.value, [self._coded_as_trained(part) if part else None for part in parts])
         if not self.is_training:
             return Traced(value, path)
@@ -153,6 +173,8 @@ class _Evaluation:
             short = SHORT_LOGICALS.get(argument.name) if is_option else None
             parts.append(self.of(Literal(short) if short else argument, f"{path}.{position}"))
         if node.function in (*OPERATORS, "c", "cbind", "rbind"):
+            for option in {"recursive", "use.names", "deparse.level"}.intersection(node.keywords):
+                raise BadValue(f"`{node.function}()` has no option `{option}` here; leave it out")
             return {str(position): part for position, part in enumerate(parts)}
         return matched(node, parts, FUNCTIONS[node.function])
 

@@ -1,17 +1,32 @@
 """The functions that an expression may call. Parameters carry R's names, with `_` for a dot."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from bayesmake.data.operators import aligned, flat, length, moments, numeric, single
-from bayesmake.data.value import SECONDS_A_DAY, BadValue, Value, alike, alphabetical, as_factor, numbers, text
+from bayesmake.data import arithmetic
+from bayesmake.data.operators import aligned, flat, length, moments, numeric, operate, single
+from bayesmake.data.value import (
+    SECONDS_A_DAY,
+    BadValue,
+    Floats,
+    Kind,
+    Value,
+    alike,
+    alphabetical,
+    as_factor,
+    numbers,
+    text,
+)
 from bayesmake.data.wording import quoted, shaped
 
 HIGHEST_RANK = 30
+
+_NUMBER = re.compile(r"\s*[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?|nan)\s*", re.ASCII | re.IGNORECASE)
 
 Function = Callable[..., Value]
 
@@ -24,25 +39,66 @@ def _elementwise(function: Callable[[Any], Any]) -> Function:
     return lambda x: x.holding(function(numeric(x)))
 
 
-def _reduction(function: Callable[[Any], Any], fewest: int = 1, keeps_kind: bool = False) -> Function:
-    def reduce(*values: Value, na_rm: Value | None = None) -> Value:
-        if len(values) != 1 and function not in (np.min, np.max, np.sum):
-            raise BadValue("it takes one value; join several with `c()`")
-        x = combine(*values)
-        data = x.data if function is np.max and x.kind == "ordered" else numeric(x)
-        # A column's gaps are refused or dropped with their rows later on, so they do not spoil its mean here.
-        if _flag(na_rm, all(value.rows is not None for value in values)):
-            data = data[~np.isnan(data)]
-        kind = x.kind if keeps_kind and x.kind in ("date", "time") else "number"
-        return numbers(function(data) if len(data) >= fewest else np.nan, kind)
+def _known(x: Value, na_rm: Value | None, is_column: bool) -> Floats:
+    """A column's gaps are refused or dropped with their rows later on, so they do not spoil its mean here."""
+    data = numeric(x)
+    return data[~np.isnan(data).any(axis=tuple(range(1, data.ndim)))] if _flag(na_rm, is_column) else data
 
-    return reduce
+
+def _moment_kind(x: Value) -> Kind:
+    return x.kind if x.kind in ("date", "time") else "number"
+
+
+def _average(function: Callable[[Floats], Any]) -> Function:
+    def apply(*values: Value, na_rm: Value | None = None) -> Value:
+        if len(values) != 1:
+            raise BadValue("it takes one value; join several with `c()`")
+        data = _known(flat(values[0]), na_rm, values[0].rows is not None)
+        return numbers(function(data) if len(data) else np.nan, _moment_kind(values[0]))
+
+    return apply
+
+
+def _extreme(function: Callable[..., Any], of_nothing: float) -> Function:
+    def apply(*values: Value, na_rm: Value | None = None) -> Value:
+        x = combine(*values)
+        data = _known(
+            numbers(x.data) if x.kind == "ordered" else x, na_rm, all(each.rows is not None for each in values)
+        )
+        if x.kind == "ordered":
+            return replace(x, data=np.array([function(data) if len(data) else np.nan]))
+        return numbers(function(data, initial=of_nothing), _moment_kind(x))
+
+    return apply
+
+
+def _sum(*values: Value, na_rm: Value | None = None) -> Value:
+    is_column = all(value.rows is not None for value in values)
+    return numbers(arithmetic.total(np.array([arithmetic.total(_known(flat(x), na_rm, is_column)) for x in values])))
+
+
+def _var(x: Value, y: Value | None = None, na_rm: Value | None = None) -> Value:
+    """Of a matrix, the covariances of its columns."""
+    given = [x] if y is None else [x, y]
+    if y is not None and len(x.data) != len(y.data):
+        raise BadValue("`x` and `y` differ in length")
+    columns = cbind(*(each.holding(numeric(each)) for each in given))
+    width, names = math.prod(x.data.shape[1:]), [each.names_along(1) for each in (x, given[-1])]
+    length(columns.data.shape[1] ** 2)
+    covariances = arithmetic.covariance(_known(columns, na_rm, all(each.rows is not None for each in given)))
+    found = covariances if y is None else covariances[:width, width:]
+    return Value(found, names=names) if max(each.data.ndim for each in given) > 1 else numbers(found.item())
+
+
+def _sd(x: Value, na_rm: Value | None = None) -> Value:
+    return numbers(np.sqrt(_var(numbers(_known(flat(x), na_rm, x.rows is not None))).data))
 
 
 def _pairwise(function: Callable[[Any, Any], Any]) -> Function:
     def apply(x: Value, y: Value) -> Value:
-        widest, arrays = aligned(x.holding(numeric(x)), y.holding(numeric(y)))
-        return widest.holding(function(*arrays))
+        x, y = alike([each.holding(numeric(each), _moment_kind(each)) for each in (x, y)])
+        widest, arrays = aligned(x, y)
+        return widest.holding(function(*arrays), x.kind)
 
     return apply
 
@@ -61,6 +117,31 @@ def combine(*values: Value) -> Value:
     parts = alike([flat(value) for value in values]) or [numbers([], "logical")]
     length(sum(part.data.size for part in parts))
     return Value(np.concatenate([part.data for part in parts]), parts[0].kind, parts[0].levels)
+
+
+def _c(*values: Value) -> Value:
+    """Factors are joined with their levels in the order that they come."""
+    if not values or any(not _is_factor(value) for value in values):
+        return combine(*_without_factors(*values))
+    levels = list(dict.fromkeys(level for value in values for level in value.levels))
+    is_ordered = all(value.kind == "ordered" and list(value.levels) == levels for value in values)
+    return replace(combine(*values).recoded(levels), kind="ordered" if is_ordered else "factor")
+
+
+def _is_factor(x: Value) -> bool:
+    return x.kind in ("factor", "ordered") and not x.behind
+
+
+def _without_factors(*values: Value) -> tuple[Value, ...]:
+    if any(map(_is_factor, values)):
+        raise BadValue("R would take a factor's codes for its labels. Put `as.character()` or `as.integer()` round it")
+    return values
+
+
+def _as_vector(x: Value) -> Value:
+    """R's plain vector, in which a factor is text and a date a number."""
+    x = flat(x)
+    return _as_character(x) if _is_factor(x) else x.holding(x.data) if x.kind in ("date", "time") else x
 
 
 def cbind(*values: Value) -> Value:
@@ -107,38 +188,55 @@ def shaped_as(data: Value, dim: Value) -> Value:
 
 
 def _matrix(data: Value, nrow: Value | None = None, ncol: Value | None = None, byrow: Value | None = None) -> Value:
-    width = 1 if ncol is None else single(ncol, "`ncol`")
-    height = data.data.size // max(width, 1) if nrow is None else single(nrow, "`nrow`")
-    width = data.data.size // max(height, 1) if ncol is None else width
+    width = 1 if ncol is None else length(single(ncol, "`ncol`"))
+    height = math.ceil(data.data.size / max(width, 1)) if nrow is None else length(single(nrow, "`nrow`"))
+    width = math.ceil(data.data.size / max(height, 1)) if ncol is None and nrow is not None else width
     if _flag(byrow):
-        return _aperm(shaped_as(data, numbers([width, height])))
-    return shaped_as(data, numbers([height, width]))
+        return _aperm(shaped_as(_as_vector(data), numbers([width, height])))
+    return shaped_as(_as_vector(data), numbers([height, width]))
 
 
-def _rep(x: Value, times: Value | None = None, each: Value | None = None) -> Value:
+def _rep(x: Value, times: Value | None = None, length_out: Value | None = None, each: Value | None = None) -> Value:
     apiece = 1 if each is None else length(single(each, "`each`"))
     length(x.data.size * apiece)
     data = np.repeat(flat(x).data, apiece)
-    counts = [1] if times is None else [length(count) for count in numeric(times).ravel()]
-    if len(counts) not in (1, len(data)):
+    counts = [1] if times is None else [length(count) for count in numeric(times).ravel("F")]
+    if length_out is not None:
+        if not len(data):
+            raise BadValue("there is nothing to repeat")
+        data = np.resize(data, length(single(length_out, "`length.out`")))
+    elif len(counts) not in (1, len(data)):
         raise BadValue("`times` must be one number, or one for each element")
-    length(counts[0] * len(data) if len(counts) == 1 else sum(counts))
-    return Value(np.tile(data, counts[0]) if len(counts) == 1 else np.repeat(data, counts), x.kind, x.levels)
+    else:
+        length(counts[0] * len(data) if len(counts) == 1 else sum(counts))
+        data = np.tile(data, counts[0]) if len(counts) == 1 else np.repeat(data, counts)
+    return Value(data, x.kind, x.levels, behind=x.behind)
 
 
 def _seq(from_: Value, to: Value, by: Value | None = None, length_out: Value | None = None) -> Value:
     first, last = single(from_, "`from`"), single(to, "`to`")
+    kind = _moment_kind(alike([from_, to])[0])
     if length_out is not None:
-        return numbers(np.linspace(first, last, length(single(length_out, "`length.out`"))))
-    step = (1 if last >= first else -1) if by is None else single(by, "`by`")
-    return numbers(first + step * np.arange(length(np.float64(last - first) / step + 1 + 1e-10)))
+        if by is not None:
+            raise BadValue("give `by` or `length.out`, and not both")
+        return numbers(np.linspace(first, last, length(math.ceil(single(length_out, "`length.out`")))), kind)
+    if by is None or first == last:
+        return numbers(operate(":", from_, to).data, kind)
+    step = single(by, "`by`")
+    if not (steps := np.float64(last - first) / step) >= 0:
+        raise BadValue("`by` must lead from `from` to `to`")
+    found = first + step * np.arange(length(steps + 1 + 1e-10))
+    return numbers(np.minimum(found, last) if step > 0 else np.maximum(found, last), kind)
 
 
 def _ifelse(test: Value, yes: Value, no: Value) -> Value:
-    yes, no = alike([yes, no])
+    yes, no = alike(_without_factors(yes, no))
     widest, (condition, a, b) = aligned(test.holding(numeric(test)), yes, no)
+    if widest.data.size != test.data.size:
+        raise BadValue(f"R gives only as many values as the test has, {test.data.size:,}, where the others have more")
     chosen = np.where(np.isnan(condition), np.nan, np.where(condition != 0, a, b))
-    return Value(chosen, yes.kind, yes.levels, widest.names, widest.rows)
+    shown = widest if widest.data.shape == test.data.shape else test
+    return Value(chosen.reshape(test.data.shape), yes.kind, yes.levels, shown.names, widest.rows)
 
 
 def _factor(x: Value, levels: Value | None = None, labels: Value | None = None, ordered: Value | None = None) -> Value:
@@ -162,26 +260,44 @@ def _distinct_labels(value: Value) -> list[str]:
     return labels
 
 
+def _as_factor(x: Value) -> Value:
+    """Unlike `factor`, this keeps the levels that no element has."""
+    return x if _is_factor(x) else as_factor(x)
+
+
 def _relevel(x: Value, ref: Value) -> Value:
-    factor, first = as_factor(x), _distinct_labels(ref)
+    factor, first = _as_factor(x), _distinct_labels(ref)
+    if _is_factor(x) and ref.kind == "number" and len(first) == 1 and ref.data.item() in range(1, len(x.levels) + 1):
+        first = [x.levels[int(ref.data.item()) - 1]]
     if len(first) != 1 or first[0] not in factor.levels:
         raise BadValue(f"`ref` must be one of {quoted(factor.levels)}")
     return factor.recoded([*first, *(level for level in factor.levels if level != first[0])])
 
 
 def _as_numeric(x: Value) -> Value:
+    x = flat(x)
     if x.kind != "text":
         return x.holding(x.unlabelled().data)
-    try:
-        return x.holding(x.by_level(map(float, x.levels)))
-    except ValueError:
-        return x.holding(numeric(x))
+    x = x.recoded(x.used_levels())
+    return x.holding(x.by_level(map(float, x.levels)) if all(map(_NUMBER.fullmatch, x.levels)) else numeric(x))
 
 
-def _as_date(x: Value, format: Value | None = None) -> Value:
+def _as_integer(x: Value) -> Value:
+    number = _as_numeric(x)
+    if (np.abs(number.data) >= 2**31).any():
+        raise BadValue("R's integers end at 2,147,483,647; use `trunc()`")
+    return number.holding(np.trunc(number.data) + 0.0)
+
+
+def _as_date(x: Value, format: Value | None = None, origin: Value | None = None) -> Value:
     if x.is_coded:
         return moments(x, "date", *([] if format is None else _distinct_labels(format)[:1]))
-    return x.holding(x.data // SECONDS_A_DAY if x.kind == "time" else x.data, "date")
+    if x.kind == "time" and format is not None:
+        raise BadValue("a time takes no format or time zone")
+    # For a number, R's second argument is the day that it counts from.
+    start = (origin or format) if x.kind == "number" else None
+    days = 0 if start is None else single(_as_date(start), "`origin`")
+    return x.holding(x.data // SECONDS_A_DAY if x.kind == "time" else x.data + days, "date")
 
 
 def _relabelled(change: Callable[[str], str]) -> Function:
@@ -193,6 +309,15 @@ def _relabelled(change: Callable[[str], str]) -> Function:
     return apply
 
 
+def _as_character(x: Value) -> Value:
+    return _relabelled(str)(flat(x))
+
+
+def _recased(change: Callable[[str], str]) -> Function:
+    """R changes one letter at a time, and never into two, so `ß` stays."""
+    return _relabelled(lambda label: "".join(each if len(change(each)) > 1 else change(each) for each in label))
+
+
 def _paste(*values: Value, sep: Value | None = None) -> Value:
     if not values:
         raise BadValue("it needs something to join")
@@ -200,7 +325,7 @@ def _paste(*values: Value, sep: Value | None = None) -> Value:
     parts = [replace(value, data=array).texts().ravel() for value, array in zip(values, arrays, strict=True)]
     glue = " " if sep is None else "".join(_distinct_labels(sep))
     joined = text([None if None in row else glue.join(row) for row in zip(*parts, strict=True)])
-    return Value(joined.data.reshape(widest.data.shape), "text", joined.levels, widest.names, widest.rows)
+    return flat(Value(joined.data.reshape(widest.data.shape), "text", joined.levels, widest.names, widest.rows))
 
 
 def _count(x: Value) -> Value:
@@ -210,32 +335,38 @@ def _count(x: Value) -> Value:
 
 
 def _unique(x: Value) -> Value:
-    data = flat(x).data
-    return Value(data[np.sort(np.unique(data, return_index=True)[1])], x.kind, x.levels, behind=x.behind)
+    """Of a matrix, the distinct rows."""
+    codes = np.unique(x.data, return_inverse=True)[1].reshape(x.data.shape)
+    firsts = np.sort(np.unique(codes, return_index=True, axis=0 if codes.ndim > 1 else None)[1])
+    return replace(x, data=x.data[firsts], names=[None, *x.names[1:]], rows=None)
 
 
 def _log(x: Value, base: Value | None = None) -> Value:
-    return x.holding(np.log(numeric(x)) / (1 if base is None else np.log(single(base, "`base`"))))
+    return x.holding(np.log(numeric(x)) if base is None else arithmetic.logarithm(numeric(x), single(base, "`base`")))
 
 
 def _round(x: Value, digits: Value | None = None) -> Value:
-    return x.holding(np.round(numeric(x), 0 if digits is None else int(np.clip(single(digits, "`digits`"), -99, 99))))
+    places = 0 if digits is None else math.floor(np.clip(single(digits, "`digits`"), -300, 300) + 0.5)
+    return x.holding(arithmetic.rounded(numeric(x), places), "date" if x.kind == "date" else "number")
 
 
-def _quantile(x: Value, probs: Value) -> Value:
+def _quantile(x: Value, probs: Value, na_rm: Value | None = None) -> Value:
     known = numeric(x)[~x.missing]
     if not ((numeric(probs) >= 0) & (probs.data <= 1)).all() or not known.size:
         raise BadValue("it needs values, and `probs` between 0 and 1")
-    return numbers(np.quantile(known, probs.data.ravel()))
+    return numbers(arithmetic.quantile(known, probs.data.ravel("F")), _moment_kind(x))
 
 
 def scaling(x: Value, center: Value | None = None, scale: Value | None = None) -> Value:
     """What `scale` subtracts from each column, and what it then divides by."""
+    if x.data.ndim > 2:
+        raise BadValue("it needs a vector or a matrix")
     data, known = numeric(x), (~x.missing).sum(axis=0)
     given = [option is not None and option.kind != "logical" for option in (center, scale)]
-    middle = np.nansum(data, axis=0) / known * _flag(center, True)
+    middle = (np.nansum(data, 0, np.longdouble) / known).astype(float) if _flag(center, True) else known * 0.0
     middle = np.full_like(middle, single(center, "`center`")) if center is not None and given[0] else middle
-    spread = np.sqrt(np.nansum((data - middle) ** 2, axis=0) / (known - 1)) if _flag(scale, True) else middle * 0 + 1
+    squares = np.nansum((data - middle) ** 2, 0, np.longdouble).astype(float)
+    spread = np.sqrt(squares / np.maximum(known - 1, 1)) if _flag(scale, True) else np.ones_like(middle)
     spread = np.full_like(middle, single(scale, "`scale`")) if scale is not None and given[1] else spread
     if not np.all(spread > 0):
         raise BadValue("a column that does not vary cannot be scaled")
@@ -247,27 +378,28 @@ def _zeros(kind: Any) -> Function:
 
 
 SUMMARIES: dict[str, Function] = {
-    "mean": _reduction(np.mean, keeps_kind=True),
-    "median": _reduction(np.median, keeps_kind=True),
-    "min": _reduction(np.min, keeps_kind=True),
-    "max": _reduction(np.max, keeps_kind=True),
-    "sd": _reduction(lambda data: np.std(data, ddof=1), 2),
-    "var": _reduction(lambda data: np.var(data, ddof=1), 2),
-    "sum": _reduction(np.sum, 0),
+    "mean": _average(arithmetic.mean),
+    "median": _average(np.median),
+    "min": _extreme(np.min, np.inf),
+    "max": _extreme(np.max, -np.inf),
+    "sd": _sd,
+    "var": _var,
+    "sum": _sum,
     "quantile": _quantile,
     "nlevels": lambda x: numbers(len(as_factor(x).levels if x.kind == "text" or not x.is_coded else x.levels)),
 }
 """New rows take these from the training data."""
 
 CONSTRUCTORS: dict[str, Function] = {
-    "c": combine,
+    "c": _c,
     "matrix": _matrix,
-    "array": shaped_as,
+    "array": lambda data, dim: shaped_as(_as_vector(data), dim),
     "rep": _rep,
     "factor": _factor,
     "ordered": lambda x, levels=None, labels=None: _factor(x, levels, labels, numbers(1)),
     "as.Date": _as_date,
-    **dict.fromkeys(["numeric", "double", "integer", "character"], _zeros("number")),
+    **dict.fromkeys(["numeric", "double", "integer"], _zeros("number")),
+    "character": lambda length_=None: text([""] * _zeros("number")(length_).data.size),
     "logical": _zeros("logical"),
 }
 """These write values down and compute nothing, so a dump may use them."""
@@ -289,15 +421,15 @@ _OF_EACH_ELEMENT: dict[str, Function] = {
     "round": _round,
     "scale": scaling,
     "is.na": lambda x: x.holding(x.missing, "logical"),
-    "is.finite": lambda x: x.holding(np.isfinite(x.data), "logical"),
+    "is.finite": lambda x: x.holding(np.isfinite(x.data) & (x.kind != "text"), "logical"),
     "as.numeric": _as_numeric,
-    "as.integer": lambda x: x.holding(np.trunc(_as_numeric(x).data)),
-    "as.character": _relabelled(str),
-    "as.factor": lambda x: as_factor(x),
+    "as.integer": _as_integer,
+    "as.character": _as_character,
+    "as.factor": _as_factor,
     "droplevels": lambda x: as_factor(x),
     "relevel": _relevel,
-    "tolower": _relabelled(str.lower),
-    "toupper": _relabelled(str.upper),
+    "tolower": _recased(str.lower),
+    "toupper": _recased(str.upper),
     "trimws": _relabelled(str.strip),
 }
 
@@ -312,23 +444,23 @@ FUNCTIONS: dict[str, Function] = {
     **CONSTRUCTORS,
     **SIZES,
     **_OF_EACH_ELEMENT,
-    "cumsum": lambda x: flat(x).holding(np.cumsum(numeric(flat(x)))),
+    "cumsum": lambda x: flat(x).holding(arithmetic.running_total(numeric(flat(x)))),
     "pmin": _pairwise(np.minimum),
     "pmax": _pairwise(np.maximum),
-    "rowSums": _margin(np.sum, 1),
-    "rowMeans": _margin(np.mean, 1),
-    "colSums": _margin(np.sum, 0),
-    "colMeans": _margin(np.mean, 0),
+    "rowSums": _margin(arithmetic.total, 1),
+    "rowMeans": _margin(arithmetic.average, 1),
+    "colSums": _margin(arithmetic.total, 0),
+    "colMeans": _margin(arithmetic.average, 0),
     "ifelse": _ifelse,
     "which": lambda x: numbers(np.flatnonzero(np.nan_to_num(numeric(flat(x)))) + 1),
     "count": _count,
     "unique": _unique,
     "seq": _seq,
     "seq_along": lambda x: flat(x).holding(np.arange(x.data.size) + 1),
-    "cbind": cbind,
-    "rbind": _rbind,
+    "cbind": lambda *values: cbind(*_without_factors(*values)),
+    "rbind": lambda *values: _rbind(*_without_factors(*values)),
     "t": _transposed,
     "aperm": _aperm,
-    "as.vector": flat,
+    "as.vector": _as_vector,
     "paste": _paste,
 }

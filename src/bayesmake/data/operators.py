@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesmake.data.arithmetic import power, quotient, remainder
 from bayesmake.data.value import SECONDS_A_DAY, BadValue, Floats, Kind, Value, alike, as_factor, numbers
 from bayesmake.data.wording import counted, quoted, shaped, spelling_key, suggestion
 
@@ -17,9 +18,9 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "-": np.subtract,
     "*": np.multiply,
     "/": np.divide,
-    "^": np.power,
-    "%%": np.mod,
-    "%/%": np.floor_divide,
+    "^": power,
+    "%%": remainder,
+    "%/%": quotient,
 }
 COMPARISONS: dict[str, Callable[..., Any]] = {
     "==": np.equal,
@@ -79,7 +80,7 @@ def operate(operator: str, *operands: Value) -> Value:
     if operator == "%in%":
         left, right = _comparable(*operands)
         found = np.isin(left.data, right.data) | (left.missing & right.missing.any())
-        return left.holding(found, "logical")
+        return flat(left.holding(found, "logical"))
     if operator in COMPARISONS:
         if operator not in ("==", "!="):
             operands = _orderable(*operands)
@@ -87,7 +88,10 @@ def operate(operator: str, *operands: Value) -> Value:
         return widest.holding(np.where(np.isnan(a) | np.isnan(b), np.nan, COMPARISONS[operator](a, b)), "logical")
     if operator == ":":
         first, last = (single(operand, "each end of a range") for operand in operands)
-        return numbers(first + np.arange(length(abs(last - first) + 1)) * (1 if last >= first else -1))
+        return numbers(
+            first
+            + np.arange(length(abs(last - first) + 1 + np.finfo(np.float32).eps.item())) * (1 if last >= first else -1)
+        )
     widest, arrays = aligned(*(operand.holding(numeric(operand)) for operand in operands))
     unknown = np.logical_or.reduce([np.isnan(array) for array in arrays])
     if operator == "!":
@@ -97,17 +101,22 @@ def operate(operator: str, *operands: Value) -> Value:
         decisive = operator == "|"
         settled = np.logical_or.reduce([((array != 0) == decisive) & ~np.isnan(array) for array in arrays])
         return widest.holding(np.where(settled, decisive, np.where(unknown, np.nan, not decisive)), "logical")
-    moments = [operand.kind for operand in operands if operand.kind in ("date", "time")]
-    if len(set(moments)) > 1:
-        raise BadValue("it mixes dates with times of day; put `as.Date()` round the times")
-    kind: Kind = moments[0] if len(moments) == 1 and operator in ("+", "-") else "number"
-    return widest.holding(_ARITHMETIC[operator](*([0.0, *arrays] if len(arrays) == 1 else arrays)), kind)
+    moments = alike([operand for operand in operands if operand.kind in ("date", "time")])
+    kind: Kind = moments[0].kind if len(moments) == 1 and operator in ("+", "-") else "number"
+    if len(arrays) == 1:
+        return widest.holding(-arrays[0] if operator == "-" else arrays[0], kind)
+    return widest.holding(_ARITHMETIC[operator](*arrays), kind)
 
 
 def moments(value: Value, kind: Kind, pattern: str = "ISO8601") -> Value:
     """Text as dates or times."""
+    value = value.recoded(value.used_levels())
+    written = pd.Series(value.levels, dtype="str")
+    if kind == "date" and pattern == "ISO8601":
+        # R takes the day as it is written, whatever the time zone.
+        written = written.str.replace(r"[T ]\d\d:.*", "", regex=True)
     try:
-        parsed = pd.to_datetime(pd.Series(value.levels, dtype="str"), format=pattern, errors="coerce", utc=True)
+        parsed = pd.to_datetime(written, format=pattern, errors="coerce", utc=True)
     except Exception:  # pandas lets the errors of `re` through for a pattern with a repeated field.
         raise BadValue(f"`{pattern}` is not a date format; write one such as `%d/%m/%Y`") from None
     if unread := [level for level, moment in zip(value.levels, parsed, strict=True) if pd.isna(moment)]:
@@ -152,12 +161,26 @@ def _orderable(*operands: Value) -> tuple[Value, ...]:
 
 
 def flat(x: Value) -> Value:
-    return x if x.data.ndim == 1 else replace(x, data=x.data.ravel("F"), names=(), rows=None)
+    if x.data.ndim == 1:
+        return x
+    return replace(x, data=x.data.ravel("F"), names=(), rows=x.rows if x.data.size == len(x.data) else None)
 
 
 def subscripted(value: Value, subscripts: Sequence[Value | None]) -> Value:
     """`x[i, , k]`. An axis that one position is taken from is dropped."""
-    value = flat(value) if len(subscripts) == 1 else value
+    if len(subscripts) == 1 and (only := subscripts[0]) is not None:
+        if only.kind == "number" and only.data.shape[1:] == (value.data.ndim,) and value.data.ndim > 1:
+            # Each row of a matrix of subscripts is the place of one element.
+            places = [
+                _positions(numbers(abs(each)), size, None)
+                for each, size in zip(only.data.T, value.data.shape, strict=True)
+            ]
+            if (only.data < 0).any():
+                raise BadValue("a matrix of subscripts cannot be negative")
+            return replace(value, data=value.data[tuple(places)], names=(), rows=only.rows)
+        value = flat(value)
+    elif len(subscripts) == 1:
+        return value
     if len(subscripts) != value.data.ndim:
         raise BadValue(
             f"it gives {counted(len(subscripts), 'subscript')} for a value that is {shaped(value.data.shape)}"
@@ -183,10 +206,16 @@ def _positions(subscript: Value, size: int, names: Sequence[str] | None) -> np.n
     wanted = subscript.data.ravel("F")
     if subscript.missing.any():
         raise BadValue("a subscript has missing values; use `which()`, or add `& !is.na(…)`")
-    if subscript.is_coded:
-        position = {name: place for place, name in enumerate(names or ())}
+    if subscript.is_coded and (names or subscript.kind == "text"):
+        position = {name: place for place, name in reversed([*enumerate(names or ())])}
         for name in (name for name in subscript.used_levels() if name not in position):
             raise BadValue(f"no position is named `{name}`. {suggestion(name, position)}")
+        order = [position[level] for level in subscript.levels if level in position]
+        if subscript.kind != "text" and order != [*range(size)]:
+            raise BadValue(
+                "R takes a factor's codes as positions, and here they do not match the names. "
+                "Put `as.character()` round the factor to go by name, or `as.integer()` to go by code"
+            )
         return np.array([position[name] for name in subscript.texts().ravel("F")], int)
     if subscript.kind == "logical":
         if len(wanted) != size:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -73,7 +73,7 @@ _CONSTANTS = {
     **dict.fromkeys(["NaN", "NA_integer_", "NA_real_"], numbers(np.nan)),
 }
 _SYNONYMS = {"||": "|", "&&": "&", "**": "^"}
-_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_ESCAPES = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 
 
 @dataclass(frozen=True)
@@ -137,6 +137,13 @@ def renamed(node: Any, rename: Callable[[str], str]) -> Any:
     return Name(rename(node.name)) if isinstance(node, Name) else node
 
 
+def outline(node: Node | None) -> Hashable:
+    """Equal for two expressions that differ only in spaces, quotes and the spelling of numbers."""
+    if isinstance(node, Call):
+        return node.function, node.keywords, tuple(map(outline, node.arguments))
+    return (node.value.kind, node.value.data.tobytes(), *node.value.levels) if isinstance(node, Literal) else node
+
+
 def names_in(node: Node) -> list[str]:
     return list(dict.fromkeys(part.name for part in walk(node) if isinstance(part, Name)))
 
@@ -162,12 +169,14 @@ def _advice(rest: str) -> str:
 
 def _unquoted(token: str) -> str:
     def unescape(match: re.Match[str]) -> str:
+        if match[1][0] in "01234567":
+            return chr(int(match[1], 8))
         code = match[1].strip("uUx{}")
         return chr(min(int(code, 16), 0x10FFFF)) if len(match[1]) > 1 else _ESCAPES.get(match[1], match[1])
 
     if token[0] not in "\"'`":
         return str(token)
-    escape = r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[uU]\{[0-9a-fA-F]{1,8}\}|.)"
+    escape = r"\\([0-7]{1,3}|x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{1,4}|U[0-9a-fA-F]{1,8}|[uU]\{[0-9a-fA-F]{1,8}\}|.)"
     return re.sub(escape, unescape, token[1:-1], flags=re.DOTALL).encode("utf-8", "replace").decode("utf-8")
 
 

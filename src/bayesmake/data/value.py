@@ -1,7 +1,5 @@
 """The one form that every vector, matrix and array takes, whichever file it came from."""
 
-import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,14 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayesmake.data.collation import alphabetical
+
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Kind = Literal["number", "logical", "text", "factor", "ordered", "date", "time"]
 
 LARGEST_EXACT = 2**53
 SECONDS_A_DAY = 86_400
-
-_ACCENTS = re.compile("[\u0300-\u036f]")
 
 
 class BadValue(Exception):
@@ -110,16 +108,6 @@ def text(strings: Any) -> Value:
     return replace(flat, data=flat.data.reshape(array.shape))
 
 
-def alphabetical(labels: Iterable[str]) -> list[str]:
-    """The order of R's `factor` in an English locale, but the same on every machine."""
-
-    def key(label: str) -> tuple[str, str]:
-        plain = label if label.isascii() else _ACCENTS.sub("", unicodedata.normalize("NFKD", label))
-        return plain.casefold(), label.swapcase()
-
-    return sorted(labels, key=key)
-
-
 def spelled(number: float, kind: Kind = "number") -> str:
     if np.isnan(number):
         return "NA"
@@ -130,13 +118,27 @@ def spelled(number: float, kind: Kind = "number") -> str:
     return str(int(number)) if abs(number) <= LARGEST_EXACT and number == int(number) else repr(float(number))
 
 
+def _as_character(number: float, kind: Kind) -> str:
+    """R keeps 15 digits, and takes the shorter notation. Whole numbers stay whole, as they may be identifiers."""
+    if np.isinf(number):
+        return "Inf" if number > 0 else "-Inf"
+    if kind != "number":
+        return spelled(number, kind)
+    short = number if number == int(number) and abs(number) <= LARGEST_EXACT else float(f"{number:.15g}")
+    if short == int(short) and abs(short) <= LARGEST_EXACT:
+        return str(int(short))
+    return min(np.format_float_positional(short, trim="-"), np.format_float_scientific(short, trim="-"), key=len)
+
+
 def as_factor(value: Value) -> Value:
-    """Levels for the values that occur, in their own order."""
+    """Levels for the values that occur, in their own order. Numbers that are spelled alike are one level."""
     if value.is_coded:
         return replace(value.recoded(value.used_levels()), kind="ordered" if value.kind == "ordered" else "factor")
     distinct = np.unique(value.data[~value.missing])
     codes = np.where(value.missing, np.nan, np.searchsorted(distinct, value.data) + 1)
-    return replace(value, data=codes, kind="factor", levels=[spelled(number, value.kind) for number in distinct])
+    labels = [_as_character(number, value.kind) for number in distinct.tolist()]
+    factor, levels = replace(value, data=codes, kind="factor", levels=labels), list(dict.fromkeys(labels))
+    return factor if len(levels) == len(labels) else factor.recoded(levels)
 
 
 def common_levels(values: Sequence[Value]) -> list[str]:
@@ -156,6 +158,8 @@ def alike(values: Sequence[Value]) -> list[Value]:
     present = [value for value in values if value.kind != "logical" or not value.missing.all()]
     kinds = {value.kind for value in present} or {"logical"}
     if not any(value.is_coded for value in values):
+        if {"date", "time"} <= kinds:
+            raise BadValue("it mixes dates with times of day; put `as.Date()` round the times")
         return [replace(value, kind=next(iter(kinds)) if len(kinds) == 1 else "number") for value in values]
     coded = [value if value.is_coded else replace(as_factor(value), kind="text") for value in values]
     levels, kind = common_levels(coded), next(iter(kinds)) if len(kinds) == 1 else "text"

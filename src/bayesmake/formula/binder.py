@@ -13,7 +13,8 @@ from bayesmake.config.study import ModelSettings
 from bayesmake.data.account import Account, Coding
 from bayesmake.data.bound import Bound
 from bayesmake.data.dataset import Dataset
-from bayesmake.data.rows import find_gaps, new_rows, recounted
+from bayesmake.data.expression import Memory
+from bayesmake.data.rows import Gaps, find_gaps, new_rows
 from bayesmake.data.value import Value
 from bayesmake.data.wording import quoted, suggestion
 from bayesmake.errors import UserError
@@ -53,7 +54,7 @@ class FormulaBinder:
         trained, outcome = self._trained[0], self._specification.outcome
         needed = [*trained.predictors.variables, *outcome.needed_for_prediction]
         used = [column for expression in (*needed, *outcome.expressions) for column in columns_in(expression)]
-        dataset = new_rows(rows, replace(self._dataset, memory=trained.variables.dataset.memory), self._settings)
+        dataset = new_rows(rows, self._dataset, self._settings)
         constants = {
             name: value for name, value in self._dataset.values.items() if _length(value) == 1 and name not in dataset
         }
@@ -62,9 +63,10 @@ class FormulaBinder:
         if lacking := [name for expression in needed for name in _lacking(expression, dataset)]:
             own = [name for name in self._dataset.roots(lacking) if name not in dataset]
             raise UserError(f"{dataset.source}: the formula needs {quoted(own or lacking)}, which the new rows lack.")
-        dataset, account = self._complete(dataset, needed)
+        memory = trained.variables.memory.freeze()
+        dataset, account = self._complete(dataset, needed, memory)
         has_outcome = all(name in dataset for name in outcome.columns)
-        has_outcome = has_outcome and not find_gaps(dataset, map(ingredient, outcome.expressions)).rows.any()
+        has_outcome = has_outcome and not _gaps(dataset, outcome.expressions, memory).rows.any()
         with _naming(dataset):
             values = trained.new_values(trained.variables.on(dataset), has_outcome)
         return replace(self._bound(values, dataset, account), absent=[] if has_outcome else ["y"])
@@ -72,7 +74,10 @@ class FormulaBinder:
     @cached_property
     def _trained(self) -> tuple[Trained, Account]:
         dataset, specification = self._dataset, self._specification
-        predictors = specification.predictors([name for name in dataset if dataset.is_column(name)])
+        # A data frame's row names are no column to R.
+        predictors = specification.predictors(
+            [name for name in dataset if dataset.is_column(name) and name != "row.names"]
+        )
         named = [*specification.outcome.expressions, *specification.formula.mentioned]
         if unknown := dict.fromkeys(name for expression in named for name in _lacking(expression, dataset)):
             raise UserError(
@@ -81,13 +86,15 @@ class FormulaBinder:
                     for name in unknown
                 )
             )
-        dataset, account = self._complete(dataset, [*specification.outcome.expressions, *predictors.variables])
+        dataset, account = self._complete(
+            dataset, [*specification.outcome.expressions, *predictors.variables], Memory()
+        )
         with _naming(dataset):
-            return Trained(specification, predictors, Variables(dataset)), account
+            return Trained(specification, predictors, Variables(dataset, offered=self._dataset)), account
 
-    def _complete(self, dataset: Dataset, expressions: list[str]) -> tuple[Dataset, Account]:
+    def _complete(self, dataset: Dataset, expressions: list[str], memory: Memory) -> tuple[Dataset, Account]:
         """The rows that have all that these expressions need."""
-        gaps = find_gaps(dataset, map(ingredient, expressions))
+        gaps = _gaps(dataset, expressions, memory)
         if gaps.problems and self._settings.missing == "refuse":
             raise UserError(*gaps.problems)
         if gaps.rows.all():
@@ -100,7 +107,7 @@ class FormulaBinder:
             rows_used=int((~gaps.rows).sum()),
             missing=gaps.counts,
         )
-        return recounted(dataset.take(~gaps.rows), self._settings) if gaps.rows.any() else dataset, account
+        return dataset.take(~gaps.rows) if gaps.rows.any() else dataset, account
 
     def _bound(self, values: dict[str, np.ndarray], dataset: Dataset, account: Account) -> Bound:
         trained, rows = self._trained[0], dataset.row_numbers
@@ -116,6 +123,10 @@ def _naming(dataset: Dataset) -> Iterator[None]:
         yield
     except UserError as error:
         raise UserError(*(f"{dataset.source}: {problem}" for problem in error.problems)) from None
+
+
+def _gaps(dataset: Dataset, expressions: list[str], memory: Memory) -> Gaps:
+    return find_gaps(dataset, [memory.for_gaps(ingredient(expression), expression) for expression in expressions])
 
 
 def _lacking(expression: str, dataset: Dataset) -> list[str]:

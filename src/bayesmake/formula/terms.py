@@ -1,19 +1,12 @@
-"""A formula's text as its outcome, terms and grouping terms.
-
-formulaic splits the text and does the algebra of `+ - * : / ^ %in%`. It sees each variable only as a stand-in name,
-so it never evaluates one.
-"""
+"""A formula's text as its outcome, terms and grouping terms, by the rules of R's `terms`. Nothing is evaluated."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 
-from formulaic.errors import FormulaicError
-from formulaic.parser import DefaultFormulaParser
-from formulaic.parser.algos.tokenize import tokenize
-from formulaic.parser.types import ASTNode, Token
-
+from bayesmake.data.syntax import DEEPEST, outline, parse
+from bayesmake.data.value import BadValue
 from bayesmake.data.wording import in_expression
 from bayesmake.errors import UserError
 
@@ -23,8 +16,13 @@ _MOST_PRODUCTS = 100_000
 Term = tuple[str, ...]
 """The variables of an interaction, each as an R expression. The intercept has none."""
 
-_OPERATOR = re.compile(r"\|\||\*\*|in|.")
-_QUOTED = r"""`[^`]*`|"[^"]*"|'[^']*'"""
+_QUOTED = r"""`[^`]*`|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_TOKEN = re.compile(r"[\w.$]+|%[^%]*%|\|\||\*\*|\S")
+_OPERATORS = ("+", "-", "*", "/", ":", "^", "%in%", "|", "||", "(", ")")
+_BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "%in%": 3, ":": 4, "^": 6}
+_SIGN_BINDING = 5
+_MISPLACED = "an operator is missing or out of place; terms are joined with `+`, `*` or `:`"
+_MISPLACED_GROUP = "a grouping term is added in parentheses of its own, as in `y ~ x + (1 + x | group)`"
 
 
 @dataclass(frozen=True)
@@ -74,105 +72,164 @@ class Formula:
     @property
     def mentioned(self) -> list[str]:
         """The variables on the right, those that are subtracted too."""
-        return [token for token in self._tokens if not _is_syntax(token) and token not in (".", "|", "||")]
+        return [token for token in self._tokens if token not in (*_OPERATORS, ".") and not _is_constant(token)]
 
     def error(self, problem: str) -> UserError:
         return UserError(f"In the formula `{self.text[:200]}`, {problem}.")
 
     def predictors(self, others: Sequence[str]) -> Predictors:
         """The right side in R's order, where `.` stands for these columns."""
-        tokens: list[str] = []
-        for token in self._tokens:
-            if token == "." and not others:
-                raise self.error("`.` stands for the other columns, and there are none")
-            tokens += (
-                ["(", *[part for name in others for part in ("+", in_expression(name))][1:], ")"]
-                if token == "."
-                else [token]
-            )
-        fixed, bars = self._without_bars(tokens)
-        terms = self._expanded(fixed)
-        groupings = []
-        for left, bar, right in bars:
-            effects, groups = self._expanded(left), [term for term in self._expanded(right) if term]
-            if not effects or not groups:
-                raise self.error("a grouping term needs effects and a group, as in `(1 + x | group)`")
-            groupings += [Grouping(effects, by, correlated=bar == "|") for by in groups]
+        expansion = _Expansion(self, self._tokens, [in_expression(name) for name in others])
+        terms = expansion.terms()
         offsets = [term for term in terms if len(term) == 1 and _is_offset(term[0])]
-        found = Predictors([term for term in terms if term not in offsets], groupings, [])
-        if stray := [variable for variable in found.variables if _is_offset(variable)]:
-            raise self.error(f"`{stray[0]}` must be added on its own, outside interactions and grouping terms")
-        return Predictors(found.terms, groupings, [term[0] for term in offsets])
+        fixed = [term for term in terms if term not in offsets]
+        return Predictors(fixed, expansion.groupings, [term[0] for term in offsets])
 
     def _split(self, text: str) -> list[str]:
-        """Operators and parentheses, and between them the variables as R expressions."""
-        # R allows a space between a function and its arguments.
-        text = re.sub(rf"({_QUOTED})|(?<=\w)\s+(?=\()", lambda found: found[1] or "", text)
-        tokens = []
-        try:
-            for token in tokenize(text):
-                first = text[token.source_start or 0]
-                if first == "{":
-                    raise self.error("braces have no meaning; write `I(...)` round arithmetic")
-                if token.kind is Token.Kind.OPERATOR and token.token != ".":
-                    tokens += [self._operator(symbol) for symbol in _OPERATOR.findall(token.token)]
-                else:
-                    tokens.append(in_expression(token.token) if first == "`" else _tidied(token.token))
-        except FormulaicError as error:
-            raise self.error("a quote, bracket or `%` is not closed, or is out of place") from error
+        """Operators and parentheses, and between them the variables as R expressions, each in one spelling."""
+        bare = _outline(text)[0]
+        depths = _depths(bare.replace("[", "(").replace("]", ")"))
+        if min(depths) < 0 or depths[-1] or re.search(r"""[`'"]""", bare) or bare.count("%") % 2:
+            raise self.error("a quote, bracket or `%` is not closed, or is out of place")
+        tokens, at = [], 0
+        spellings: dict[Hashable, str] = {}
+        while found := _TOKEN.search(bare, at):
+            at, token = found.end(), {"**": "^"}.get(found[0], found[0])
+            if token in "{}":
+                raise self.error("braces have no meaning; write `I(...)` round arithmetic")
+            if re.match(r"[\w.]", token):
+                # A variable runs on through its arguments and subscripts.
+                token = text[found.start() : at]
+                while not _is_constant(token) and (opening := re.compile(r"\s*[(\[]").match(bare, at)):
+                    at = depths.index(depths[opening.end() - 1] - 1, opening.end()) + 1
+                    token += text[opening.end() - 1 : at]
+                token = in_expression(token[1:-1]) if re.fullmatch("`[^`]+`", token) else _tidied(token)
+                token = token if _is_constant(token) else spellings.setdefault(_identity(token), token)
+            elif token not in _OPERATORS:
+                raise self.error(f"`{token}` is not a formula operator; write `I(...)` round a calculation")
+            tokens.append(token)
         return tokens
 
-    def _operator(self, symbol: str) -> str:
-        if symbol not in ("+", "-", "*", "/", ":", "^", "**", "in", "|", "||"):
-            raise self.error(f"`{symbol}` is not a formula operator; write `I(...)` round a calculation")
-        return {"in": "%in%", "**": "^"}.get(symbol, symbol)
 
-    def _without_bars(self, tokens: list[str]) -> tuple[list[str], list[tuple[list[str], str, list[str]]]]:
-        """Takes each `+ (effects | group)` out of the sum."""
-        depths = _depths(tokens)
-        bars, taken = [], set[int]()
-        for at, token in enumerate(tokens):
-            if token not in ("|", "||"):
+@dataclass
+class _Expansion:
+    """One pass over a sum of terms. A term is a set of variables, and the intercept is a switch beside them."""
+
+    formula: Formula
+    tokens: list[str]
+    others: list[str]
+    at: int = 0
+    has_intercept: bool = True
+    variables: dict[str, int] = field(default_factory=dict)
+    """Numbered as they first appear, which is the order in which R names an interaction."""
+    groupings: list[Grouping] = field(default_factory=list)
+
+    def terms(self) -> list[Term]:
+        found = self._operation(0, False, 0)
+        if self._next:
+            raise self.formula.error(_MISPLACED_GROUP if self._next in ("|", "||") else _MISPLACED)
+        named = [tuple(sorted(term, key=self.variables.__getitem__)) for term in sorted(found, key=len)]
+        for variable in filter(_is_offset, self.variables):
+            if [term for term in named if variable in term] != [(variable,)]:
+                raise self._stray(variable)
+        return [(), *named] if self.has_intercept else named
+
+    @property
+    def _next(self) -> str:
+        return self.tokens[self.at] if self.at < len(self.tokens) else ""
+
+    def _take(self) -> str:
+        token, self.at = self._next, self.at + 1
+        return token
+
+    def _stray(self, offset: str) -> UserError:
+        return self.formula.error(f"`{offset}` must be added on its own, outside interactions and grouping terms")
+
+    def _operation(self, weakest: int, is_removed: bool, depth: int) -> list[frozenset[str]]:
+        """The terms up to the next operator that binds no more tightly than `weakest`."""
+        if depth > DEEPEST:
+            raise self.formula.error(f"it is nested more than {DEEPEST} deep, which is the limit")
+        groupings = len(self.groupings)
+        left = self._operand(is_removed, depth)
+        while _BINDING.get(self._next, 0) > weakest:
+            operator = self._take()
+            if operator == "^":
+                right, power = left, self._take()
+                if not re.fullmatch("[1-9]", power) or self._next == "^":
+                    raise self.formula.error(
+                        "`^` crosses terms and takes a number from 1 to 9; write `I(x^2)` for a power"
+                    )
+            else:
+                right = self._operation(_BINDING[operator], is_removed != (operator == "-"), depth + 1)
+            if operator in ("+", "-"):
+                removed = set(right) if operator == "-" else set()
+                left = _distinct(term for term in [*left, *right] if term not in removed)
                 continue
-            start = max((i + 1 for i in range(at) if not depths[i]), default=0)
-            end = next((i for i in range(at, len(tokens)) if not depths[i]), at)
-            is_added = tokens[max(start - 1, 0) : start] in ([], ["+"]) and tokens[end + 1 : end + 2] in (
-                [],
-                ["+"],
-                ["-"],
+            if len(self.groupings) > groupings:
+                raise self.formula.error(_MISPLACED_GROUP)
+            if not left or not right:
+                raise self.formula.error(f"`{operator}` needs a variable on each side; `0` and `1` can only be added")
+            if operator == "^":
+                for _ in range(int(power) - 1):
+                    right = self._joined(":", left, right)
+                left = right
+            else:
+                left = self._joined(operator, left, right)
+        return left
+
+    def _joined(self, operator: str, left: list[frozenset[str]], right: list[frozenset[str]]) -> list[frozenset[str]]:
+        if operator == "%in%":
+            return self._joined(":", left, [frozenset().union(*right)])
+        if operator == "/":
+            return _distinct([*left, *self._joined("%in%", right, left)])
+        if len(left) * len(right) > _MOST_PRODUCTS:
+            raise self.formula.error("the interactions make too many terms")
+        products = [a | b for a in left for b in right]
+        return _distinct(products if operator == ":" else [*left, *right, *products])
+
+    def _operand(self, is_removed: bool, depth: int) -> list[frozenset[str]]:
+        token = self._take()
+        if token in ("+", "-"):
+            found = self._operation(_SIGN_BINDING, is_removed != (token == "-"), depth + 1)
+            return found if token == "+" else []
+        if token == "(":
+            return self._parenthesised(is_removed, depth)
+        if token in ("", *_OPERATORS):
+            raise self.formula.error(_MISPLACED)
+        if token in ("0", "1"):
+            self.has_intercept = (token == "1") != is_removed
+            return []
+        if _is_constant(token):
+            raise self.formula.error(
+                f"`{token}` is not a term; put a calculation in `I(...)`, and an odd name in back-quotes"
             )
-            if depths[at] != 1 or at in taken or not is_added or at in (start + 1, end - 1):
-                raise self.error("a grouping term is added in parentheses of its own, as in `y ~ x + (1 + x | group)`")
-            bars.append((tokens[start + 1 : at], token, tokens[at + 1 : end]))
-            taken.update(range(max(start - 1, 0), end + 1))
-        return [token for at, token in enumerate(tokens) if at not in taken], bars
+        if token == "." and not self.others:
+            raise self.formula.error("`.` stands for the other columns, and there are none")
+        names = self.others if token == "." else [token]
+        for name in names:
+            self.variables.setdefault(name, len(self.variables))
+        return [frozenset([name]) for name in names]
 
-    def _expanded(self, tokens: list[str]) -> list[Term]:
-        variables = list(dict.fromkeys(token for token in tokens if not _is_syntax(token)))
-        self._check_numbers(tokens)
-        stand_ins = {variable: f"v{number}" for number, variable in enumerate(variables)}
-        text, parser = " ".join(stand_ins.get(token, token) for token in tokens), DefaultFormulaParser()
-        try:
-            if _products(parser.get_ast(text)) > _MOST_PRODUCTS:
-                raise self.error("the interactions make too many terms")
-            found = parser.get_terms(text).root
-        except (FormulaicError, TypeError, RecursionError) as error:
-            raise self.error("an operator is missing or out of place; terms are joined with `+`, `*` or `:`") from error
-        # R names an interaction by the order in which its variables first appear.
-        numbers = (sorted(int(factor.expr[1:]) for factor in term.factors if factor.expr != "1") for term in found)
-        return sorted(dict.fromkeys(tuple(variables[number] for number in term) for term in numbers), key=len)
-
-    def _check_numbers(self, tokens: list[str]) -> None:
-        for before, token, after in zip(["+", *tokens], tokens, [*tokens[1:], "+"], strict=False):
-            if before == "^":
-                if not re.fullmatch(r"[1-9]", token) or after == "^":
-                    raise self.error("`^` crosses terms and takes a number from 1 to 9; write `I(x^2)` for a power")
-            elif re.match(r"""\.?\d|["']""", token) and not (
-                token in ("0", "1") and before in "+-(" and after in "+-)"
-            ):
-                raise self.error(
-                    f"`{token}` is not a term; put a calculation in `I(...)`, and an odd name in back-quotes"
-                )
+    def _parenthesised(self, is_removed: bool, depth: int) -> list[frozenset[str]]:
+        depths = _depths(self.tokens[self.at :])
+        inside = self.tokens[self.at : self.at + depths.index(-1)]
+        bars = [at for at, token in enumerate(inside) if token in ("|", "||") and not depths[at]]
+        if not bars:
+            found = self._operation(0, is_removed, depth + 1)
+            if self._take() != ")":
+                raise self.formula.error(_MISPLACED)
+            return found
+        if is_removed or inside.count("|") + inside.count("||") > 1 or bars[0] in (0, len(inside) - 1):
+            raise self.formula.error(_MISPLACED_GROUP)
+        sides = (inside[: bars[0]], inside[bars[0] + 1 :])
+        effects, groups = (_Expansion(self.formula, side, self.others).terms() for side in sides)
+        if not effects or not any(groups):
+            raise self.formula.error("a grouping term needs effects and a group, as in `(1 + x | group)`")
+        for offset in filter(_is_offset, inside):
+            raise self._stray(offset)
+        self.groupings += [Grouping(effects, by, correlated=inside[bars[0]] == "|") for by in groups if by]
+        self.at += len(inside) + 1
+        return []
 
 
 def split_arguments(function: str, text: str) -> list[str] | None:
@@ -194,23 +251,20 @@ def _depths(parts: Sequence[str]) -> list[int]:
     return list(accumulate((part == "(") - (part == ")") for part in parts))
 
 
-def _products(node: ASTNode | Token | None) -> int:
-    """How many terms the expansion goes through at most, so that `.^9` is refused before it takes hours."""
-    total = 0
-    while isinstance(node, ASTNode) and node.operator.symbol in "+-":  # a loop, since a sum may be long
-        node, *rest = node.args
-        total += sum(map(_products, rest))
-    if not isinstance(node, ASTNode):
-        return total + 1
-    left, right = node.args
-    if node.operator.symbol == "^":
-        return total + _products(left) ** int(right.token)
-    left, right = _products(left), _products(right)
-    return total + left * right + (node.operator.symbol != ":") * (left + right)
+def _distinct(terms: Iterable[frozenset[str]]) -> list[frozenset[str]]:
+    return list(dict.fromkeys(terms))
 
 
-def _is_syntax(token: str) -> bool:
-    return token in ("+", "-", "*", "/", ":", "^", "%in%", "(", ")") or token.isdigit()
+def _is_constant(token: str) -> bool:
+    return bool(re.match(r"""\.?\d|["']""", token))
+
+
+def _identity(variable: str) -> Hashable:
+    """To R, `I(x+1)` and `I(x + 1)` are one variable. One that cannot be read is reported when it is used."""
+    try:
+        return outline(parse(variable))
+    except BadValue:
+        return variable
 
 
 def _is_offset(variable: str) -> bool:
@@ -221,7 +275,7 @@ def _tidied(call: str) -> str:
     """One spelling however it was spaced, so that `poly(x,2)` and `poly(x, 2)` are one variable with one name."""
 
     def spaced(found: re.Match[str]) -> str:
-        symbol = found[2] or ""
+        symbol = (found[2] or "").replace("**", "^")
         return found[1] or (", " if symbol == "," else symbol if symbol in "()^/" else f" {symbol} ")
 
-    return re.sub(rf"({_QUOTED})|\s*([<>=!]=|[,()^/*<>=])\s*", spaced, call)
+    return re.sub(rf"({_QUOTED})|\s*([<>=!]=|\*\*|[,()^/*<>=])\s*", spaced, call)

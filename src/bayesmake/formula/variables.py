@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -86,6 +87,8 @@ class Variables:
     dataset: Dataset
     memory: Memory = field(default_factory=Memory)
     """What the training rows settled: means, scales, levels and polynomials."""
+    offered: Dataset | None = None
+    """The rows before `missing: drop`. As in R, expressions are worked out on these."""
     _predictors: dict[str, Factor | Numbers] = field(default_factory=dict)
 
     @property
@@ -99,11 +102,9 @@ class Variables:
     def value(self, expression: str, node: Node | None = None) -> Value:
         """One known, finite value for each row, or one row of them."""
         with about(expression, self.dataset):
-            value = evaluate(node or tree(expression), self.dataset, self.memory, expression)
-            if value.data.shape == (1,) and value.rows is None:
-                value = replace(value, data=np.repeat(value.data, self.count))
-            if len(value.data) != self.count or value.data.ndim > 2:
-                raise BadValue(f"it has {len(value.data):,} values, and the dataset has {self.count:,} rows")
+            value = self._of_all_rows(expression, node or tree(expression))
+            if self.offered is not None and len(self.offered.row_numbers) > self.count:
+                value = value.take(np.isin(self.offered.row_numbers, self.dataset.row_numbers))
             unusable = ~np.isfinite(value.data).reshape(self.count, -1).all(axis=1)
             if unusable.any():
                 raise BadValue(
@@ -136,6 +137,15 @@ class Variables:
             if value.kind == "text" and not may_be_numbers and (doubt := self.dataset.doubt_about_text(value)):
                 raise BadValue(f"it is text: {doubt}. If these really are categories, use `factor({expression})`")
             check_spelling(value, label(expression))
+
+    def _of_all_rows(self, expression: str, node: Node) -> Value:
+        dataset = self.dataset if self.offered is None else self.offered
+        value, count = evaluate(node, dataset, self.memory, expression), len(dataset.row_numbers)
+        if value.data.shape == (1,) and value.rows is None:
+            value = replace(value, data=np.repeat(value.data, count), names=())
+        if len(value.data) != count or value.data.ndim > 2:
+            raise BadValue(f"it has {len(value.data):,} values, and the dataset has {count:,} rows")
+        return value
 
     def _predictor(self, expression: str) -> Factor | Numbers:
         node = tree(expression)
@@ -171,20 +181,25 @@ class Variables:
         labels = [str(power) for power in powers] if degree > 1 else []
         if "raw" in options and single(evaluate(options["raw"], truths), "`raw`"):
             return Numbers(x[:, None] ** powers, labels)
-        if not self.memory.frozen and len(np.unique(x)) <= degree:
-            raise BadValue(f"the degree must be less than the number of distinct values, {len(np.unique(x))}")
-        columns, norm = [np.zeros_like(x), np.ones_like(x)], 0.0
-        for power in powers:
-            # The three-term recurrence, whose constants new rows take from the training rows.
-            last, key = columns[-1], f"{expression} degree {power}"
-            if not self.memory.frozen:
-                size = np.linalg.norm(last)
-                centre = np.sum(x * (last / size) ** 2)
-                self.memory.found[key] = numbers(
-                    [size, centre, np.linalg.norm((x - centre) * last / size - norm * columns[-2])]
-                )
-            size, centre, following = self.memory.found[key].data
-            columns[-1] = last / size
-            columns.append(((x - centre) * columns[-1] - norm * columns[-2]) / following)
-            norm = following
+        if not self.memory.frozen:
+            if len(np.unique(x)) <= degree:
+                raise BadValue(f"the degree must be less than the number of distinct values, {len(np.unique(x))}")
+            known = numeric(self._of_all_rows(expression, options["x"])).ravel()
+            self.memory.found[f"{expression} recurrence"] = Value(_recurrence(known[np.isfinite(known)], int(degree)))
+        steps = self.memory.found[f"{expression} recurrence"].data
+        columns = [np.zeros_like(x), np.full_like(x, steps[0, 1])]
+        for (_, before), (centre, norm) in pairwise(steps):
+            columns.append(((x - centre) * columns[-1] - before * columns[-2]) / norm)
         return Numbers(np.column_stack(columns[2:]), labels)
+
+
+def _recurrence(x: Floats, degree: int) -> Floats:
+    """The centre and the norm of each step of the three-term recurrence, after a row for the constant polynomial."""
+    steps = [(0.0, len(x) ** -0.5)]
+    before, last = np.zeros_like(x), np.full_like(x, steps[0][1])
+    for _ in range(degree):
+        centre = float(np.sum(x * last**2))
+        following = (x - centre) * last - steps[-1][1] * before
+        steps.append((centre, float(np.linalg.norm(following))))
+        before, last = last, following / steps[-1][1]
+    return np.array(steps)
