@@ -10,8 +10,21 @@ from bayesmake.program.printing import show
 from bayesmake.program.protocol import CONTROLS, Column, Total
 from bayesmake.program.reductions import keeping_summaries, summaries_in
 from bayesmake.program.simulation import FINGERPRINT
+from bayesmake.program.sites import Site
 from bayesmake.program.terms import Term, is_vectorised
-from bayesmake.program.tree import Body, Code, Declare, If, Statement, Tree, declared, name, names_in, substituted
+from bayesmake.program.tree import (
+    Body,
+    Code,
+    Declare,
+    If,
+    Statement,
+    Tree,
+    calls_in,
+    declared,
+    name,
+    names_in,
+    substituted,
+)
 
 
 def derived_tree(analysis: Analysis) -> Tree:
@@ -76,6 +89,9 @@ def _generated_quantities(analysis: Analysis) -> Body:
     if limits:
         lines.append(f"row_vector[$layout_room ? {len(limits)} : 0] $bounds;")
         filling.append(f"if ($layout_room) $bounds = [{', '.join(limits)}];")
+    if any(turns := [_turn(site) for site in analysis.sites if site.role == "terms"]):
+        lines.append(f"row_vector[$layout_room ? {len(turns)} : 0] $turns;")
+        filling.append(f"if ($layout_room) $turns = [{', '.join(turn or '0' for turn in turns)}];")
     if summaries_in(*tree.transformed_data):
         lines.append("vector[$layout_room ? $summary_room : 0] $found_summaries;")
         filling.append("if ($layout_room) $found_summaries = $summaries;")
@@ -87,6 +103,16 @@ def _generated_quantities(analysis: Analysis) -> Body:
         parameters = set(declared(tree.parameters))
         walks.insert(0, pointwise_walk(tree.model, analysis.sites, analysis.origins, analysis.in_groups, parameters))
     return (Code("\n".join(lines)), *_own_quantities(tree), *[Code("\n".join(filling))] * bool(filling), *walks)
+
+
+def _turn(site: Site) -> str | None:
+    """A full turn in the units of the data, if the statement is about angles."""
+    if not any(found.text.startswith("von_mises_") and found.args[0] == site.left for found in calls_in(site.value)):
+        return None
+    if site.origin is None:
+        return "2 * pi()"
+    is_linear = all(step.is_linear for step in site.origin.steps)
+    return f"abs({site.origin.undone('(2 * pi())')} - {site.origin.undone('0.0')})" if is_linear else None
 
 
 def _own_quantities(tree: Tree) -> Body:
