@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from studies import PROGRAMS, REPOSITORY, run_study, write_study
 
@@ -13,7 +14,12 @@ from bayesmake.checks.explore import DataLook
 from bayesmake.checks.ppc import PosteriorCheck
 from bayesmake.checks.predict import Predictions
 from bayesmake.checks.prior import PriorCheck
+from bayesmake.data.bound import Bound
+from bayesmake.engine.model import Model
+from bayesmake.engine.netcdf import read_netcdf
+from bayesmake.layout import Results
 from bayesmake.report.canvas import Canvas
+from bayesmake.steps.inspected import load_program
 
 RESULTS = {
     "explore": DataLook,
@@ -56,12 +62,33 @@ class Ran:
         return len(list(figures.rglob("*.png")))
 
 
-def ran(folder, datasets, models, files, may_fail=False):
+def ran(folder, datasets, models, files, may_fail=False, steps=tuple(RESULTS)):
     config = {"checks": ["prior", "posterior"], "sampler": {"chains": 2}, "datasets": datasets, "models": models}
     places = (PROGRAMS, REPOSITORY)
     programs = {
         name: next(place / name for place in places if (place / name).exists())
-        for name in {model["stan"] for model in models.values() if "stan" in model}
+        for name in {model["stan"] for model in models.values() if "stan" in model} - set(files)
     }
-    run_study(write_study(folder, config, files | programs), steps=tuple(RESULTS), may_fail=may_fail)
+    run_study(write_study(folder, config, files | programs), steps=steps, may_fail=may_fail)
     return Ran(folder)
+
+
+def subsets(rows, seed=1):
+    """Shuffled subsets of a table, down to one row, by the name of their dataset."""
+    random = np.random.default_rng(seed)
+    sizes = {"single": 1, "few": 3, "most": len(rows) - 2}
+    return {name: rows.iloc[random.permutation(len(rows))[:size]] for name, size in sizes.items()}
+
+
+def assert_subsets_are_predicted_in_sample(study, model, rows, outcomes, seed=1):
+    """The in-sample values come from the fitted data themselves, and pass through nothing that handles new rows."""
+    bound, draws = Bound.load(study.fit(model)), read_netcdf(study.fit(model) / "draws.nc")
+    fitted = Model(load_program(Results(study.folder / "results"), model), bound.values, 1, study.folder)
+    observed, made = fitted.observed(draws), fitted.pointwise(draws, expected=True)
+    for outcome in outcomes:
+        means = made[outcome].expected.mean(axis=0)
+        in_sample = pd.DataFrame(means, bound.rows(outcome, observed[outcome].index) - 1)
+        for name, some in subsets(rows, seed).items():
+            found = study.predictions(model, name, bound.labels.outcomes.get(outcome, outcome)).sort_index()
+            values = found.filter(like="p[").dropna(axis=1) if means.ndim > 1 else found[["mean"]]
+            np.testing.assert_allclose(values, in_sample.loc[some.index], rtol=1e-5, atol=1e-8, err_msg=name)

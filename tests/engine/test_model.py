@@ -172,10 +172,11 @@ def test_own_quantities_that_have_drifted_are_findings(tmp_path):
     assert model.pointwise(DRAWS, replicate=True)["y"].replicate.shape == (3, N)
 
 
-def test_prediction_is_refused_where_a_mean_is_taken_by_hand(tmp_path):
+def test_a_mean_that_is_taken_by_hand_keeps_its_training_value(tmp_path):
     model = model_of(BY_HAND, tmp_path)
-    with pytest.raises(NotApplicable, match="depends on the other rows"):
-        model.on_new_data(model.data, DRAWS)
+    two = {name: getattr(D, name)[:2] + 5 for name in ("x", "y", "z", "pos")}
+    new = model.on_new_data({**model.data, **two, "N": 2}, DRAWS)
+    np.testing.assert_allclose(new.pointwise(DRAWS, expected=True)["z"].expected[0], [a + D.x.mean()] * 2)
 
 
 DECEPTIVE = program_text(

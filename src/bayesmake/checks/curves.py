@@ -152,6 +152,12 @@ def curve(
     observed: Observations, seen: Scatter, along: Sweep, replicates: Floats, expected: Floats | None, trials: Floats
 ) -> Curve:
     """Arrays are draw × point of the sweep. Binomial counts become shares of `trials`, which is 1 otherwise."""
+    if circle := observed.circle:
+        # A curve of angles leaves the turn that the data are written in, and does not jump back.
+        path = np.unwrap(circle.mean(replicates if expected is None else expected), period=circle.turn)
+        middle = np.median(path, keepdims=True)
+        path += circle.wrapped(middle) - middle
+        replicates, expected = circle.near(replicates, path), None if expected is None else circle.near(expected, path)
     means = {} if expected is None else {each.category: each.of_expected(expected) for each in measures(observed)}
     means = {category: values / trials for category, values in means.items()}
     new = None

@@ -1,5 +1,7 @@
 """Predictions for new rows, and their errors where the outcome is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,7 @@ from bayesmake.checks.psis import column_blocks
 from bayesmake.checks.result import Result
 from bayesmake.checks.summary import interval
 from bayesmake.config.report import Interval
+from bayesmake.engine.circle import Circle
 from bayesmake.engine.draws import Floats
 
 COLUMNS = ["mean", "sd", "lower", "upper", "expected_lower", "expected_upper"]
@@ -68,12 +71,17 @@ def chance_column(category: str) -> str:
     return f"p[{category}]"
 
 
-def summarise(replicates: Floats, expected: Floats | None, categories: list[str], settings: Interval) -> pd.DataFrame:
+def summarise(
+    replicates: Floats, expected: Floats | None, categories: list[str], settings: Interval, circle: Circle | None = None
+) -> pd.DataFrame:
     """A row for each term. `categories` names those of an ordinal or categorical outcome, and is empty otherwise."""
     parts = []
     for block in column_blocks(*replicates.shape):
         drawn = np.asarray(replicates[:, block])
         means = None if expected is None else np.asarray(expected[:, block])
+        if circle:
+            direction = circle.mean(drawn if means is None else means)
+            drawn, means = circle.near(drawn, direction), None if means is None else circle.near(means, direction)
         chances = {}
         for code, category in enumerate(categories, 1):
             chances[chance_column(category)] = (drawn == code if means is None else means[..., code - 1]).mean(axis=0)
@@ -82,7 +90,7 @@ def summarise(replicates: Floats, expected: Floats | None, categories: list[str]
         unknown = np.full(drawn.shape[1], np.nan)
         numbers = [
             # The mean of expected values is the same quantity, without the noise of simulating outcomes.
-            (drawn if means is None else means).mean(axis=0),
+            direction if circle else (drawn if means is None else means).mean(axis=0),
             drawn.std(axis=0, ddof=1),
             *interval(drawn, settings),
             *((unknown, unknown) if means is None else interval(means, settings)),
@@ -96,6 +104,8 @@ def predicted(observed: Observations, is_known: np.ndarray, table: pd.DataFrame)
     chances = [column for column in table.columns if column not in COLUMNS]
     target = chances[-1] if observed.support == "categorical" else "mean"
     centre, first = table[target].to_numpy(), np.arange(min(len(table), _FIRST_ROWS))
+    if observed.circle:
+        observed = replace(observed, values=observed.circle.near(observed.values, centre))
     shown = np.union1d(first, sample(np.arange(len(table)), centre))
     labels = [] if observed.is_numeric else observed.categories(np.array([len(chances)]))
     return Predicted(

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BeforeValidator
 
 from bayesmake.checks.result import Result
+from bayesmake.engine.circle import Circle
 from bayesmake.engine.draws import Floats
 
 Support = Literal["continuous", "count", "binary", "ordinal", "categorical"]
@@ -31,6 +32,8 @@ class Observations:
     """The user's names for the categories, in the order of their codes."""
     places: Callable[[list[int]], list[str]] = lambda terms: [f"observation {term + 1}" for term in terms]
     """Where these terms are in the user's file."""
+    circle: Circle | None = None
+    """The turn that the values are written in, if they are angles."""
 
     @property
     def is_numeric(self) -> bool:

@@ -46,6 +46,10 @@ class Bound:
     """The outcomes that new rows lack, wholly or in part, and that hold stand-ins."""
     repadded: dict[str, np.ndarray] = field(default_factory=dict)
     """The padded variables with other padding, which must make no difference to the program."""
+    regrouped: dict[str, np.ndarray] = field(default_factory=dict)
+    """For new rows, the variables in which they give a fitted group another value than it had."""
+    passes: Integers | None = None
+    """If new rows give one group several values, a number for each row. Rows with one number agree; 0 is bound."""
 
     @property
     def table(self) -> pd.DataFrame | None:

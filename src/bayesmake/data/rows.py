@@ -12,8 +12,10 @@ from bayesmake.data.expression import Memory, UnknownName, evaluate
 from bayesmake.data.identifiers import by_number, check_labels, check_uses, spelled_as_trained
 from bayesmake.data.syntax import Call, Name, Node, functions_in, names_in, walk
 from bayesmake.data.table import Legend, tidy_frame
-from bayesmake.data.value import BadValue, Value, as_factor
+from bayesmake.data.value import SECONDS_A_DAY, BadValue, Unusable, Value, as_factor, to_series
 from bayesmake.data.wording import in_expression, quoted, spelling_key, suggestion
+
+_MOMENTS = {"date", "time"}
 
 
 @dataclass
@@ -145,6 +147,7 @@ def new_rows(rows: Dataset | pd.DataFrame, training: Dataset, settings: DatasetS
         spellings = {own: name for own, name in spellings.items() if own not in training}
         dataset = replace(dataset, table=dataset.table.rename(columns=spellings))
         dataset = spelled_as_trained(dataset, training.as_read())
+    dataset = _in_training_units(dataset, training.as_read())
     constants = {
         name: value
         for name, value in training.values.items()
@@ -158,6 +161,31 @@ def new_rows(rows: Dataset | pd.DataFrame, training: Dataset, settings: DatasetS
             except UnknownName:
                 continue
     return replace(lent, values={name: value for name, value in lent.values.items() if name not in constants})
+
+
+def _in_training_units(dataset: Dataset, training: Dataset) -> Dataset:
+    """Dates count days and times count seconds, so a column's kind must be the one that it had in training."""
+    table, values = None if dataset.table is None else dataset.table.copy(deep=False), dict(dataset.values)
+    for name in (name for name in dataset if name in training and name not in training.history.roots):
+        if not all(each.is_column(name) or isinstance(each.values[name], Value) for each in (dataset, training)):
+            continue
+        old, new = training[name], dataset[name]
+        if old.kind == new.kind or not _MOMENTS & {old.kind, new.kind} or new.missing.all():
+            continue
+        if {old.kind, new.kind} == _MOMENTS:
+            value: Value | Unusable = new.holding(
+                new.data * SECONDS_A_DAY if old.kind == "time" else new.data / SECONDS_A_DAY, old.kind
+            )
+        elif old.is_coded or new.is_coded:
+            continue  # Text is matched with levels, or read by `as.Date`, or else refused where it is used.
+        else:
+            was, now = (f"{each.kind}s" if each.kind in _MOMENTS else "plain numbers" for each in (old, new))
+            value = Unusable(f"holds {now}, but {was} in the training data; write it as it is written there")
+        if table is not None and name in table and isinstance(value, Value):
+            table[name] = to_series(value, table.index)
+        else:
+            table, values[name] = None if table is None else table.drop(columns=name, errors="ignore"), value
+    return replace(dataset, table=table, values=values)
 
 
 def _lacking(value: Value) -> np.ndarray:

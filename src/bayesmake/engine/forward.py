@@ -74,6 +74,10 @@ def simulated(runner: Runner, layout: Layout, draws: Draws) -> list[Simulated]:
                 cells = np.full(sizes[program.simulated.index(name)] + 1, -1)
                 cells[found.positions] = found.cells
                 variables[name] = picked(output["replicate"], cells[:-1])
+    outcomes = {name: layout.outcomes[name].as_written(values) for name, values in outcomes.items()}
+    variables |= {
+        name: found.as_written(variables[name]) for name, found in layout.outcomes.items() if name in variables
+    }
     broken = {
         name: ((values < layout.bounds[name][0]) | (values > layout.bounds[name][1]) | np.isinf(values)).sum(axis=1)
         for name, values in variables.items()

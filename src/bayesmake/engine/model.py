@@ -8,10 +8,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesmake.engine.circle import Circle
 from bayesmake.engine.cmdstan import Generated, Instance
 from bayesmake.engine.draws import Draws, Floats
 from bayesmake.engine.forward import Simulated, simulated
-from bayesmake.engine.newdata import data_for_prediction
+from bayesmake.engine.newdata import layout_of_new
 from bayesmake.engine.observations import Ints, Layout, Observations
 from bayesmake.engine.pointwise import Pointwise, PointwiseReader
 from bayesmake.engine.runs import Runner
@@ -34,6 +35,7 @@ class Observed:
     """Whether the user's own log-likelihood has other terms than these."""
     own_scale: bool
     """Whether the log-likelihood is of these very values, with all constants and any Jacobian."""
+    circle: Circle | None = None
 
 
 class Model:
@@ -78,7 +80,8 @@ class Model:
 
         def described(name: str, found: Observations) -> Observed:
             index = found.positions if found.positions.ndim == 1 else found.positions[:, 0]
-            return Observed(found.values, index, found.trials, reader.is_grouped(name), reader.is_on_own_scale(name))
+            is_grouped, is_on_own_scale = reader.is_grouped(name), reader.is_on_own_scale(name)
+            return Observed(found.values, index, found.trials, is_grouped, is_on_own_scale, found.circle)
 
         return {name: described(name, found) for name, found in reader.layout.outcomes.items()}
 
@@ -125,8 +128,10 @@ class Model:
 
     def on_new_data(self, data: Mapping[str, Any], draws: Draws) -> "Model":
         """The model of other rows, which keeps the training data's summaries. `draws` are from the training fit."""
-        kept = data_for_prediction(self._runner, self._reader(draws).layout, data, draws)
-        return Model(self.program, kept, self.seed, self.scratch)
+        runner, layout = layout_of_new(self._runner, self._reader(draws).layout, data, draws)
+        model = Model(self.program, runner.data, self.seed, self.scratch)
+        model._known = PointwiseReader(runner, layout, draws)
+        return model
 
     def self_check(self, draws: Draws) -> SelfCheck:
         return self_check(self._runner, lambda: self._reader(draws), draws)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesmake.engine.circle import Circle
 from bayesmake.engine.cmdstan import EXACT_DIGITS
 from bayesmake.engine.draws import Draws, Floats
 from bayesmake.engine.runs import Runner, first_of
@@ -45,6 +46,12 @@ class Observations:
     cells: Ints | None = None
     """Where its replicates are written, if they are."""
     expectations: Ints | None = None
+    circle: Circle | None = None
+    """The turn that its values are written in, if they are angles."""
+
+    def as_written(self, drawn: Floats) -> Floats:
+        """Stan draws an angle in whichever turn is handiest, which need not be that of the data."""
+        return drawn if self.circle is None else self.circle.wrapped(drawn)
 
     @property
     def is_traced(self) -> bool:
@@ -77,6 +84,7 @@ class Layout:
         self.terms, self.cells = int(totals[Total.TERMS]), int(totals[Total.CELLS])
         self.summaries = np.array(output["found_summaries"][0, : totals[Total.SUMMARIES]])
         self.bounds = dict(zip(program.simulated, output["bounds"][0].reshape(-1, 2), strict=True))
+        self._turns = output["turns"][0]
         self._rows = output["layout"][0].reshape(len(Column), -1)[:, : self.cells]
         self._factors = self._rows[Column.FACTOR].astype(np.intp) - 1
         has_expected = np.array([factor.has_expected for factor in program.factors], bool)[self._factors]
@@ -116,6 +124,7 @@ class Layout:
         grid = grid if outcome.support == "multivariate" else grid[:, 0]
         places = np.where(grid < 0, -1, cells[grid])
         has_trials = is_plain and all(factor.has_trials for factor in ran)
+        turn = self._turns[self._factors[cells]].min() if len(self._turns) and grid.ndim == 1 else 0
         return Observations(
             outcome,
             np.where(grid < 0, np.nan, values[grid]),
@@ -125,6 +134,7 @@ class Layout:
             owners,
             places if all(factor.has_replicate for factor in ran) else None,
             self._expectations(places, outcome) if outcome.has_expected else None,
+            Circle.of(values, turn, *self.bounds.get(outcome.name, ())) if turn > 0 else None,
         )
 
     def _checked(self, cells: Ints, variable: Floats) -> tuple[Floats, Ints]:

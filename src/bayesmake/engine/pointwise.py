@@ -107,8 +107,8 @@ class PointwiseReader:
     def _replicate(self, output: Output, name: str) -> Floats | None:
         found, own = self.layout.outcomes[name], self.own_replicates(name)
         if found.outcome.own_replicate and own is not None:
-            return _own(output, found.outcome.own_replicate, own)
-        return None if found.cells is None else picked(output["replicate"], found.cells)
+            return found.as_written(_own(output, found.outcome.own_replicate, own))
+        return None if found.cells is None else found.as_written(picked(output["replicate"], found.cells))
 
 
 def _own(output: Output, quantity: str, elements: Ints | None) -> Floats:

@@ -1,121 +1,411 @@
-"""Summaries of the data, such as a mean used for centring, which new or simulated data must not change.
+"""Summaries: what a program computes from its rows as a whole, which new or simulated data must not change.
 
-Each gets a variable of its own in `transformed data`, whose value the engine can read out and hand back in.
+A mean is one, and so are a first element, a total added up in a loop, and the number of rows in `total / N`. Each gets
+a variable of its own in `transformed data`, whose value the engine can read out and hand back in.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from functools import reduce
 from itertools import count
 
+from bayesmake.program.distributions import definition, parts_of
+from bayesmake.program.extents import GROUPS, ROWS, SIZES, Extents
+from bayesmake.program.printing import show
 from bayesmake.program.tree import (
+    INT,
     REAL,
     Assign,
     Body,
     Code,
+    Command,
     Declare,
     Expr,
+    Function,
     If,
+    Increment,
     Loop,
-    Node,
     Shape,
     Statement,
+    Tilde,
     Tree,
+    assigned,
+    binary,
+    call,
     calls_in,
-    declared,
     edited,
     find,
+    indexed,
     name,
     names_in,
+    number,
     rewritten,
+    temporary,
     with_bodies,
 )
 
 SUMMARY = "$summary_"
 
-_REDUCTIONS = ("mean", "sd", "variance", "min", "max", "sum", "quantile", "norm1", "norm2")
-_POOLING = (
-    *(*_REDUCTIONS, "cumulative_sum", "sort_asc", "sort_desc", "rank", "crossprod", "dot_self", "columns_dot_self"),
-    *("qr_Q", "qr_R", "qr_thin_Q", "qr_thin_R", "qr", "qr_thin", "svd", "svd_U", "svd_V", "singular_values"),
-)
+_KEEPS = name("$keeps_summaries", INT)
+_SCALES = ("mean", "sd", "variance", "min", "max", "sum", "quantile", "norm1", "norm2")
+"""Of an outcome, only these are kept. Its first value or its sum of squares is an observation, and not a scale."""
+_MIXING = ("cumulative_sum", "sort_", "rank", "reverse", "qr", "svd", "softmax", "linspaced_")
+"""The starts of the names of functions that give each row a value which depends on the others."""
+
+
+class _Use(IntEnum):
+    """What an integer is wanted for. `N` must follow the new rows in `1:N`, and must not in `total / N`."""
+
+    STRUCTURE = 0
+    BESIDE_A_ROW = 1
+    """In integer arithmetic with a row's own value, as in `year[n] - min(year)`. A size there is still structure."""
+    NUMBER = 2
+
+
+@dataclass(frozen=True)
+class _Where:
+    """Where an expression stands, as seen from the place where its summaries are declared."""
+
+    summaries: list[Statement] = field(default_factory=list)
+    is_moved: bool = False
+    """Whether that place is outside the statement's own block, as it is for the model block or a loop over rows."""
+    hidden: frozenset[str] = frozenset()
+    """The variables that do not have their values at that place."""
+    conditions: tuple[Expr, ...] = ()
+    entered: tuple[Expr, ...] = ()
+    """The conditions on which the loops around it run at all."""
+    is_sure: bool = True
+    """Whether the expression is evaluated whenever those conditions hold."""
+    by_row: frozenset[str] = frozenset()
+    """The variables that change from row to row."""
+    counters: frozenset[str] = frozenset()
+    """Those of them that count the rows."""
+    by_group: frozenset[str] = frozenset()
+    is_about_one: bool = False
+    """Whether it is about one row, so that `x[1]` is that row's own value, as at the start of a series."""
+    is_total: bool = False
+    """Whether it is a term about all rows at once, whose `N` counts the rows that it is about."""
+
+    def given(self, condition: Expr) -> "_Where":
+        inner = replace(self, is_about_one=self.is_about_one or bool(_outside_indices(condition) & self.counters))
+        if names_in(condition) & self.hidden or _has_effects(condition):
+            return replace(inner, is_sure=False)
+        return replace(inner, conditions=(*self.conditions, condition)) if self.is_sure else inner
+
+
+class _Naming:
+    def __init__(self, tree: Tree) -> None:
+        self._extents, self._functions = Extents(tree), tree.functions
+        self._own_functions = {function.name for function in find(Function, *tree.functions)}
+        self._numbers = count(1)
+        self._sizes = set(self._extents.row_counts)
+        self._wholes = set(self._sizes)
+        """The variables that hold something of all the rows, and are kept where they are read."""
+        self._reassigned = {text for step in find(Assign, tree) for text in assigned(step)}
+        self._running = {text for step in find(Assign, *find(Loop, tree)) for text in assigned(step)}
+        self._aliases: dict[str, Expr] = {}
+        """The later blocks' variables that are only names for data."""
+        self._moved: dict[tuple[Expr, tuple[Expr, ...]], Expr] = {}
+        self.pools_rows = False
+
+        prepared = self._body(tree.transformed_data, _Where())
+        later = (tree.parameters, tree.transformed_parameters, tree.model, tree.generated_quantities)
+        own = {step.name for block in later for step in find(Statement, *block) if isinstance(step, Declare | Loop)}
+        outside = _Where(is_moved=True, hidden=frozenset(text for text in own if text))
+        self._moved = {}
+        transformed, model = self._body(tree.transformed_parameters, outside), self._body(tree.model, outside)
+        pools_rows = self.pools_rows
+        # A slip in generated quantities must not stop the sampling.
+        generated = self._body(tree.generated_quantities, replace(outside, is_sure=False))
+        self.pools_rows = pools_rows
+        self.tree = replace(
+            tree,
+            transformed_data=(*prepared, *outside.summaries),
+            transformed_parameters=transformed,
+            model=model,
+            generated_quantities=generated,
+        )
+
+    def _body(self, body: Body, where: _Where) -> Body:
+        result: list[Statement] = []
+        for statement in body:
+            if not where.is_moved:
+                where, self._moved = replace(where, summaries=[]), {}
+            before = len(where.summaries)
+            changed = self._statement(statement, where)
+            for position in range(before, len(where.summaries)):
+                summary = where.summaries[position]
+                where.summaries[position] = replace(summary, place=summary.place or statement.place)
+            result += [changed] if where.is_moved else [*where.summaries, changed]
+            if any(command.name in ("break", "continue") for command in find(Command, statement)):
+                where = replace(where, is_sure=where.is_sure and not where.is_moved)
+        return tuple(result)
+
+    def _statement(self, statement: Statement, where: _Where) -> Statement:
+        match statement:
+            case Declare(text) if text.startswith(SUMMARY):
+                self._extents.note(replace(statement, value=None), False)
+                return statement
+            case Declare() | Assign():
+                return self._assignment(statement, where)
+            case Tilde(density, lower, upper):
+                lower, upper = (limit and self._expr(limit, where, _Use.NUMBER) for limit in (lower, upper))
+                return replace(statement, density=self._expr(density, where, _Use.NUMBER), lower=lower, upper=upper)
+            case Increment(value):
+                return replace(statement, value=self._expr(value, replace(where, is_total=True), _Use.NUMBER))
+            case Command(function, args) if function.endswith("_lp"):
+                return replace(statement, args=self._expr(call(function, *args), where, _Use.NUMBER).args)
+            case If(condition, body, otherwise):
+                tested = self._expr(condition, where, _Use.STRUCTURE)
+                yes, no = (where.given(test) if where.is_moved else where for test in (condition, _not(condition)))
+                return If(tested, self._body(body, yes), self._body(otherwise, no), place=statement.place)
+            case Loop():
+                return self._loop(statement, where)
+        return with_bodies(statement, lambda body: self._body(body, where))
+
+    def _loop(self, loop: Loop, where: _Where) -> Statement:
+        extent, counter = self._extents.of_loop(loop), frozenset([loop.name] if loop.name else [])
+        written = counter.union(
+            *map(assigned, find(Statement, loop)), (inner.name for inner in find(Loop, loop) if inner.name)
+        )
+        self._extents.note(loop, bool(where.by_row))
+        self._forget(loop.name or "")
+        inner = replace(where, by_group=where.by_group | written) if extent >= GROUPS else where
+        if extent >= ROWS:
+            inner = replace(inner, is_moved=True, hidden=where.hidden | written, by_row=where.by_row | written)
+            inner = replace(inner, counters=where.counters | counter) if loop.over.op == "range" else inner
+        if inner.is_moved and loop.over.op == "range" and not names_in(loop.over) & inner.hidden:
+            first, last = loop.over.args
+            is_plain = not calls_in(loop.over) and (
+                where.is_sure or "index" not in {e.op for e in find(Expr, loop.over)}
+            )
+            inner = replace(inner, entered=(*where.entered, binary(first, "<=", last, INT))) if is_plain else inner
+        changed = with_bodies(loop, lambda body: self._body(body, inner))
+        if extent >= ROWS:
+            steps = find(Assign, loop)
+            read = names_in(*(step.value for step in steps), *(test.condition for test in find(If, loop)))
+            for step in steps:
+                total = indexed(step.left)[0]
+                # What is only stored, as in `female[group[n]] = sex[n]`, is still the row's own value.
+                is_gathered = step.operator != "=" or total.text in read or not total.type.rank
+                if total.op == "name" and is_gathered and not self._extents.along(total) >= ROWS:
+                    self._wholes.add(total.text)
+                    self._sizes.discard(total.text)
+        return changed
+
+    def _forget(self, variable: str) -> None:
+        """Another scope may have used the name."""
+        self._wholes.discard(variable)
+        self._sizes.discard(variable)
+        self._aliases.pop(variable, None)
+
+    def _assignment(self, statement: Declare | Assign, where: _Where) -> Statement:
+        extents, left = self._extents, statement.variable if isinstance(statement, Declare) else statement.left
+        target, indices = indexed(left)
+        if isinstance(statement, Declare):
+            self._forget(target.text)
+        extents.note(statement, bool(where.by_row))
+        if (value := statement.value) is None:
+            return statement
+        is_first_row = bool(indices) and extents.along(target) >= ROWS and not extents.along(left) >= ROWS
+        is_first_state = not indices and target.text in self._running and not extents.along(target) >= ROWS
+        if (is_first_row and not names_in(*indices) & where.by_row) or (is_first_state and not where.by_row):
+            where = replace(where, is_about_one=True)
+        is_structure = left.type.element == "int" and target.text not in extents.fixed
+        is_gathered = bool(left.type.rank) and extents.along(value) >= ROWS and not extents.along(target) >= ROWS
+        is_plain = not is_structure and not indices and not where.is_moved and value.op != "choice"
+        if is_gathered and is_plain and self._can_keep(value, where):
+            shape = statement.shape if isinstance(statement, Declare) else temporary("", left).shape
+            return replace(statement, value=self._named(value, where, shape.unconstrained()))
+        changed = self._expr(value, where, _Use.STRUCTURE if is_structure else _Use.NUMBER)
+        parts = [part for part in find(Expr, changed) if self._is_whole(part, where)]
+        if (is_gathered or (is_structure and parts)) and not where.by_row and not extents.along(target) >= ROWS:
+            self._wholes.add(target.text)
+            if parts and all(map(self._is_size, parts)):
+                self._sizes.add(target.text)
+        is_alias = isinstance(statement, Declare) and target.text not in self._reassigned and value.type == left.type
+        if is_alias and target.text in where.hidden and not names_in(self._as_data(value)) & where.hidden:
+            self._aliases |= {} if _has_effects(value) else {target.text: self._as_data(value)}
+        return replace(statement, value=changed)
+
+    def _expr(self, expr: Expr, where: _Where, use: _Use) -> Expr:
+        is_int = expr.type.element == "int" and expr.op != "range"
+        if is_int and expr.text in self._aliases and expr.op == "name":
+            meant = self._aliases[expr.text]
+            return expr if (changed := self._expr(meant, where, use)) == meant else changed
+        least = _Use.NUMBER if self._is_size(expr) else _Use.BESIDE_A_ROW
+        is_wanted = not is_int or (use >= least and not where.is_total)
+        if is_wanted and self._is_whole(expr, where):
+            meant = self._as_data(expr)
+            if self._can_keep(meant, where):
+                return self._named(meant, where)
+            is_start = expr.op == "index" and names_in(expr) & self._extents.of_outcomes
+            self.pools_rows |= not (is_start or names_in(expr) & (where.by_row | self._extents.of_parameters))
+        if expr.op == "name":
+            self.pools_rows |= use == _Use.NUMBER and self._is_position(expr, where)
+        if expr.op == "call" and self._extents.along(expr) >= ROWS and not names_in(expr) & self._extents.of_parameters:
+            if opened := self._opened(expr, where):
+                return opened
+            self.pools_rows |= expr.text.startswith(_MIXING) or expr.text in self._own_functions
+        if expr.calls(*SIZES, "dims") or _KEEPS in expr.args:
+            return expr
+        if parts_of(expr):
+            is_one = not where.by_row and not self._extents.along(expr.args[0]) >= ROWS
+            where = replace(where, is_total=is_one, is_about_one=where.is_about_one or is_one)
+        parts = []
+        for position, part in enumerate(expr.args):
+            inner = where
+            if position and (expr.op == "choice" or expr.text in ("&&", "||")):
+                inner = where.given(_not(expr.args[0]) if position == 2 or expr.text == "||" else expr.args[0])
+            elif expr.text.startswith("append_") and part.op == "index":
+                inner = replace(where, is_about_one=True)
+            parts.append(self._expr(part, inner, self._use_of(expr, position, where, use)))
+        return replace(expr, args=tuple(parts))
+
+    def _use_of(self, expr: Expr, position: int, where: _Where, use: _Use) -> _Use:
+        part, others = expr.args[position], expr.args[:position] + expr.args[position + 1 :]
+        if expr.op in ("index", "range"):
+            return use if expr.op == "index" and not position else _Use.STRUCTURE
+        if not position and (expr.op == "choice" or parts_of(expr)):
+            return _Use.STRUCTURE
+        if expr.op == "call" and (own := definition(self._functions, expr.text, expr.args)):
+            return _Use.STRUCTURE if own.arguments[position].type.element == "int" else _Use.NUMBER
+        if expr.op == "call" and expr.type.rank and not part.type.rank:
+            return _Use.STRUCTURE
+        if expr.type.element != "int" or any(other.type.element != "int" for other in others):
+            return _Use.NUMBER
+        has_row = any(
+            self._extents.along(found) >= ROWS or (found.op == "name" and found.text in where.by_row - where.counters)
+            for found in find(Expr, *others)
+        )
+        return max(use, _Use.BESIDE_A_ROW) if has_row else use
+
+    def _is_size(self, expr: Expr) -> bool:
+        return expr.calls(*SIZES) or (expr.op == "name" and expr.text in self._sizes)
+
+    def _is_position(self, variable: Expr, where: _Where) -> bool:
+        """A trial's number within its group starts again with every series, but a row's place in the file does not."""
+        return len(where.counters) == 1 and not where.by_group and variable.text in where.counters
+
+    def _is_whole(self, expr: Expr, where: _Where) -> bool:
+        """Whether this is the very point at which many rows become one value."""
+        extents = self._extents
+        if expr.op == "name":
+            return expr.text in self._wholes and expr.text not in where.by_row
+        if not expr.is_scalar or parts_of(expr):
+            return False
+        if expr.calls(*SIZES):
+            return extents.of_count(expr) >= ROWS
+        if expr.op == "index":
+            base, indices = indexed(expr)
+            picks = [index for axis, index in zip(extents.axes(base), indices, strict=False) if axis >= ROWS]
+            return bool(picks) and not where.is_about_one and not names_in(*picks) & (where.by_row | where.by_group)
+        return expr.op in ("call", "binary") and any(extents.along(part) for part in expr.args)
+
+    def _can_keep(self, expr: Expr, where: _Where) -> bool:
+        if names_in(expr) & (where.hidden | self._own_functions) or _has_effects(expr):
+            return False
+        if not expr.type.is_plain or (expr.type.rank > 1 and expr.type != ("matrix", 0)):
+            return False
+        is_scale = expr.calls(*_SCALES) and expr.type == REAL and not names_in(expr) & where.by_group
+        if names_in(expr) & self._extents.of_outcomes and not is_scale and not self._is_size(expr):
+            return False
+        return where.is_sure or (expr, ()) in self._moved or self._cannot_fail(expr)
+
+    def _cannot_fail(self, expr: Expr) -> bool:
+        """But for having no rows."""
+        if expr.op == "index":
+            is_safe = expr.args[0].op == "name" and len(expr.args) == 2 and expr.args[1] == number(1)
+            return is_safe and expr.is_scalar
+        if expr.calls(*_SCALES, *SIZES, "to_vector", "log") and len(expr.args) == 1:
+            return expr.args[0].op != "index" and self._cannot_fail(expr.args[0])
+        return expr.op == "name"
+
+    def _named(self, value: Expr, where: _Where, shape: Shape | None = None) -> Expr:
+        conditions = () if value.op == "name" else where.conditions
+        conditions += () if value.op == "name" or value.calls(*_SCALES, *SIZES) else where.entered
+        if known := self._moved.get((value, ())) or self._moved.get((value, conditions)):
+            return known
+        needs_rows = value.op == "index" or value.calls(
+            *("min", "max") if value.type == INT else ("mean", "sd", "variance")
+        )
+        # A statement that never runs may hold the mean of nothing, which Stan refuses.
+        is_doubtful = needs_rows and (where.is_moved or not where.is_sure)
+        tests = [*conditions, *([call("num_elements", value.args[0], type_=INT)] if is_doubtful else [])]
+        text = f"{SUMMARY}{next(self._numbers)}"
+        summary = Declare(
+            text, shape or (temporary(text, value).shape if value.type.rank else Shape(value.type.element))
+        )
+        self._extents.note(summary, False)
+        self._moved[value, conditions] = summary.variable
+        if tests:
+            test = reduce(lambda first, second: binary(first, "&&", second, INT), tests)
+            value = Expr(
+                "choice", "", (test, value, number(0) if value.type == INT else call("not_a_number")), value.type
+            )
+        where.summaries.append(replace(summary, value=value))
+        return summary.variable
+
+    def _as_data(self, expr: Expr) -> Expr:
+        return _with_names(expr, self._aliases)
+
+    def _opened(self, found: Expr, where: _Where) -> Expr | None:
+        """A function of all the rows written out so that its summaries can be kept, as `standardise(x)` can be."""
+        if names_in(found) & self._extents.of_outcomes or _has_effects(found) or not where.is_sure or where.conditions:
+            return None
+        if found.calls("qr_thin_Q") and not where.is_moved and self._can_keep(found, where):
+            design, columns = found.args[0], call("cols", found.args[0], type_=INT)
+            rows = Expr("choice", "", (_KEEPS, columns, call("min", call("rows", design), columns)), INT)
+            factor = self._named(replace(found, text="qr_thin_R"), where, Shape("matrix", (), (rows, columns)))
+            solved = binary(self._expr(design, where, _Use.NUMBER), "/", factor, found.type)
+            return Expr("choice", "", (_KEEPS, solved, found), found.type)
+        function = definition(self._functions, found.text, found.args)
+        if function is None or not function.body or {part.text for part in calls_in(function)} & self._own_functions:
+            return None
+        names = {wanted.name: given for wanted, given in zip(function.arguments, found.args, strict=True)}
+        types = [(wanted.type, given.type) for wanted, given in zip(function.arguments, found.args, strict=True)]
+        *steps, last = function.body
+        for step in steps:
+            if not isinstance(step, Declare) or not step.value:
+                return None
+            names[step.name] = _with_names(step.value, names)
+            types.append((step.shape.type, step.value.type))
+        if not isinstance(last, Command) or last.name != "return":
+            return None
+        written = _with_names(last.args[0], names)
+        # Without a promotion to real, a division could become one of integers.
+        if any(wanted != given for wanted, given in [*types, (found.type, written.type)]):
+            return None
+        return found if (changed := self._expr(written, where, _Use.NUMBER)) == written else changed
+
+
+def _with_names(expr: Expr, meanings: dict[str, Expr]) -> Expr:
+    return rewritten(expr, lambda part: meanings.get(part.text, part) if part.op == "name" else part)
+
+
+def _not(condition: Expr) -> Expr:
+    return Expr("prefix", "!", (condition,), INT)
+
+
+def _has_effects(expr: Expr) -> bool:
+    return any(
+        found.text.endswith(("_rng", "_lp", "_jacobian", "_lupdf", "_lupmf", "target")) for found in calls_in(expr)
+    )
+
+
+def _outside_indices(expr: Expr) -> set[str]:
+    if expr.op == "name":
+        return {expr.text}
+    return set().union(*map(_outside_indices, expr.args[:1] if expr.op == "index" else expr.args))
 
 
 def with_named_summaries(tree: Tree) -> Tree:
-    numbers = count(1)
-    data = {*declared(tree.data), *declared(tree.transformed_data)}
-    hoisted: dict[Expr, Declare] = {}
-
-    def named(expr: Expr) -> Declare:
-        return Declare(f"{SUMMARY}{next(numbers)}", Shape("real"), expr)
-
-    def in_data(body: Body, loops: frozenset[str]) -> Body:
-        result: list[Statement] = []
-        for statement in body:
-
-            def lifted(node: Node, place_of: Statement = statement) -> Node:
-                if not (isinstance(node, Expr) and _is_summary(node) and loops <= _column_indices(node)):
-                    return node
-                result.append(summary := replace(named(node), place=place_of.place))
-                return summary.variable
-
-            if isinstance(statement, Assign | Declare) and statement.value and not _has_choice(statement):
-                result.append(replace(statement, value=rewritten(statement.value, lifted)))
-            else:
-                inner = loops | {statement.name or ""} if isinstance(statement, Loop) else loops
-                result.append(with_bodies(statement, lambda body, inner=inner: in_data(body, inner)))  # type: ignore[misc]
-        return tuple(result)
-
-    def lifted_out(node: Node) -> Node:
-        if isinstance(node, Expr) and _is_summary(node) and names_in(node) and names_in(node) <= data:
-            if node not in hoisted:
-                hoisted[node] = named(_zero_if_empty(node))
-                data.add(hoisted[node].name)
-            return hoisted[node].variable
-        return node
-
-    def in_model(statement: Statement) -> Body | None:
-        # What runs only on a condition may be invalid without it.
-        if isinstance(statement, If) or _has_choice(statement):
-            return None if not isinstance(statement, If) and find(Statement, statement)[1:] else (statement,)
-        return None if find(Statement, statement)[1:] else (rewritten(statement, lifted_out),)
-
-    prepared = in_data(tree.transformed_data, frozenset())
-    transformed, model = edited(tree.transformed_parameters, in_model), edited(tree.model, in_model)
-    # A hand-written replicate must be centred as the model is, even where it is made on a condition.
-    generated = tuple(
-        rewritten(
-            statement, lambda node: hoisted[node].variable if isinstance(node, Expr) and node in hoisted else node
-        )
-        for statement in edited(tree.generated_quantities, in_model)
-    )
-    return replace(
-        tree,
-        transformed_data=(*prepared, *hoisted.values()),
-        transformed_parameters=transformed,
-        model=model,
-        generated_quantities=generated,
-    )
+    return _Naming(tree).tree
 
 
-def _zero_if_empty(summary: Expr) -> Expr:
-    """A loop that never runs may hold the mean of nothing, which Stan refuses."""
-    return Expr("choice", "", (Expr("call", "num_elements", summary.args[:1]), summary, Expr("literal", "0")))
-
-
-def _is_summary(expr: Expr) -> bool:
-    is_random = any(found.text.endswith("_rng") for found in calls_in(expr))
-    return expr.calls(*_REDUCTIONS) and expr.type == REAL and expr.args[0].type.rank > 0 and not is_random
-
-
-def _has_choice(statement: Statement) -> bool:
-    return any(expr.op == "choice" or expr.text in ("&&", "||") for expr in find(Expr, statement))
-
-
-def _column_indices(summary: Expr) -> set[str]:
-    """The variables that pick a column. A loop over anything else summarises within a row, which must be redone."""
-    picks = [expr.args[1] for expr in calls_in(summary) if expr.text == "col"]
-    for expr in find(Expr, summary):
-        if expr.op == "index" and not expr.args[1].is_scalar:
-            picks.extend(expr.args[2:])
-    return names_in(*picks)
+def pools_rows(tree: Tree) -> bool:
+    """Whether a row's value may depend on its position, or on the other rows in a way that cannot be kept."""
+    return _Naming(tree).pools_rows
 
 
 def summaries_in(*body: Statement) -> list[Declare]:
@@ -125,32 +415,22 @@ def summaries_in(*body: Statement) -> list[Declare]:
 def keeping_summaries(transformed_data: Body) -> Body:
     """Each summary is recorded, or takes the value that the engine has kept for it."""
 
-    def kept(statement: Statement) -> Body | None:
-        if not isinstance(statement, Declare) or not statement.name.startswith(SUMMARY) or not statement.value:
+    def kept(summary: Statement) -> Body | None:
+        if not isinstance(summary, Declare) or not summary.name.startswith(SUMMARY) or not summary.value:
             return None
-        choice = Expr("choice", "", (name("$keeps_summaries"), name("$kept_summaries[$summarised]"), statement.value))
-        record = f"if ($summarised <= $summary_room) $summaries[$summarised] = {statement.name};"
-        return (Code("$summarised += 1;"), replace(statement, value=choice), Code(record))
+        counters = [f"$i{axis + 1}" for axis in range(len(summary.shape.axes))]
+        cell = summary.name + f"[{', '.join(counters)}]" * bool(counters)
+        stored = "to_int({})" if summary.shape.element == "int" else "{}"
+        step: Statement = Code(
+            f"""
+            $summarised += 1;
+            if ({show(_KEEPS)}) {cell} = {stored.format("$kept_summaries[$summarised]")};
+            if ($summarised <= $summary_room) $summaries[$summarised] = {cell};
+            """
+        )
+        for counter, size in zip(counters, summary.shape.axes, strict=True):
+            step = Loop(counter, Expr("range", "a:b", (number(1), size)), (step,))
+        computing = Assign(summary.variable, "=", summary.value, place=summary.place)
+        return (replace(summary, value=None), If(_not(_KEEPS), (computing,)), step)
 
     return (Code("int $summarised = 0;\nvector[$summary_room] $summaries;"), *edited(transformed_data, kept))
-
-
-def pools_rows(tree: Tree) -> bool:
-    """Whether something is still computed across the data, so that one row's value may depend on the others."""
-    data = {*declared(tree.data), *declared(tree.transformed_data)}
-    unkept = edited(tree.transformed_data, lambda statement: () if statement in summaries_in(statement)[:1] else None)
-    own_functions = {function.name for function in tree.functions}  # type: ignore[attr-defined]
-    calls = calls_in(*unkept) + [
-        found for found in calls_in(*tree.transformed_parameters, *tree.model) if names_in(found) <= data
-    ]
-    return any(
-        found.calls(*_POOLING, *own_functions)
-        and found.args
-        and found.args[0].type.rank
-        and found.type.element != "int"
-        for found in calls
-    ) or any(
-        step.left.type == REAL and (step.operator != "=" or step.left in find(Expr, step.value))
-        for loop in find(Loop, *unkept)
-        for step in find(Assign, loop)
-    )

@@ -18,23 +18,25 @@ from bayesmake.checks.curves import (
 from bayesmake.checks.explore import scatter
 from bayesmake.checks.predictive_groups import level_name
 from bayesmake.checks.predictive_types import MOST_LEVELS
+from bayesmake.data.value import Integers
 from bayesmake.errors import Interrupted, NotApplicable, UserError
 from bayesmake.program.description import Outcome
 from bayesmake.steps.job import Job
-from bayesmake.steps.predictive_rows import Predictor
+from bayesmake.steps.predictive_rows import Predictor, Rows
 from bayesmake.steps.predictive_terms import MOST_COMPONENTS, Terms, complete_draws, outcome_name, replicable
+from bayesmake.steps.predictive_trials import Trials
 
 _DRAWS = 1000
 
 
 def run(job: Job) -> None:
     predictor = Predictor(job)
-    fit = predictor.fit
+    fit, trials = predictor.fit, Trials(predictor)
     outcomes, notes = replicable(fit.bound, fit.outcomes)
     result = FittedCurves(outcomes=[], notes=notes)
     for outcome in outcomes:
         try:
-            result.outcomes += _curves(predictor, outcome)
+            result.outcomes += _curves(predictor, trials, outcome)
         except Interrupted:
             raise
         except (NotApplicable, UserError) as reason:
@@ -46,7 +48,7 @@ def run(job: Job) -> None:
     job.save_details(result)
 
 
-def _curves(predictor: Predictor, outcome: Outcome) -> list[OutcomeCurves]:
+def _curves(predictor: Predictor, trials: Trials, outcome: Outcome) -> list[OutcomeCurves]:
     bound, columns = predictor.fit.bound, predictor.columns
     if outcome.variable in outcome.conditions_on:
         raise NotApplicable("Each observation depends on earlier ones, which no fixed curve could show.")
@@ -54,7 +56,7 @@ def _curves(predictor: Predictor, outcome: Outcome) -> list[OutcomeCurves]:
         raise NotApplicable(f"Each observation has its own element of `{outcome.per_observation[0]}`.")
     if not columns.predictors(outcome):
         raise NotApplicable("No predictor is known that has a value for each of its observations.")
-    every = predictor.trained[outcome.name][:MOST_COMPONENTS]
+    every = predictor.fitted.trained[outcome.name][:MOST_COMPONENTS]
     if not every or not (variable := every[0].variable):
         raise NotApplicable("Its terms cannot be matched with rows of the data.")
     first = every[0]
@@ -74,20 +76,20 @@ def _curves(predictor: Predictor, outcome: Outcome) -> list[OutcomeCurves]:
         raise NotApplicable(f"Its only predictors are groups with more than {MOST_LEVELS} levels.")
     sweeps = [sweep(table, name, leaders[name], coded) for name in drawn[:MOST_CURVES]]
 
-    probes = predictor.probes(first)
-    grid = pd.concat([*(_rows(table, typical, along) for along in sweeps), table.iloc[probes]], ignore_index=True)
+    if trials.standing(outcome) == "series":
+        raise NotApplicable("Each row's prediction depends on earlier ones, which no fixed curve could show.")
+    grid = pd.concat([_rows(table, typical, along) for along in sweeps], ignore_index=True)
     # All that is not a predictor, such as the outcome and its number of trials, comes from one real row.
     filler = 0 if first.observed.trials is None else median_position(pd.Series(first.observed.trials))
-    sources = np.append(np.full(len(grid) - len(probes), filler), probes)
-    rows = columns.copy(
-        variable, columns.positions(variable, first.index[sources]), {each: grid[each.name] for each in predictors}
-    )
+    sources = columns.positions(variable, first.index[np.full(len(grid), filler)])
+    rows = columns.copy(variable, sources, {each: grid[each.name] for each in predictors})
     new = predictor.on(rows, predictor.fit.draws.thinned(_DRAWS))
     new_terms = new.terms(outcome, MOST_COMPONENTS)
-    at = predictor.placed(new, new_terms[0], len(grid)) if new_terms else None
-    if at is None or not predictor.rows_stand_alone(first, probes, new, new_terms[0], at[-len(probes) :]):
-        raise NotApplicable("In this program a row's prediction depends on its position or on other rows.")
-    made = new.model.pointwise(new.draws, replicate=True, expected=True)[outcome.name]
+    if not new_terms or (at := _placed(new, new_terms[0], len(grid))) is None:
+        raise NotApplicable("Its terms cannot be matched with rows of the data.")
+    predictor.require_same_prior(new, outcome.predictors)
+    trials.confirm(new, outcome)
+    made = predictor.predicted(new, [outcome], outcome.predictors)[outcome.name]
 
     held = {name: _shown(table[name], position, coded) for name, position in typical.items()}
     held = {name: value for name, value in held.items() if name in leaders}
@@ -102,7 +104,7 @@ def _curves(predictor: Predictor, outcome: Outcome) -> list[OutcomeCurves]:
             expected = None
         if expected is None and not terms.observed.is_numeric:
             raise NotApplicable("Its probabilities are not derived.")
-        trials = np.ones(len(grid)) if own.observed.trials is None else np.maximum(own.observed.trials, 1)
+        out_of = np.ones(len(grid)) if own.observed.trials is None else np.maximum(own.observed.trials, 1)
         curves = [
             curve(
                 terms.observed,
@@ -110,7 +112,7 @@ def _curves(predictor: Predictor, outcome: Outcome) -> list[OutcomeCurves]:
                 along,
                 replicates[:, chosen],
                 None if expected is None else expected[:, chosen],
-                trials[chosen],
+                out_of[chosen],
             )
             for along, chosen in zip(sweeps, points, strict=True)
         ]
@@ -120,11 +122,22 @@ def _curves(predictor: Predictor, outcome: Outcome) -> list[OutcomeCurves]:
                 support=terms.observed.support,
                 curves=curves,
                 held=held,
-                trials=None if own.observed.trials is None else trials[at[0]],
+                trials=None if own.observed.trials is None else out_of[at[0]],
                 left_out=[name for name in leaders if name not in drawn[:MOST_CURVES]],
             )
         )
     return found
+
+
+def _placed(new: Rows, terms: Terms, count: int) -> Integers | None:
+    """The term of each of the `count` new rows, or None unless each row has just one."""
+    if not terms.variable:
+        return None
+    bound, variable = new.bound, terms.variable
+    # Nesting reorders a table, but each row keeps its number.
+    first_axis = np.unravel_index(terms.index, bound.values[variable].shape)[0]
+    positions = pd.Index(bound.rows(variable, terms.index) - 1 if variable in bound.layouts else first_axis)
+    return positions.get_indexer(np.arange(count)) if len(positions) == count and positions.is_unique else None
 
 
 def _without_trials(predictor: Predictor, terms: Terms) -> Outcome:

@@ -65,7 +65,8 @@ def _check(
         )
     if len(replicates) < min(FEWEST_DATASETS, total):
         return
-    expected = terms.of(made.expected) if terms.outcome.has_expected else None
+    # An angle has no variance for R² to share out, and no mean for its residuals to be binned by.
+    expected = terms.of(made.expected) if terms.outcome.has_expected and not observed.circle else None
     log_lik = terms.of(made.log_lik) if terms.outcome.has_log_lik and is_pointwise else None
     expected, log_lik = (None if values is None else values[complete] for values in (expected, log_lik))
     # Some distributions have no mean at some draws.

@@ -9,15 +9,15 @@ from bayesmake.data.dataset import Dataset
 from bayesmake.data.value import Integers
 from bayesmake.engine.cores import in_parallel
 from bayesmake.engine.draws import Floats
-from bayesmake.errors import Interrupted, NotApplicable, UserError
+from bayesmake.errors import NotApplicable
 from bayesmake.program.description import Outcome
 from bayesmake.report.numbers import listed
 from bayesmake.report.tables import write_csv
 from bayesmake.steps.binder import load_dataset
 from bayesmake.steps.job import Job
-from bayesmake.steps.predictive_columns import Columns
-from bayesmake.steps.predictive_rows import NewRows, Predictor
+from bayesmake.steps.predictive_rows import Predictor, Rows
 from bayesmake.steps.predictive_terms import MOST_VALUES, Terms, complete_draws, outcome_name, replicable
+from bayesmake.steps.predictive_trials import Standing, Trials
 
 _VALUES_PER_BLOCK = 4_000_000
 
@@ -26,17 +26,26 @@ def run(job: Job) -> None:
     predictor = Predictor(job)
     outcomes, notes = replicable(predictor.fit.bound, predictor.fit.outcomes)
     result = Predictions(datasets=[], draws=predictor.fit.draws.count)
-    stand_alone = all(_stands_alone(predictor, outcome) for outcome in outcomes)
-    if not stand_alone:
+    trials, standings, refusals = Trials(predictor), {}, []
+    for outcome in outcomes:
+        try:
+            standings[outcome.name] = trials.standing(outcome)
+        except NotApplicable as reason:
+            refusals.append(str(reason))
+    if not standings:
+        raise NotApplicable(" ".join(["New data cannot be predicted.", *refusals]))
+    if series := [outcome_name(predictor.fit.bound, each) for each in outcomes if standings.get(each.name) == "series"]:
         notes.append(
-            "In this program a row's prediction depends on its position or on other rows. New rows are taken as a "
+            f"A row's prediction of {listed(series, code=True)} depends on the rows before it. New rows are taken as a "
             "series of their own, from its start: they do not continue the training data."
         )
     for name, (source, _) in job.settings["new"].items():
-        found = NewDataset(name=name, outcomes=[])
+        found = NewDataset(
+            name=name, outcomes=[], refusals=[f"Not all of `{name}` is predicted. {r}" for r in refusals]
+        )
         result.datasets.append(found)
         try:
-            table = _predict(predictor, load_dataset(job.results, source, name), outcomes, stand_alone, found)
+            table = _predict(predictor, trials, load_dataset(job.results, source, name), standings, found)
         except NotApplicable as reason:
             found.notes, found.refusals = [], [f"No predictions for `{name}`. {reason}"]
         else:
@@ -48,10 +57,29 @@ def run(job: Job) -> None:
 
 
 def _predict(
-    predictor: Predictor, rows: Dataset, outcomes: list[Outcome], stand_alone: bool, found: NewDataset
+    predictor: Predictor, trials: Trials, rows: Dataset, standings: dict[str, Standing], found: NewDataset
 ) -> pd.DataFrame:
+    outcomes = [outcome for outcome in predictor.fit.outcomes if outcome.name in standings]
+    stand_alone = set(standings.values()) == {"alone"}
     whole = predictor.on(rows, predictor.fit.draws)
+    predictor.require_same_prior(whole, whole.bound.values)
+    if whole.bound.passes is not None:
+        absent = set(whole.bound.absent)
+        tied = [
+            each for each in outcomes if standings[each.name] == "series" or absent.intersection(each.conditions_on)
+        ]
+        outcomes = [outcome for outcome in outcomes if outcome not in tied]
+        names = listed([outcome_name(whole.bound, outcome) for outcome in tied], code=True) if tied else ""
+        reason = (
+            f"The rows of {names} must be predicted together, but they give one group several values of a predictor "
+            "that the program takes once for each group. Put each value in a dataset of its own, or use `split_by`."
+        )
+        if not outcomes:
+            raise NotApplicable(reason)
+        found.refusals += [f"Not all of `{found.name}` is predicted. {reason}"] * bool(tied)
     forward = _needing_simulation(predictor, whole, outcomes, found)
+    for outcome in (outcome for outcome in outcomes if standings[outcome.name] == "alone"):
+        trials.confirm(whole, outcome)
     every = [terms for outcome in outcomes for terms in whole.terms(outcome)]
     if not every:
         raise NotApplicable("It holds no observation of an outcome.")
@@ -73,35 +101,14 @@ def _predict(
     return pd.concat(tables, ignore_index=True)
 
 
-def _stands_alone(predictor: Predictor, outcome: Outcome) -> bool:
-    """Tried on a few training rows. Data that are not rows can only be judged by the program's text."""
-    bound, variable = predictor.fit.bound, outcome.variable
-    if variable in outcome.conditions_on:
-        return False
-    trained = predictor.trained[outcome.name]
-    if not variable or not trained or not trained[0].variable or variable not in bound.layouts:
-        return True
-    probes = predictor.probes(trained[0])
-    rows = predictor.columns.copy(variable, predictor.columns.positions(variable, trained[0].index[probes]), {})
-    try:
-        new = predictor.on(rows, predictor.fit.draws.thinned(1))
-    except Interrupted:
-        raise
-    except (NotApplicable, UserError):
-        return False
-    own = new.terms(outcome, 1)
-    at = predictor.placed(new, own[0], len(probes)) if own else None
-    return at is not None and predictor.rows_stand_alone(trained[0], probes, new, own[0], at)
-
-
-def _needing_simulation(predictor: Predictor, new: NewRows, outcomes: list[Outcome], found: NewDataset) -> set[str]:
+def _needing_simulation(predictor: Predictor, new: Rows, outcomes: list[Outcome], found: NewDataset) -> set[str]:
     """The outcomes that depend on one which the new rows lack. Its stand-ins must never reach a prediction."""
     bound, forward = predictor.fit.bound, set()
     for outcome in outcomes:
         name = outcome_name(bound, outcome)
         if lacking := [variable for variable in outcome.conditions_on if variable in new.bound.absent]:
             for variable in lacking:
-                _require_modelled(predictor, new, variable)
+                _require_modelled(predictor, new, outcomes, variable)
             forward.add(outcome.name)
             names = listed([bound.labels.outcomes.get(variable, variable) for variable in lacking], code=True)
             on = "its own earlier values" if lacking == [outcome.variable] else names
@@ -120,12 +127,12 @@ def _needing_simulation(predictor: Predictor, new: NewRows, outcomes: list[Outco
     return forward
 
 
-def _require_modelled(predictor: Predictor, new: NewRows, variable: str) -> None:
+def _require_modelled(predictor: Predictor, new: Rows, outcomes: list[Outcome], variable: str) -> None:
     """The first value of an autoregression, say, is read but has no distribution to be simulated from."""
     size = new.bound.values[variable].size
     unknown = ~_is_known(predictor, new, variable, np.arange(size)) & ~new.bound.is_padding(variable, np.arange(size))
-    for outcome in predictor.fit.outcomes:
-        for terms in new.terms(outcome) if outcome.variable == variable and outcome.has_replicate else []:
+    for outcome in outcomes:
+        for terms in new.terms(outcome) if outcome.variable == variable else []:
             unknown[terms.index[terms.index >= 0] + (terms.component or 0)] = False
     if unknown.any():
         place = new.bound.places(variable, np.flatnonzero(unknown)[:1])[0]
@@ -133,7 +140,7 @@ def _require_modelled(predictor: Predictor, new: NewRows, variable: str) -> None
         raise NotApplicable(f"The model reads `{name}` at {place}, but cannot simulate it there. Give that value.")
 
 
-def _is_known(predictor: Predictor, new: NewRows, variable: str | None, index: Integers) -> np.ndarray:
+def _is_known(predictor: Predictor, new: Rows, variable: str | None, index: Integers) -> np.ndarray:
     """Which of these elements the new data hold, as against stand-ins."""
     if variable is None or (index < 0).any() or variable not in new.bound.absent:
         is_whole = not new.bound.absent if variable is None else variable not in new.bound.absent
@@ -144,9 +151,9 @@ def _is_known(predictor: Predictor, new: NewRows, variable: str | None, index: I
     return table[roots].reindex(new.bound.rows(variable, index)).notna().all(axis=1).to_numpy()
 
 
-def _blocks(predictor: Predictor, whole: NewRows, rows: Dataset, every: list[Terms], can_cut: bool) -> list[Dataset]:
+def _blocks(predictor: Predictor, whole: Rows, rows: Dataset, every: list[Terms], can_cut: bool) -> list[Dataset]:
     """Pieces of the new rows for which all draws fit in memory, if each row is one term that stands alone."""
-    used = Columns(whole.bound).own.row_numbers
+    used = whole.columns.own.row_numbers
     values = 2 * whole.draws.count * sum(len(terms.index) for terms in every)
     pieces = min(-(-values // _VALUES_PER_BLOCK), len(used)) if can_cut and not whole.bound.account.nesting else 1
     in_order = (np.array_equal(whole.bound.rows(terms.variable or "", terms.index), used) for terms in every)
@@ -160,9 +167,9 @@ def _blocks(predictor: Predictor, whole: NewRows, rows: Dataset, every: list[Ter
     return [rows]
 
 
-def _summaries(predictor: Predictor, new: NewRows, outcomes: list[Outcome], forward: set[str]) -> list[pd.DataFrame]:
+def _summaries(predictor: Predictor, new: Rows, outcomes: list[Outcome], forward: set[str]) -> list[pd.DataFrame]:
     direct = len(forward) < len(outcomes)
-    pointwise = new.model.pointwise(new.draws, replicate=True, expected=True) if direct else {}
+    pointwise = predictor.predicted(new, outcomes, new.bound.values) if direct else {}
     datasets = new.model.simulate(new.draws) if forward else []
     if failure := next((dataset.failure for dataset in datasets if dataset.failure), None):
         raise NotApplicable(f"Stan could not simulate it at every draw: {failure}")
@@ -185,7 +192,9 @@ def _summaries(predictor: Predictor, new: NewRows, outcomes: list[Outcome], forw
                     "range of the training data."
                 )
             categories = _categories(terms.observed, means)
-            tables.append(summarise(drawn, means, categories, predictor.job.settings["interval"]))
+            tables.append(
+                summarise(drawn, means, categories, predictor.job.settings["interval"], terms.observed.circle)
+            )
     return tables
 
 
@@ -196,7 +205,7 @@ def _categories(observed: Observations, expected: Floats | None) -> list[str]:
     return observed.categories(np.array([count or 1]))[:count]
 
 
-def _places(new: NewRows, terms: Terms) -> pd.DataFrame:
+def _places(new: Rows, terms: Terms) -> pd.DataFrame:
     """`row` is that of the new file. Where the data are arrays it is the first index, and `element` has them all."""
     places: dict[str, object] = {"row": np.arange(1, len(terms.index) + 1), "outcome": terms.observed.name}
     if variable := terms.variable:

@@ -1,7 +1,10 @@
 """A fitted model on other rows than it was fitted to."""
 
+from collections.abc import Collection
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -10,8 +13,10 @@ from bayesmake.checks.predictive_types import Observations
 from bayesmake.data.bound import Binder, Bound
 from bayesmake.data.dataset import Dataset
 from bayesmake.data.value import Integers
-from bayesmake.engine.draws import Draws, Floats
+from bayesmake.engine.draws import Draws
 from bayesmake.engine.model import Model, Observed
+from bayesmake.engine.pointwise import Pointwise
+from bayesmake.errors import NotApplicable
 from bayesmake.program.description import Outcome
 from bayesmake.steps.binder import stored_binder
 from bayesmake.steps.fit import StoredFit
@@ -19,16 +24,22 @@ from bayesmake.steps.job import Job
 from bayesmake.steps.predictive_columns import Columns
 from bayesmake.steps.predictive_terms import Terms, terms_of
 
-_PROBES = 6
 
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The fitted rows, or new ones, with the model that evaluates them."""
 
-@dataclass(frozen=True)
-class NewRows:
+    WIDTH: ClassVar[int] = 2**31
+
     bound: Bound
     model: Model
     draws: Draws
     observed: dict[str, Observed]
     trained: dict[str, list[Terms]]
+
+    @cached_property
+    def columns(self) -> Columns:
+        return Columns(self.bound)
 
     def terms(self, outcome: Outcome, most: int | None = None) -> list[Terms]:
         """Under the training data's names and levels, which new rows that lack the outcome cannot give."""
@@ -37,31 +48,59 @@ class NewRows:
         known = {terms.component: terms.observed for terms in self.trained.get(outcome.name, [])}
         return [_named_like(terms, known.get(terms.component, terms.observed)) for terms in found]
 
+    def anchor(self, outcome: Outcome) -> str:
+        """A variable that runs along the outcome's rows. An outcome such as `after - before` is not one itself."""
+        others = [*self.bound.layouts, *outcome.predictors]
+        return outcome.variable or next((name for name in others if name in self.bound.values), "")
+
+    def count(self, outcome: Outcome) -> int:
+        """The rows of the table, or else the length of the first axis."""
+        if (variable := self.anchor(outcome)) in self.bound.layouts:
+            return len(self.columns.own.row_numbers)
+        return len(self.bound.values[variable]) if variable and self.bound.values[variable].ndim else 0
+
+    def copy(self, outcome: Outcome, positions: Integers) -> Dataset:
+        return self.columns.copy(self.anchor(outcome), positions, {})
+
+    def keys(self, outcome: Outcome, copied_from: Integers | None = None) -> Integers | None:
+        """For each term, its row's position times `WIDTH`, plus its place in the row. It is negative for padding."""
+        seen, count = self.observed.get(outcome.name), self.count(outcome)
+        if seen is None or not count:
+            return None
+        if outcome.variable and (seen.index >= 0).all():
+            rows = self.columns.positions(outcome.variable, np.asarray(seen.index, np.int64))
+        elif len(seen.index) == count:
+            rows = np.arange(count)
+        else:
+            return None
+        rows = rows if copied_from is None else np.where(rows < 0, -1, copied_from[rows])
+        return rows * self.WIDTH + pd.Series(rows).groupby(rows).cumcount().to_numpy()
+
 
 def _named_like(terms: Terms, trained: Observations) -> Terms:
     levels = None if trained.is_numeric else trained.categories()
-    return replace(terms, observed=replace(terms.observed, name=trained.name, levels=levels))
+    return replace(terms, observed=replace(terms.observed, name=trained.name, levels=levels, circle=trained.circle))
 
 
 class Predictor:
     def __init__(self, job: Job) -> None:
         self.job, self.fit = job, StoredFit(job)
-        self.columns = Columns(self.fit.bound)
 
     @cached_property
-    def observed(self) -> dict[str, Observed]:
-        """Of the training data."""
-        return self.fit.model.observed(self.fit.draws)
+    def fitted(self) -> Rows:
+        fit, observed = self.fit, self.fit.model.observed(self.fit.draws)
+        trained = {each.name: terms_of(fit.bound, each, observed[each.name], None) for each in fit.outcomes}
+        return Rows(fit.bound, fit.model, fit.draws, observed, trained)
 
     @cached_property
-    def trained(self) -> dict[str, list[Terms]]:
-        return {each.name: terms_of(self.fit.bound, each, self.observed[each.name], None) for each in self.fit.outcomes}
+    def columns(self) -> Columns:
+        return Columns(self.fit.bound)
 
     @cached_property
     def binder(self) -> Binder:
         return stored_binder(self.job)
 
-    def on(self, rows: Dataset, draws: Draws) -> NewRows:
+    def on(self, rows: Dataset, draws: Draws) -> Rows:
         bound, fit, seed = self.binder.new(rows), self.fit, self.job.settings["seed"]
         if self.job.settings["model"].formula is None:
             model = fit.model.on_new_data(bound.values, draws)
@@ -70,41 +109,38 @@ class Predictor:
 
             model = Model(fit.program, bound.values, seed, self.job.scratch)
             draws = for_new_rows(draws, fit.bound.values, bound.values, seed)
-        return NewRows(bound, model, draws, model.observed(draws), self.trained)
+        return Rows(bound, model, draws, model.observed(draws), self.fitted.trained)
 
-    def probes(self, terms: Terms) -> Integers:
-        """A few training terms, last first, for `rows_stand_alone`. Nested data need one of every group."""
-        assert terms.variable
-        chosen = np.linspace(0, len(terms.index) - 1, _PROBES).astype(np.int64)
-        if nesting := self.fit.bound.account.nesting:
-            groups = self.fit.bound.along(nesting.column, terms.variable, terms.index)
-            chosen = np.append(chosen, groups.drop_duplicates(keep="last").index)
-        return np.unique(chosen)[::-1]
+    def require_same_prior(self, new: Rows, variables: Collection[str]) -> None:
+        """In `alpha ~ normal(gamma * u, tau)`, another value of `u` cannot move the `alpha` that was fitted."""
+        fit, draw = self.fit, self.fit.draws.thinned(1)
+        for name in (name for name in new.bound.regrouped if name in variables and not fit.program.no_prior):
+            other = fit.model.on_new_data({**fit.bound.values, name: new.bound.regrouped[name]}, draw)
+            if not np.allclose(other.log_prior(draw), fit.model.log_prior(draw), rtol=1e-10):
+                raise NotApplicable(
+                    f"A fitted group cannot be given another value of `{name}`: the program uses it in the prior of the "
+                    "group's parameters, which are already fitted. Leave it out to predict the groups as they are, or "
+                    "move it from the prior into the outcome's mean."
+                )
 
-    def placed(self, new: NewRows, terms: Terms, count: int) -> Integers | None:
-        """The term of each of the `count` new rows, or None unless each row has just one."""
-        if not terms.variable:
-            return None
-        bound, variable = new.bound, terms.variable
-        # Nesting reorders a table, but each row keeps its number.
-        first_axis = np.unravel_index(terms.index, bound.values[variable].shape)[0]
-        positions = pd.Index(bound.rows(variable, terms.index) - 1 if variable in bound.layouts else first_axis)
-        return positions.get_indexer(np.arange(count)) if len(positions) == count and positions.is_unique else None
-
-    def rows_stand_alone(self, terms: Terms, probes: Integers, new: NewRows, new_terms: Terms, at: Integers) -> bool:
-        """Whether copies of training terms, in another order and among other rows, are predicted as they were.
-
-        They are not if the program reads a row's position, its neighbours, or a summary of all rows.
-        """
-
-        def evaluated(model: Model, draws: Draws, own: Terms) -> Floats | None:
-            is_pointwise = own.outcome.has_log_lik and not self.observed[own.outcome.name].grouped
-            few = Draws(draws.columns, draws.values[:1, -1:])
-            made = model.pointwise(few, log_lik=is_pointwise, expected=True)[own.outcome.name]
-            found = [own.of(values) for values in (made.expected, made.log_lik) if values is not None]
-            return np.column_stack([values[0] for values in found if values is not None]) if found else None
-
-        before, after = evaluated(self.fit.model, self.fit.draws, terms), evaluated(new.model, new.draws, new_terms)
-        if before is None or after is None:
-            return terms.outcome.variable not in terms.outcome.conditions_on
-        return bool(np.allclose(before[probes], after[at], rtol=1e-4, atol=0, equal_nan=True))
+    def predicted(self, new: Rows, outcomes: list[Outcome], variables: Collection[str]) -> dict[str, Pointwise]:
+        """Replicates and expected values. Rows that give one group different values are evaluated in turn."""
+        made = new.model.pointwise(new.draws, replicate=True, expected=True)
+        if (passes := new.bound.passes) is None:
+            return made
+        outcomes = [outcome for outcome in outcomes if outcome.name in made]
+        made = deepcopy(made)
+        for number in range(1, passes.max() + 1):
+            positions = np.flatnonzero(passes == number)
+            some = self.on(new.copy(outcomes[0], positions), new.draws)
+            self.require_same_prior(some, variables)
+            again = some.model.pointwise(some.draws, replicate=True, expected=True)
+            for outcome in (outcome for outcome in outcomes if outcome.name in again):
+                before, after = new.keys(outcome), some.keys(outcome, positions)
+                if before is None or after is None:
+                    raise NotApplicable("Its terms cannot be matched with rows of the data.")
+                _, here, there = np.intersect1d(np.where(after < 0, -1, after), before, return_indices=True)
+                for part in ("replicate", "expected"):
+                    if (values := getattr(made[outcome.name], part)) is not None:
+                        values[:, there] = getattr(again[outcome.name], part)[:, here]
+        return made

@@ -1,6 +1,6 @@
 """Ties an outcome's terms to the user's names, levels and rows, and leaves out padding."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -61,6 +61,8 @@ def terms_of(bound: Bound, outcome: Outcome, seen: "Observed", most: int | None 
         return []
     if values.ndim == 1:
         observed = observations(bound, outcome, name, values, index, trials)
+        if seen.circle:
+            observed = replace(observed, values=seen.circle.wrapped(values, is_rounded=True), circle=seen.circle)
         return [Terms(outcome, observed, index, kept, None)]
     labels = component_names(bound, outcome, name, values.shape[1])
     found = []

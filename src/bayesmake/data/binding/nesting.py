@@ -68,6 +68,7 @@ def collapse_by_index(variables: list[Variable], problems: Problems) -> None:
         for variable in wanted:
             if index.value.is_coded or groups.levels == [str(number + 1) for number in range(len(groups.levels))]:
                 _collapse(variable, groups, index.written, problems)
+                variable.index = index.name
             else:
                 what = f"needs a value for each group from 1 to `{size}`, but `{index.written}` has"
                 problems.add(variable, f"{what} {quoted(groups.levels)}", index.renumbering)

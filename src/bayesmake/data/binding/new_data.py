@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from bayesmake.data.binding import assembly
 from bayesmake.data.binding.coding import code_as_trained
@@ -13,6 +14,7 @@ from bayesmake.data.binding.stan_expression import Known, mentioned, size_of
 from bayesmake.data.binding.training import Binding
 from bayesmake.data.binding.validation import limits
 from bayesmake.data.binding.variable import Variable
+from bayesmake.data.bound import PADDING, Bound
 from bayesmake.data.dataset import Dataset
 from bayesmake.data.expression import Memory, Scope
 from bayesmake.data.rows import groups_of
@@ -37,13 +39,26 @@ class NewBinding(Binding):
         """The sizes that follow the new rows."""
         along = self.free | _names(size for old in observed for size in old.sizes[:1])
         self.renewed = {old.name for old in trained.variables if old in observed or along & _names(old.sizes)}
+        self.passes: Integers | None = None
+        self._by_group: dict[str, tuple[Value, Integers]] = {}
+        """What the rows give for each variable that has one value for each group, and the group of each row."""
+
+    def run(self) -> Bound:
+        bound = replace(super().run(), passes=self.passes)
+        for variable in (variable for variable in self.variables if variable.name in self._by_group):
+            old, new = self.trained[variable.name].value, variable.value
+            if old and new and variable.sizes[0] in self.kept:
+                data = np.where(variable.padding, old.data, new.data)
+                if not np.allclose(data, old.data, rtol=1e-9, atol=0):
+                    bound.regrouped[variable.name] = assembly.typed(data, variable)
+        return bound
 
     def find_sources(self) -> None:
         for variable in self.variables:
             old = self.trained[variable.name]
             if variable.name in self.free and variable.is_count:
                 continue
-            if variable.name in self.renewed:
+            if variable.name in self.renewed or self._is_regrouped(old):
                 lacking = [
                     name for name in self._ingredients(old) if name not in self.dataset and not self._is_constant(name)
                 ]
@@ -67,6 +82,22 @@ class NewBinding(Binding):
         is_total = variable.name in self.outcomes and not variable.sizes
         return Memory() if is_total or variable.name in self.free else self.memory
 
+    def arrange(self) -> None:
+        """Rows may give a group other values than it had, and several. The first is bound, and the rest take turns."""
+        variables = {variable.name: variable for variable in self.variables}
+        for variable in self.variables:
+            old, value = self.trained[variable.name], variable.value
+            if not old.is_per_group or variable.name in self.outcomes | set(self._by_group) or variable.failed:
+                continue
+            groups = variables[old.index].value if old.index else self._nests()
+            if value is None or groups is None or not self.dataset.is_per_row(value):
+                continue
+            _, firsts, places = np.unique(groups.data, return_index=True, return_inverse=True)
+            self._by_group[variable.name] = (value, places)
+            variable.value = replace(value, data=value.data[firsts[places]])
+            variable.is_per_group = variable.name not in self.renewed
+        super().arrange()
+
     def code(self, variables: list[Variable]) -> None:
         for variable in (variable for variable in variables if not variable.failed):
             code_as_trained(variable, self.trained[variable.name].coding, self.problems)
@@ -87,6 +118,8 @@ class NewBinding(Binding):
                 variable.value = old.value
 
     def finish(self) -> None:
+        self._regroup()
+        order = self._with_absent_groups()
         known = known_values(self.variables)
         self._check_kept_sizes(known)
         for variable in self.variables:
@@ -95,7 +128,7 @@ class NewBinding(Binding):
                 declared = zip((size_of(size, known) for size in variable.sizes), old.value.data.shape, strict=True)
                 shape = tuple(own if size is None else max(size, 0) for size, own in declared)
                 variable.value, variable.coding = Value(np.full(shape, np.nan)), old.coding
-                variable.layout = self._layout_of_absent(old, shape)
+                variable.layout = self._layout_of_absent(old, shape, order)
         super().finish()
 
     def fill(self, variable: Variable, known: Known) -> None:
@@ -111,6 +144,56 @@ class NewBinding(Binding):
             self.absent.append(variable.name)
         super().fill(variable, known)
 
+    def _nests(self) -> Value | None:
+        nest_by = self.settings.nest_by
+        return groups_of(self.dataset, nest_by, "nest_by") if nest_by and self.dataset.table is not None else None
+
+    def _is_regrouped(self, old: Variable) -> bool:
+        """Whether the new rows have anything of a variable with a value for each group, beside the group itself."""
+        if old.index is None:
+            return False
+        own, grouping = (
+            self.training_dataset.roots(self._ingredients(each)) for each in (old, self.trained[old.index])
+        )
+        return any(name in self.dataset and name not in grouping for name in own)
+
+    def _regroup(self) -> None:
+        """Puts the rows' values in the places of their groups, and leaves the other groups as they were."""
+        variables, ranks = {variable.name: variable for variable in self.variables}, []
+        for name, (given, groups) in self._by_group.items():
+            variable, old = variables[name], self.trained[name]
+            keys = np.column_stack([groups, np.nan_to_num(given.data.reshape(len(groups), -1))])
+            _, firsts, kinds = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+            ranks.append(pd.Series(firsts[kinds]).groupby(groups).rank(method="dense").to_numpy() - 1)
+            index = variables[old.index] if old.index else None
+            if name in self.renewed or not (index and index.value and old.value and variable.value):
+                continue
+            data, places = old.value.data.copy(), index.value.data - 1
+            is_known = np.isin(places, np.arange(len(data)))
+            if not variable.failed and not index.failed:
+                data[places[is_known].astype(int)] = variable.value.data[is_known].reshape(-1, *data.shape[1:])
+            variable.value, variable.layout = replace(old.value, data=data), None
+        if np.any(ranks):
+            self.passes = np.unique(ranks, axis=1, return_inverse=True)[1]
+
+    def _with_absent_groups(self) -> Integers | None:
+        """Nested rows need not have every fitted group. Padding takes the place of the others; see `_reordered`."""
+        groups = self._nests()
+        if groups is None or self.settings.nest_by is None:
+            return None
+        levels = list(groups_of(self.training_dataset, self.settings.nest_by, "nest_by").levels)
+        sizes = {size for size, _, names in assembly.named_axes(list(self.trained.values())) if names == levels}
+        if not sizes & self.kept or not set(groups.levels) <= set(levels):
+            return None
+        order = pd.Index(groups.levels).get_indexer(levels)
+        for size, variable, names in list(assembly.named_axes(self.variables)):
+            if size in sizes and variable.source and variable.value and names == list(groups.levels):
+                axis, value = variable.sizes.index(size), variable.value
+                named = [*value.names[:axis], levels, *value.names[axis + 1 :]]
+                variable.value = replace(value, data=value.data.take(order, axis), names=named)
+                variable.layout = None if variable.layout is None else _reordered(variable.layout, order, axis)
+        return order
+
     def _ingredients(self, old: Variable) -> list[str]:
         return [name for name in old.source.names if name in self.training_dataset] if old.source else []
 
@@ -124,11 +207,12 @@ class NewBinding(Binding):
         observed = {name for outcome in self.outcomes for name in self._ingredients(self.trained[outcome])}
         return isinstance(value, Value) and value.data.size == 1 and name not in observed | self.free
 
-    def _layout_of_absent(self, old: Variable, shape: tuple[int, ...]) -> Integers | None:
+    def _layout_of_absent(self, old: Variable, shape: tuple[int, ...], order: Integers | None) -> Integers | None:
         """An absent outcome lies where the new rows do."""
         rows = self.dataset.row_numbers
         if self.account.nesting is not None and not old.is_per_group and _observation_axes(old) > 1:
             rows = layout_by_group(groups_of(self.dataset, self.account.nesting.column, "nest_by"))
+            rows = rows if order is None else _reordered(rows, order, 0)
             rows = rows if old.value is None or old.value.names_along(0) else rows.T
         return rows.reshape(*rows.shape, *[1] * (len(shape) - rows.ndim)) if shape[: rows.ndim] == rows.shape else None
 
@@ -144,6 +228,13 @@ class NewBinding(Binding):
                     f"The model has parameters for each of the `{size}` rows or groups that it was fitted to, "
                     "and the new data have others."
                 )
+
+
+def _reordered(layout: Integers, order: Integers, axis: int) -> Integers:
+    """`order` has the position of each fitted group among the new ones, or −1 if the new rows lack it."""
+    result = layout.take(order, axis)
+    result.swapaxes(0, axis)[order < 0] = PADDING
+    return result
 
 
 def _names(expressions: Iterable[str]) -> set[str]:

@@ -47,6 +47,8 @@ class Variable:
     """For the report, where a value with no source came from."""
     notes: list[str] = field(default_factory=list)
     is_per_group: bool = False
+    index: str | None = None
+    """The variable that numbers those groups, unless the data are nested."""
     is_from_bounds: bool = False
     failed: bool = False
 

@@ -1,0 +1,154 @@
+"""Which sizes, axes and loops of a program run along the rows of its data, as far as its text tells."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from bayesmake.program.distributions import parts_of
+from bayesmake.program.expansion import expanded_model
+from bayesmake.program.tree import (
+    Assign,
+    Declare,
+    Expr,
+    Increment,
+    Loop,
+    Statement,
+    Tree,
+    assigned,
+    declared,
+    find,
+    indexed,
+    names_in,
+)
+
+Extent = frozenset[Literal["rows", "groups"]]
+"""New data may have any number of `rows`. They may have other values for `groups`, whose number the fit has fixed."""
+
+NEITHER: Extent = frozenset()
+ROWS: Extent = frozenset(["rows"])
+GROUPS: Extent = frozenset(["groups"])
+SIZES = ("size", "rows", "cols", "num_elements")
+
+
+class Extents:
+    def __init__(self, tree: Tree) -> None:
+        data, model = declared(tree.data), expanded_model(tree)
+        statements = find(Statement, *tree.transformed_data, *tree.transformed_parameters, *model)
+        self._links = [
+            (text, step.value)
+            for step in statements + find(Statement, *tree.generated_quantities)
+            if isinstance(step, Assign | Declare) and step.value
+            for text in assigned(step)
+        ]
+        axes = [axis for variable in declared(tree.parameters).values() for axis in variable.shape.axes]
+        self.fixed = self._behind(names_in(*axes), _in_arithmetic)
+        """The integers that the sizes of parameters are worked out from."""
+        lefts = [found.args[0] for found in find(Expr, *statements) if parts_of(found)]
+        lefts += [step.value for step in statements if isinstance(step, Increment)]
+        self.of_parameters = self._ahead(set(declared(tree.parameters)))
+        stated = self._behind(set().union(*map(_in_value, lefts)), _in_value)
+        outcomes = {text for text in stated & set(data) if data[text].shape.axes}
+        self.of_outcomes = self._ahead(outcomes | (stated - set(data)))
+        """The data that may be outcomes, and all that is computed from them."""
+
+        shapes = [variable.shape for variable in data.values()]
+        columns = names_in(*(axis for shape in shapes for axis in shape.axes[1:]))
+        leading = names_in(*(axis for shape in shapes for axis in shape.axes[:1])) - columns
+        leading |= names_in(*(axis for text in outcomes for axis in data[text].shape.axes[:1]))
+        observed = names_in(*(axis for text in outcomes for axis in data[text].shape.axes))
+        self.row_counts = {text for text in (leading | observed) - self.fixed if not data[text].shape.axes}
+        self._counts = dict.fromkeys(leading & self.fixed, GROUPS) | dict.fromkeys(self.row_counts, ROWS)
+        self._axes: dict[str, list[Extent]] = {}
+        for variable in data.values():
+            self._axes[variable.name] = own = [self.of_count(axis) for axis in variable.shape.axes]
+            if own and not names_in(variable.shape.axes[0]):
+                own[0] = GROUPS
+
+    def _behind(self, names: set[str], parts: Callable[[Expr], set[str]]) -> set[str]:
+        while more := {part for text, value in self._links if text in names for part in parts(value)} - names:
+            names = names | more
+        return names
+
+    def _ahead(self, names: set[str]) -> set[str]:
+        while more := {text for text, value in self._links if text not in names and _in_use(value) & names}:
+            names = names | more
+        return names
+
+    def note(self, statement: Statement, is_in_rows: bool) -> None:
+        """Takes in a declaration, an assignment or the head of a loop. They must come in the order of the text."""
+        if isinstance(statement, Loop) and statement.name:
+            self._counts[statement.name], self._axes[statement.name] = self.of_loop(statement), []
+        if isinstance(statement, Declare):
+            self._axes[statement.name] = [self.of_count(axis) for axis in statement.shape.axes]
+            self._counts[statement.name] = NEITHER
+            if statement.value and statement.shape.axes and not names_in(statement.shape.axes[0]):
+                self._axes[statement.name][0] = self.along(statement.value) & GROUPS
+        if isinstance(statement, Assign | Declare) and statement.value:
+            extent = self.of_count(statement.value) | (
+                ROWS if is_in_rows and isinstance(statement, Assign) else NEITHER
+            )
+            for text in assigned(statement):
+                self._counts[text] = self._counts.get(text, NEITHER) | extent
+                if text in self.fixed and self._counts[text]:
+                    self._counts[text] = GROUPS
+
+    def of_count(self, count: Expr) -> Extent:
+        """What an integer counts. One that is read from a container, such as `trials[i]`, is taken to count rows."""
+        if count.calls("rows", "cols", "size") and (axes := self.axes(count.args[0])):
+            return axes[-count.calls("cols")]
+        if count.op == "name" and not count.type.rank:
+            return self._counts.get(count.text, NEITHER)
+        if count.type.rank and count.op != "range":
+            return ROWS if self.along(count) else NEITHER
+        return NEITHER.union(*map(self.of_count, count.args))
+
+    def of_loop(self, loop: Loop) -> Extent:
+        if loop.name is None:
+            return ROWS
+        return self.of_count(loop.over) if loop.over.op == "range" else self.along(loop.over)
+
+    def axes(self, expr: Expr) -> list[Extent]:
+        """For each axis of the value. A function's result is taken to run along whatever its arguments do."""
+        if expr.op == "name":
+            return self._axes.get(expr.text, [NEITHER] * expr.type.rank)
+        if expr.op == "transpose":
+            return self.axes(expr.args[0])[::-1]
+        if expr.op == "index":
+            base, indices = indexed(expr)
+            axes = self.axes(base)
+            kept = [
+                own if index.op == "range" else self.along(index)
+                for own, index in zip(axes, indices, strict=False)
+                if not index.is_scalar
+            ]
+            return kept + axes[len(indices) :]
+        if expr.calls("col", "row"):
+            return [self.axes(expr.args[0])[expr.calls("row")]] if self.axes(expr.args[0]) else [NEITHER]
+        parts = [self.along(part) if part.type.rank else NEITHER for part in expr.args]
+        if expr.op == "call" and not any(parts):
+            parts = [self.of_count(part) for part in expr.args if part.type == ("int", 0)]
+        return [NEITHER.union(*parts)] * expr.type.rank
+
+    def along(self, expr: Expr) -> Extent:
+        return NEITHER.union(*self.axes(expr))
+
+
+def _in_arithmetic(count: Expr) -> set[str]:
+    if count.op == "name":
+        return set() if count.type.rank else {count.text}
+    return set().union(*map(_in_arithmetic, count.args))
+
+
+def _in_use(expr: Expr) -> set[str]:
+    """The variables whose values are read, and not just their sizes."""
+    if expr.op == "name":
+        return {expr.text}
+    return set() if expr.calls(*SIZES, "dims") else set().union(*map(_in_use, expr.args))
+
+
+def _in_value(expr: Expr) -> set[str]:
+    """The same without indices, and without the arguments of a density."""
+    if expr.op == "index" or parts_of(expr):
+        return _in_value(expr.args[0])
+    if expr.op == "name" or expr.calls(*SIZES, "dims"):
+        return _in_use(expr)
+    return set().union(*map(_in_value, expr.args))
