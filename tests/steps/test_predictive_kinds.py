@@ -116,9 +116,17 @@ def test_a_series_is_simulated_forwards_from_the_value_that_is_given(study):
 
 
 def test_a_series_with_no_first_value_is_refused(study):
-    (refusal,) = study.section("many", "predict").attention
+    _, refusal = study.section("many", "predict").attention
     assert refusal.startswith("No predictions for `bare`") and "reads `level`" in refusal
     assert not (study.fit("many") / "predictions/bare.csv").exists()
+
+
+def test_an_outcome_that_reads_its_rows_position_is_not_predicted(study):
+    assert (
+        "`drifting` depends on the other rows, or on the row's position"
+        in study.section("many", "predict").attention[0]
+    )
+    assert study.predictions("many", "some", "drifting").empty
 
 
 def test_categories_are_predicted_under_their_training_names(study):

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from predictive_study import ran
+from predictive_study import assert_subsets_are_predicted_in_sample, ran, subsets
 from report_pages import assert_numbers
 from scipy import special, stats
 from studies import REPOSITORY
@@ -32,6 +32,7 @@ ROWS = table()
 KEPT = ROWS.dropna()
 NEW = pd.DataFrame({"x": [10.0, 50, 200], "y": [111.0, 170, 301]})
 MANY = pd.DataFrame({"x": np.linspace(0, 100, 2500)})
+SUBSET_MODELS = ["right", "nested", "derived", "binomial"]
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +84,10 @@ def study(tmp_path_factory):
         "collider.csv": REPOSITORY / "data/collider.csv",
         "cases.csv": REPOSITORY / "data/collider_new.csv",
     }
+    for name, some in subsets(KEPT).items():
+        datasets[name], files[f"{name}.csv"] = {"file": f"{name}.csv"}, some
+        for model in SUBSET_MODELS:
+            models[model]["predict"] = [*models[model].get("predict", []), name]
     return ran(tmp_path_factory.mktemp("regressions"), datasets, models, files, may_fail=True)
 
 
@@ -228,6 +233,11 @@ def test_predictions_keep_the_training_mean_and_match_least_squares(study):
         *(3, found["mean"].min(), found["mean"].max()),
         *(np.sqrt(np.mean(errors**2)), np.abs(errors).mean(), errors.mean(), 200 / 3, 95),
     )
+
+
+@pytest.mark.parametrize("model", SUBSET_MODELS)
+def test_shuffled_subsets_get_their_in_sample_values(study, model):
+    assert_subsets_are_predicted_in_sample(study, model, KEPT, ["y"])
 
 
 def test_many_rows_are_predicted_in_blocks_that_join_up(study):

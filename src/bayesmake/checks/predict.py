@@ -65,6 +65,8 @@ class Predictions(Result):
     datasets: list[NewDataset]
     draws: int
     notes: list[str] = []
+    refusals: list[str] = []
+    """Of the outcomes that no new data can have predicted."""
 
 
 def chance_column(category: str) -> str:

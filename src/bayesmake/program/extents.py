@@ -60,7 +60,7 @@ class Extents:
         self._axes: dict[str, list[Extent]] = {}
         for variable in data.values():
             self._axes[variable.name] = own = [self.of_count(axis) for axis in variable.shape.axes]
-            if own and not names_in(variable.shape.axes[0]):
+            if own and not own[0]:
                 own[0] = GROUPS
 
     def _behind(self, names: set[str], parts: Callable[[Expr], set[str]]) -> set[str]:

@@ -10,7 +10,7 @@ from functools import reduce
 from itertools import count
 
 from bayesmake.program.distributions import definition, parts_of
-from bayesmake.program.extents import GROUPS, ROWS, SIZES, Extents
+from bayesmake.program.extents import GROUPS, NEITHER, ROWS, SIZES, Extents
 from bayesmake.program.printing import show
 from bayesmake.program.tree import (
     INT,
@@ -81,6 +81,8 @@ class _Where:
     counters: frozenset[str] = frozenset()
     """Those of them that count the rows."""
     by_group: frozenset[str] = frozenset()
+    by_pass: frozenset[str] = frozenset()
+    """The variables that change in any loop around it, as one over columns."""
     is_about_one: bool = False
     """Whether it is about one row, so that `x[1]` is that row's own value, as at the start of a series."""
     is_total: bool = False
@@ -170,7 +172,8 @@ class _Naming:
         )
         self._extents.note(loop, bool(where.by_row))
         self._forget(loop.name or "")
-        inner = replace(where, by_group=where.by_group | written) if extent >= GROUPS else where
+        inner = replace(where, by_pass=where.by_pass | written)
+        inner = replace(inner, by_group=where.by_group | written) if extent >= GROUPS else inner
         if extent >= ROWS:
             inner = replace(inner, is_moved=True, hidden=where.hidden | written, by_row=where.by_row | written)
             inner = replace(inner, counters=where.counters | counter) if loop.over.op == "range" else inner
@@ -299,8 +302,9 @@ class _Naming:
         if expr.op == "index":
             base, indices = indexed(expr)
             picks = [index for axis, index in zip(extents.axes(base), indices, strict=False) if axis >= ROWS]
-            return bool(picks) and not where.is_about_one and not names_in(*picks) & (where.by_row | where.by_group)
-        return expr.op in ("call", "binary") and any(extents.along(part) for part in expr.args)
+            return bool(picks) and not where.is_about_one and not names_in(*picks) & where.by_pass
+        along = NEITHER.union(*map(extents.along, expr.args)) if expr.op in ("call", "binary") else NEITHER
+        return along >= ROWS or (along >= GROUPS and not names_in(expr) & where.by_group)
 
     def _can_keep(self, expr: Expr, where: _Where) -> bool:
         if names_in(expr) & (where.hidden | self._own_functions) or _has_effects(expr):

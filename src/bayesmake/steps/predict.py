@@ -39,10 +39,14 @@ def run(job: Job) -> None:
             f"A row's prediction of {listed(series, code=True)} depends on the rows before it. New rows are taken as a "
             "series of their own, from its start: they do not continue the training data."
         )
-    for name, (source, _) in job.settings["new"].items():
-        found = NewDataset(
-            name=name, outcomes=[], refusals=[f"Not all of `{name}` is predicted. {r}" for r in refusals]
+    trained = (terms.observed for name in standings for terms in predictor.fitted.trained[name])
+    if angles := [observed.name for observed in trained if observed.circle]:
+        notes.append(
+            f"Values of {listed(angles, code=True)} are angles. A mean is the mean direction, and intervals and errors "
+            "are measured round the circle from it, so an interval may end outside the range of the data."
         )
+    for name, (source, _) in job.settings["new"].items():
+        found = NewDataset(name=name, outcomes=[])
         result.datasets.append(found)
         try:
             table = _predict(predictor, trials, load_dataset(job.results, source, name), standings, found)
@@ -52,7 +56,7 @@ def run(job: Job) -> None:
             write_csv(table, job.output(f"predictions/{name}.csv"))
     if not any(found.outcomes for found in result.datasets):
         raise NotApplicable(" ".join(refusal for found in result.datasets for refusal in found.refusals))
-    result.notes = notes
+    result.notes, result.refusals = notes, [f"Not every outcome is predicted. {reason}" for reason in refusals]
     job.save_details(result)
 
 

@@ -73,7 +73,10 @@ class Rows:
             rows = np.arange(count)
         else:
             return None
-        rows = rows if copied_from is None else np.where(rows < 0, -1, copied_from[rows])
+        if copied_from is not None:
+            # Nesting reorders a table, but each row of a copy keeps its number.
+            numbers = self.columns.own.row_numbers if self.anchor(outcome) in self.bound.layouts else None
+            rows = np.where(rows < 0, -1, copied_from[rows if numbers is None else numbers[rows] - 1])
         return rows * self.WIDTH + pd.Series(rows).groupby(rows).cumcount().to_numpy()
 
 
@@ -118,9 +121,9 @@ class Predictor:
             other = fit.model.on_new_data({**fit.bound.values, name: new.bound.regrouped[name]}, draw)
             if not np.allclose(other.log_prior(draw), fit.model.log_prior(draw), rtol=1e-10):
                 raise NotApplicable(
-                    f"A fitted group cannot be given another value of `{name}`: the program uses it in the prior of the "
-                    "group's parameters, which are already fitted. Leave it out to predict the groups as they are, or "
-                    "move it from the prior into the outcome's mean."
+                    f"A fitted group cannot be given another value of `{name}`: the program uses it in the prior of "
+                    "the group's parameters, which are already fitted. Leave it out to predict the groups as they are, "
+                    "or move it from the prior into the outcome's mean."
                 )
 
     def predicted(self, new: Rows, outcomes: list[Outcome], variables: Collection[str]) -> dict[str, Pointwise]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ _UNSTRUCTURED = ("int", "real", "vector", "row_vector", "matrix")
 
 class NewBinding(Binding):
     def __init__(self, trained: Binding, dataset: Dataset) -> None:
-        super().__init__(trained.program, trained.written, dataset, trained.settings, trained.memory.freeze())
+        super().__init__(trained.program, trained.written, dataset, trained.settings)
         self.trained = {variable.name: variable for variable in trained.variables}
         self.training_dataset = trained.dataset
         self.outcomes = {outcome.variable for outcome in self.program.outcomes if outcome.variable}
@@ -37,6 +38,7 @@ class NewBinding(Binding):
         observed = [old for old in trained.variables if old.name in self.outcomes or _is_by_row(old)]
         self.free = _names(size for old in observed for size in old.sizes[: _observation_axes(old)]) - self.kept
         """The sizes that follow the new rows."""
+        self.memory = trained.memory.freeze(self.free)
         along = self.free | _names(size for old in observed for size in old.sizes[:1])
         self.renewed = {old.name for old in trained.variables if old in observed or along & _names(old.sizes)}
         self.passes: Integers | None = None
@@ -66,7 +68,11 @@ class NewBinding(Binding):
                 if lacking and variable.name not in self.outcomes:
                     roots = [name for name in self.training_dataset.roots(lacking) if name not in self.dataset]
                     self.problems.add(variable, f"needs {quoted(roots or lacking)}, which the new data lack")
-            elif self._is_offered(old) and not old.is_per_group and variable.name not in self.kept | self.sizing:
+            elif (
+                self._is_offered(old)
+                and not (old.is_per_group or self._is_summary(old))
+                and variable.name not in self.kept | self.sizing
+            ):
                 variable.source = old.source
             else:
                 variable.value, variable.coding, variable.origin = old.value, old.coding, "as in the training data"
@@ -111,7 +117,7 @@ class NewBinding(Binding):
             if self._is_offered(old):
                 variable.source = old.source
             elif (nesting := self.account.nesting) is not None:
-                variable.value = numbers(nesting.groups if counts_outcomes else nesting.most)
+                variable.value = numbers(nesting.groups if variable.name in self._group_sizes else nesting.most)
             elif counts_outcomes and self.dataset.table is not None:
                 variable.value = numbers(len(self.dataset.table))
             else:
@@ -148,6 +154,22 @@ class NewBinding(Binding):
         nest_by = self.settings.nest_by
         return groups_of(self.dataset, nest_by, "nest_by") if nest_by and self.dataset.table is not None else None
 
+    @cached_property
+    def _fitted_groups(self) -> list[str]:
+        nest_by, training = self.settings.nest_by, self.training_dataset
+        return list(groups_of(training, nest_by, "nest_by").levels) if nest_by and training.table is not None else []
+
+    @cached_property
+    def _group_sizes(self) -> set[str]:
+        """The sizes that count the groups of nested data."""
+        axes = assembly.named_axes(list(self.trained.values()))
+        return {size for size, _, names in axes if names == self._fitted_groups}
+
+    def _is_summary(self, old: Variable) -> bool:
+        """Whether it is numbers worked out from the table as a whole, as `count(site)` is for a `vector[J]`."""
+        is_of_table = any(map(self.training_dataset.is_column, self.training_dataset.roots(self._ingredients(old))))
+        return is_of_table and old.declaration.base == "real" and bool(old.sizes)
+
     def _is_regrouped(self, old: Variable) -> bool:
         """Whether the new rows have anything of a variable with a value for each group, beside the group itself."""
         if old.index is None:
@@ -178,12 +200,8 @@ class NewBinding(Binding):
 
     def _with_absent_groups(self) -> Integers | None:
         """Nested rows need not have every fitted group. Padding takes the place of the others; see `_reordered`."""
-        groups = self._nests()
-        if groups is None or self.settings.nest_by is None:
-            return None
-        levels = list(groups_of(self.training_dataset, self.settings.nest_by, "nest_by").levels)
-        sizes = {size for size, _, names in assembly.named_axes(list(self.trained.values())) if names == levels}
-        if not sizes & self.kept or not set(groups.levels) <= set(levels):
+        groups, levels, sizes = self._nests(), self._fitted_groups, self._group_sizes
+        if groups is None or not sizes & self.kept or not set(groups.levels) <= set(levels):
             return None
         order = pd.Index(groups.levels).get_indexer(levels)
         for size, variable, names in list(assembly.named_axes(self.variables)):

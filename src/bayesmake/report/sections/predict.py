@@ -34,7 +34,7 @@ def section(result: Predictions, canvas: Canvas) -> Section:
         id="predict",
         title="Predictions",
         lead=paragraphs(_finding(each, outcome, canvas) for each in result.datasets for outcome in each.outcomes),
-        attention=[refusal for dataset in result.datasets for refusal in dataset.refusals],
+        attention=[*result.refusals, *(refusal for dataset in result.datasets for refusal in dataset.refusals)],
         blocks=[*blocks, *(Paragraph(note, tone="note") for note in result.notes)],
     )
 

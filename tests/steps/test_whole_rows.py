@@ -6,6 +6,8 @@ import pytest
 from predictive_study import assert_subsets_are_predicted_in_sample, ran, subsets
 from scipy import stats
 
+pytestmark = pytest.mark.slow
+
 
 def table():
     """Every outcome of `whole_rows.stan` is 10 + 0.5 t."""
@@ -70,8 +72,8 @@ def test_shuffled_subsets_get_their_in_sample_values(study):
 
 
 def test_a_position_or_a_rank_is_refused_and_the_rest_is_predicted(study):
-    refusals = study.result("m", "predict").datasets[0].refusals
-    assert [text.split("`")[3] for text in refusals[:2]] == ["placed", "ranked"] and "position" in refusals[0]
+    refusals = study.result("m", "predict").refusals
+    assert [text.split("`")[1] for text in refusals] == ["placed", "ranked"] and "position" in refusals[0]
     assert study.predictions("m", "new", "placed").empty and study.predictions("m", "new", "ranked").empty
     assert not {"placed", "ranked", "lagged"} & {each.name for each in study.result("m", "curves").outcomes}
 
