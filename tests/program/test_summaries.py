@@ -28,6 +28,7 @@ def kept(tree):
         ("y ~ normal(a * x / top, s);", "real top = 0; for (v in x) if (v > top) top = v;", ["top"]),
         ("y ~ normal(X * (S * [a, b]'), s);", "matrix[2, 2] S = inverse(X' * X);", ["inverse(X' * X)"]),
         ("y[2:N] ~ normal(rep_vector(a, N - 1), sd(y));", "", ["sd(y)"]),
+        ("y ~ normal(a * (to_vector(k) - rep_vector(k[1], N)), s);", "", ["k[1]"]),
         # These are a row's own values, the start of a series, sizes, or observations.
         ("for (i in 1:N) y[i] ~ normal(a * sum(X[i]), s);", "", []),
         ("y[1] ~ normal(x[1], s); for (i in 2:N) y[i] ~ normal(i == 2 ? x[1] : y[1], s);", "", []),
@@ -44,6 +45,7 @@ def test_what_is_kept(model, prepared, expected):
     ("model", "is_pooled"),
     [
         ("for (i in 2:N) y[i] ~ normal(a * y[i - 1] + b * i, s);", True),
+        ("for (i in 1:N) y[i] ~ normal(a * rank(x, i), s);", True),
         ("y ~ normal(a * cumulative_sum(x), s);", True),
         ("for (j in 1:2) y ~ normal(a * mean(X[:, j]), s);", True),
         ("for (i in 2:N) y[i] ~ normal(a * y[i - 1] + b * (x[i] - min(x)), s);", False),

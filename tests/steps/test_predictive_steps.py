@@ -32,7 +32,7 @@ ROWS = table()
 KEPT = ROWS.dropna()
 NEW = pd.DataFrame({"x": [10.0, 50, 200], "y": [111.0, 170, 301]})
 MANY = pd.DataFrame({"x": np.linspace(0, 100, 2500)})
-SUBSET_MODELS = ["right", "nested", "derived", "binomial"]
+SUBSET_MODELS = ["calm", "nested", "derived", "binomial"]
 
 
 @pytest.fixture(scope="module")

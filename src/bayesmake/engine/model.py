@@ -129,7 +129,7 @@ class Model:
     def on_new_data(self, data: Mapping[str, Any], draws: Draws) -> "Model":
         """The model of other rows, which keeps the training data's summaries. `draws` are from the training fit."""
         runner, layout = layout_of_new(self._runner, self._reader(draws).layout, data, draws)
-        model = Model(self.program, runner.data, self.seed, self.scratch)
+        model = Model(runner.program, runner.data, self.seed, self.scratch)
         model._known = PointwiseReader(runner, layout, draws)
         return model
 

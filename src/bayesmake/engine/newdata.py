@@ -16,6 +16,10 @@ def layout_of_new(runner: Runner, layout: Layout, new: Mapping[str, Any], draws:
     for outcome in program.outcomes:
         if outcome.per_observation:
             raise _unsound(f"each observation has its own `{outcome.per_observation[0]}`, and a new one has none")
+    if program.pools_rows:
+        # Only derived replicates can be shown not to depend on the other rows.
+        outcomes = [outcome.model_copy(update={"own_replicate": None}) for outcome in program.outcomes]
+        program = program.model_copy(update={"outcomes": outcomes})
     other = Runner(program, runner.keeping(new, layout.summaries), runner.seed, runner.scratch)
     try:
         again = Layout(other, draws)

@@ -87,6 +87,7 @@ class _Where:
     """Whether it is about one row, so that `x[1]` is that row's own value, as at the start of a series."""
     is_total: bool = False
     """Whether it is a term about all rows at once, whose `N` counts the rows that it is about."""
+    is_generated: bool = False
 
     def given(self, condition: Expr) -> "_Where":
         inner = replace(self, is_about_one=self.is_about_one or bool(_outside_indices(condition) & self.counters))
@@ -116,10 +117,8 @@ class _Naming:
         outside = _Where(is_moved=True, hidden=frozenset(text for text in own if text))
         self._moved = {}
         transformed, model = self._body(tree.transformed_parameters, outside), self._body(tree.model, outside)
-        pools_rows = self.pools_rows
         # A slip in generated quantities must not stop the sampling.
-        generated = self._body(tree.generated_quantities, replace(outside, is_sure=False))
-        self.pools_rows = pools_rows
+        generated = self._body(tree.generated_quantities, replace(outside, is_sure=False, is_generated=True))
         self.tree = replace(
             tree,
             transformed_data=(*prepared, *outside.summaries),
@@ -242,8 +241,7 @@ class _Naming:
             meant = self._as_data(expr)
             if self._can_keep(meant, where):
                 return self._named(meant, where)
-            is_start = expr.op == "index" and names_in(expr) & self._extents.of_outcomes
-            self.pools_rows |= not (is_start or names_in(expr) & (where.by_row | self._extents.of_parameters))
+            self.pools_rows |= self._is_pooled(expr, where)
         if expr.op == "name":
             self.pools_rows |= use == _Use.NUMBER and self._is_position(expr, where)
         if expr.op == "call" and self._extents.along(expr) >= ROWS and not names_in(expr) & self._extents.of_parameters:
@@ -273,7 +271,8 @@ class _Naming:
             return _Use.STRUCTURE
         if expr.op == "call" and (own := definition(self._functions, expr.text, expr.args)):
             return _Use.STRUCTURE if own.arguments[position].type.element == "int" else _Use.NUMBER
-        if expr.op == "call" and expr.type.rank and not part.type.rank:
+        is_value = expr.calls("pow", "fmin", "fmax", "fdim", "fma") or (expr.text.startswith("rep_") and not position)
+        if expr.op == "call" and expr.type.rank and not part.type.rank and not is_value:
             return _Use.STRUCTURE
         if expr.type.element != "int" or any(other.type.element != "int" for other in others):
             return _Use.NUMBER
@@ -285,6 +284,18 @@ class _Naming:
 
     def _is_size(self, expr: Expr) -> bool:
         return expr.calls(*SIZES) or (expr.op == "name" and expr.text in self._sizes)
+
+    def _is_pooled(self, unkept: Expr, where: _Where) -> bool:
+        extents, read = self._extents, names_in(unkept)
+        # The first value of a series is its own, and a statistic of the outcome is there to check the fit with.
+        if read & extents.of_parameters or (
+            read & extents.of_outcomes and (unkept.op == "index" or where.is_generated)
+        ):
+            return False
+        has_all_rows = any(
+            part.op == "name" and part.text not in where.by_row and extents.along(part) >= ROWS for part in unkept.args
+        )
+        return not read & where.by_row or (unkept.op == "call" and has_all_rows)
 
     def _is_position(self, variable: Expr, where: _Where) -> bool:
         """A trial's number within its group starts again with every series, but a row's place in the file does not."""
@@ -314,7 +325,9 @@ class _Naming:
         is_scale = expr.calls(*_SCALES) and expr.type == REAL and not names_in(expr) & where.by_group
         if names_in(expr) & self._extents.of_outcomes and not is_scale and not self._is_size(expr):
             return False
-        return where.is_sure or (expr, ()) in self._moved or self._cannot_fail(expr)
+        return (
+            where.is_sure or any((expr, met) in self._moved for met in ((), where.entered)) or self._cannot_fail(expr)
+        )
 
     def _cannot_fail(self, expr: Expr) -> bool:
         """But for having no rows."""

@@ -41,7 +41,13 @@ class Trials:
         third = count // 3
         spans = [(third + 1, third), (2 * third + 1, third), (count // 2 + 1, _SHORT_STRETCH)]
         stretches = [np.arange(count)[start:][: min(length, _MOST_ROWS)] for start, length in spans]
-        is_doubtful = self._predictor.fit.program.pools_rows
+        program = self._predictor.fit.program
+        is_doubtful, is_derived = (
+            program.pools_rows,
+            {f.has_replicate for f in program.factors if f.outcome == outcome.name},
+        )
+        if is_doubtful and outcome.own_replicate and is_derived != {True}:
+            raise self._refusal(outcome)
         if outcome.variable in outcome.conditions_on:
             later = tried(*stretches)
             # A series with a long memory is predicted as it was only from its start.
