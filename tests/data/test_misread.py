@@ -122,6 +122,8 @@ def test_new_rows_spell_their_codes_as_the_training_data_do(tmp_path):
         trained = binder(f"{GROUPS}; vector[N] y", column(tmp_path, training), data, "vector[J] a", ["y"], **settings)
         return trained.new(read(column(tmp_path, rows, name="new.csv"))).values["id"].tolist()
 
+    assert new("007 008 007", "008", {"id": "factor(id)"}) == [2]
+    assert "no level `A12`;" in refusal(new, "007 008 007", "008 A12", {"id": "factor(id)"})
     assert new("007 008 A12 B1 C1", "008 007") == [2, 1]
     assert "`factors: [id]`" in refusal(new, "1017 001017", "001017", factors="id")
 
@@ -178,6 +180,9 @@ BODY = "g,y\na,12\nb,30\nc,25\nd,45\n"
         "Grand total:,110",
         "Yhteensä,112",
         "St. dev.,13.6",
+        "Median,27.5",
+        "N,4",
+        ",13.64",
         "Min,12\nMax,45",
         "Average,28\nSource: field notes,",
     ],
@@ -197,6 +202,8 @@ def test_summary_rows_are_refused_with_the_setting_that_leaves_them_out(tmp_path
         "y\n12\n30\n25\n45\n112\n",
         "y\n3\n5\n4\n8\n9\n2\n5.1667\n",
         "id,y\n1,3\n2,5\n3,4\n,4\n",
+        "g,y\na,2\n,3\nc,9\nd,14\n,28\n",
+        "g,y\na,12\na,31\n,43\nb,25\nb,46\n,71\n",
         "id,y\n1,3\n2,5\n3,4\nTotal,77\n",
         "g,y\nTotal,112\na,12\nb,30\nc,25\nd,45\n",
         "g,y\nN,12\nN,30\nN Total,42\nS,25\nS,45\nS Total,70\nGrand Total,112\n",
@@ -204,6 +211,10 @@ def test_summary_rows_are_refused_with_the_setting_that_leaves_them_out(tmp_path
 )
 def test_other_summary_rows(tmp_path, content):
     assert "sums up the other rows" in refusal(read, written(tmp_path, content))
+
+
+def test_a_mean_is_named_though_an_unknown_statistic_follows(tmp_path):
+    assert "`Mean`, sums up" in refusal(read, written(tmp_path, "g,y\na,2\nb,3\nc,7\nMean,4\nSD,2.65\nCV,0.66\n"))
 
 
 def test_summary_rows_and_the_other_settings(tmp_path):

@@ -183,7 +183,7 @@ def _summary_rows(whole: Dataset, kept: Dataset, settings: DatasetSettings) -> l
     remedy = f"set `summary_rows: {count}` to leave out the last {counted(count, 'row').removeprefix('1 ')}"
     return [
         f"{whole.source}: {row}{label} sums up the other rows: {found[left[0]]}.{more} Remove such rows from the file, "
-        f"or {remedy if foot.sum() <= len(found) else 'leave them out with `where`'}. "
+        f"or {remedy if foot.sum() <= len(found) else 'leave them out with `where` or `summary_rows`'}. "
         "If they are observations, set `summary_rows: 0`"
     ]
 

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 import pandas as pd
@@ -68,7 +68,7 @@ def find_summaries(table: pd.DataFrame, ignored: str | None = None) -> dict[int,
     with np.errstate(all="ignore"):
         found = dict(rows.unlabelled())
         for name in rows.words:
-            found |= {} if name == ignored else dict(rows.labelled(name))
+            found |= dict(rows.blank(name)) | ({} if name == ignored else dict(rows.labelled(name)))
     return dict(sorted(found.items()))
 
 
@@ -85,8 +85,13 @@ class _Rows:
     def unlabelled(self) -> Iterator[tuple[int, str]]:
         """The first row at the foot that is the sum or mean of all above it, and those under it."""
         for row in self.foot:
-            is_near = any(self._is_near(name, row) for name in self._cells(row))
-            if not (matches := self._matches(row, slice(row), [_SUM, _MEAN]) if is_near else []):
+            if self._lacking(row):
+                matches = self._matches(row, slice(row), [_SUM, _MEAN, _SD])
+            elif any(self._is_near(name, row) for name in self._cells(row)):
+                matches = self._matches(row, slice(row), [_SUM, _MEAN])
+            else:
+                continue
+            if not matches:
                 continue
             under = [later for later in range(row + 1, self.count) if self._cells(later)]
             unused = [statistic for statistic in (_SUM, _MEAN, _SD) if statistic != matches[0].statistic]
@@ -100,6 +105,16 @@ class _Rows:
                 yield from ((later, "it follows a summary") for later in under)
                 return
 
+    def blank(self, name: str) -> Iterator[tuple[int, str]]:
+        """Subtotals with no label: nearly every row that lacks this name sums up the block before it."""
+        rows = np.flatnonzero(self.columns[name].isna()).tolist()
+        if 1 < len(rows) < self.count / 2:
+            blocks = [(before + 1, row) for before, row in pairwise([-1, *rows[:_FOOT]])]
+            tried = [self._matches(row, slice(start, row), [_SUM, _MEAN]) for start, row in blocks if row > start]
+            matches = [match for found in tried for match in found]
+            if _are_most(tried) and len(tried) > 1 and _chance(matches) <= _UNLIKELY:
+                yield from ((row, str(matches[0])) for row in rows if self._cells(row))
+
     def labelled(self, name: str) -> Iterator[tuple[int, str]]:
         """Rows labelled as a statistic of all the others, or of the block of rows before or after them."""
         if not (labels := _labels(self.columns[name])):
@@ -108,6 +123,9 @@ class _Rows:
         last = self.count
         while last > 2 and (last - 1 in marked or not self._cells(last - 1)) and last > self.foot.start:
             last -= 1
+        # Under a mean and its SD there may be statistics that we do not know.
+        lone = {int(rows[0]) for rows in labels.values() if len(rows) == 1 and rows[0] in self.foot}
+        last = min([last, *(row for row in lone if row + 1 in lone and row in labels.get(_MEAN, ()))])
         closing = {statistic for statistic, rows in labels.items() if rows[0] >= last}
         for statistic, rows in labels.items():
             # A word that first comes at the foot is no category of the column.
@@ -122,9 +140,9 @@ class _Rows:
             is_plain = statistic in (_SUM, _MEAN, _SD)
             is_apart = is_new and (bool(self._lacking(rows[0])) or _are_numbers(self.columns[name].iloc[:last]))
             is_backed = is_apart or (is_new and len(closing) > 1)
-            if 3 * sum(map(bool, tried)) >= 2 * len(tried) and (
-                is_backed or (is_new and is_plain) or _chance(matches) <= (_UNLIKELY if is_plain else _INCREDIBLE)
-            ):
+            # Someone called Max may well have the highest score.
+            is_clear = is_backed or (is_new and statistic not in ("minimum", "maximum"))
+            if _are_most(tried) and (is_clear or _chance(matches) <= (_UNLIKELY if is_plain else _INCREDIBLE)):
                 yield from ((int(row), str(matches[0])) for row in rows)
             elif (is_apart and is_plain) or (is_backed and closing & {_SUM, _MEAN} and len(closing) > 1):
                 yield from ((int(row), "it is labelled as one") for row in rows if self._cells(row))
@@ -159,6 +177,8 @@ class _Rows:
         names = [self.columns[name] for name in self.words if pd.notna(self.columns[name].iloc[row])]
         if not names and (lacking := self._lacking(row)):
             return 1 if any(map(self._names_rows, lacking)) else 20 * _UNLIKELY
+        if not names and any(self.columns[name].count() > self.count / 2 for name in self.words):
+            return 10 * _UNLIKELY if matches[0].statistic == _SUM or matches[0].is_finer else _UNLIKELY
         is_familiar = bool(names) and all((column.iloc[:row] == column.iloc[row]).any() for column in names)
         # An average observation is average in many columns at once, but seldom exactly so in all of them.
         is_typical = all(match.statistic == _MEAN and not match.is_finer for match in matches)
@@ -256,12 +276,16 @@ def _coincidence(cell: float, slack: float, values: Floats) -> tuple[float, bool
     freedom = min(len(values) - 1, 3)
     chance = 0.4 * width / spread * (1 + distance * distance / freedom) ** (-(freedom + 1) / 2)
     # A few values, or a few different ones, say little of where the next will fall.
-    least = max(float((values == cell).mean()), 0.08 ** len(sample))
+    least = max(float((values == cell).mean()), 0.08 ** min(len(values), 2 * len(sample) - 1))
     return max(chance / (len(values) if is_finer else 1), least), is_finer
 
 
 def _decimals(number: float) -> int:
     return len(np.format_float_positional(number, 12, fractional=False, trim="-").partition(".")[2])
+
+
+def _are_most(tried: list[list[_Match]]) -> bool:
+    return 3 * sum(map(bool, tried)) >= 2 * len(tried)
 
 
 def _chance(matches: list[_Match]) -> float:

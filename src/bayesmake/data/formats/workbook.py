@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from python_calamine import CalamineWorkbook
+from python_calamine import CalamineWorkbook, MergedCellsNotSupported
 
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.contents import Contents
@@ -24,12 +24,15 @@ def read(path: Path, settings: DatasetSettings) -> Contents:
         name = settings.object or _only_sheet(workbook)
         if name not in workbook.sheet_names:
             raise BadValue(f"it has no sheet `{name}`. {suggestion(name, workbook.sheet_names)}")
-        is_ods = path.suffix.lower() == ".ods"
-        sheet = workbook.get_sheet_by_name(name, load_merged_cells=not is_ods)
+        try:
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
+            merges = sheet.merged_cell_ranges
+        except MergedCellsNotSupported:
+            sheet, merges = workbook.get_sheet_by_name(name, load_merged_cells=False), ods_merges(path, name)
         if sheet.height * sheet.width > MOST_CELLS:
             raise BadValue(f"sheet `{name}` spans more than {MOST_CELLS:,} cells, which is the limit")
         grid, corner = sheet.to_python(), sheet.start or (0, 0)
-        fill_merged(grid, corner, ods_merges(path, name) if is_ods else sheet.merged_cell_ranges)
+    fill_merged(grid, corner, merges)
     first = [[_spelled(cell) for cell in row] for row in grid[:ROWS_SEARCHED]]
     if not "".join(map("".join, first)).strip():
         raise BadValue(f"sheet `{name}` is empty")
