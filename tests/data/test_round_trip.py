@@ -119,7 +119,7 @@ def test_stan_sees_what_was_written(echo, tmp_path_factory, file, case):
     else:
         TABULAR[file](pd.DataFrame({"group": groups} | {name: drawn[name] for name in COLUMNS}), folder / file)
         written |= as_plain({name: value for name, value in drawn.items() if name not in COLUMNS})
-    chosen = DatasetSettings(file=str(folder / file), values=written)
+    chosen = DatasetSettings(file=str(folder / file), values=written, encoding="cp1252" if "german" in file else None)
     save_parts(convert("d", chosen).values(), folder)
     bound = StanBinder(program, {}, load_part(folder, "d"), chosen).training()
     bound.save(folder)

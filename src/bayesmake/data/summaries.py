@@ -91,7 +91,8 @@ class _Rows:
                 matches = self._matches(row, slice(row), [_SUM, _MEAN])
             else:
                 continue
-            if not matches:
+            # Common values of a large table equal its mean all the time, and are not worth more passes over it.
+            if not matches or (self.count > _ENDS and _chance(matches) > 0.05 and not self._lacking(row)):
                 continue
             under = [later for later in range(row + 1, self.count) if self._cells(later)]
             unused = [statistic for statistic in (_SUM, _MEAN, _SD) if statistic != matches[0].statistic]
