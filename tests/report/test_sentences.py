@@ -98,7 +98,19 @@ def loo_numbers(fit):
 
 def sensitivity_numbers(fit):
     table = fit.csv("sensitivity")
-    return [table.prior.max(), 0.05, (table.prior > 0.05).sum(), len(table)]
+    tested, decided = table.conflict.count(), (table.diagnosis == "strong prior, weak likelihood").sum()
+    shares = 100 * table.prior_share.max(), 300 * table.prior_share_mcse[table.prior_share.idxmax()]
+    limit = fit.json("details/sensitivity")["limit"]
+    return [
+        *shares,
+        *[1] * bool(shares[0] < 1),
+        table.conflict.abs().max(),
+        limit,
+        table.pull.abs().max(),
+        tested,
+        decided,
+        len(table),
+    ]
 
 
 def recovery_numbers(fit):

@@ -14,6 +14,7 @@ from bayesmake.program.tree import (
     Shape,
     Statement,
     Tree,
+    assigned,
     declared,
     find,
     indexed,
@@ -25,6 +26,7 @@ _COMPACT = (
     *("row_stochastic_matrix", "column_stochastic_matrix"),
 )
 _SCALING = ("diag_pre_multiply", "diag_post_multiply", "fma")
+_LINKS = ("exp", "inv_logit", "inv_cloglog", "Phi", "Phi_approx", "softmax", "log1p_exp")
 
 
 def subjects(site: Site, parameters: Iterable[str]) -> set[str]:
@@ -109,16 +111,30 @@ def group_level(tree: Tree, sites: list[Site], flow: Flow) -> list[str]:
         for step in find(Statement, *tree.transformed_parameters, *tree.model)
         if isinstance(step, Assign | Declare)
     ]
+    linear = {text: {text} for text in parameters}
+    for step in steps:
+        for text in assigned(step):
+            linear[text] = linear.get(text, set()) | _unbent(step.value, linear)
     values = [(step.value, flow.at(step)) for step in steps] + [(site.value, site.context) for site in sites]
     for value, context in values if standard else ():
         for product in (part for part in find(Expr, value) if not parts_of(part)):
             if (product.op == "binary" and product.text in ("*", ".*")) or product.calls(*_SCALING, *own_functions):
-                factors = product.args[:2] if product.calls("fma") else product.args
-                sides = [variables(context.reads(side), "value") & set(parameters) for side in factors]
-                for offsets, scales in permutations(sides, 2):
-                    if any(_is_scale(parameters[scale].shape) for scale in scales):
-                        found |= (offsets - scales) & standard
+                for offsets, scale in permutations(product.args[:2] if product.calls("fma") else product.args, 2):
+                    read = variables(context.reads(scale), "value")
+                    scales = read & set(parameters)
+                    is_exponential = read == scales and bool(scales - _unbent(scale, linear))
+                    if is_exponential or any(_is_scale(parameters[each].shape) for each in scales):
+                        found |= (_unbent(offsets, linear) - scales) & standard
     return [text for text in parameters if text in found]
+
+
+def _unbent(value: Expr | None, linear: dict[str, set[str]]) -> set[str]:
+    """The parameters that reach a value through no link function: `phi * inv_logit(beta)` does not scale `beta`."""
+    if value is None or value.calls(*_LINKS):
+        return set()
+    if value.op == "name":
+        return linear.get(value.text, set())
+    return set().union(*(_unbent(argument, linear) for argument in value.args))
 
 
 def _is_scale(shape: Shape) -> bool:

@@ -1,10 +1,15 @@
-"""Power-scales a fit's prior and likelihood."""
+"""Weighs a fit's priors against its data."""
 
 import numpy as np
 import pandas as pd
 
+from bayesmake.checks.prior_scores import Axis
+from bayesmake.checks.prior_weight import weighed
 from bayesmake.checks.selection import select
-from bayesmake.checks.sensitivity import power_scale
+from bayesmake.checks.sensitivity import sensitivity
+from bayesmake.data.binding.stan_expression import mentioned, worked_out
+from bayesmake.engine.draws import Draws, Floats, declared_name, index_of
+from bayesmake.engine.model import Model
 from bayesmake.errors import NotApplicable
 from bayesmake.report.tables import write_csv
 from bayesmake.steps.fit import StoredFit
@@ -13,27 +18,101 @@ from bayesmake.steps.job import Job
 _MOST_DRAWS = 4000
 _FEWEST_DRAWS = 100
 _MOST_SCALARS = 500
+_PLAIN = ("real", "vector", "row_vector", "matrix")
+_IN_FORMULAS = {"beta_raw": "beta", "sd_raw": "sds", "partial": "cors"}
+"""The estimates that a formula's hidden parameters stand for."""
 
 
 def run(job: Job) -> None:
     fit = StoredFit(job)
     program, draws = fit.program, fit.draws.thinned(_MOST_DRAWS)
     if not (program.parameters and program.outcomes):
-        raise NotApplicable("Power-scaling weighs a prior against a likelihood, and this program does not have both.")
+        raise NotApplicable("This check weighs a prior against a likelihood, and this program does not have both.")
     if not fit.has_log_prior:
         reason = program.no_prior or "the derived terms do not add up to the program's own density"
         raise NotApplicable(f"The prior is not known apart from the likelihood: {reason}.")
     if draws.count < _FEWEST_DRAWS:
-        raise NotApplicable(f"Power-scaling needs at least {_FEWEST_DRAWS} draws. Raise `sampler.draws`.")
-    log_prior = fit.model.log_prior(draws, top_level=True).reshape(draws.values.shape[:2])
-    log_lik = fit.model.total_log_lik(draws).reshape(log_prior.shape)
+        raise NotApplicable(f"This check needs at least {_FEWEST_DRAWS} draws. Raise `sampler.draws`.")
+    space = _Space(fit, draws)
+    log_prior = space.model.log_prior(draws, top_level=True).reshape(draws.values.shape[:2])
+    log_lik = space.model.total_log_lik(draws).reshape(log_prior.shape)
     if not np.isfinite(log_prior + log_lik).all():
         raise NotApplicable("The log prior or the log-likelihood is not finite at some of the draws.")
     chosen = select(draws, program, fit.labels, _MOST_SCALARS)
-    result = power_scale(chosen.names, chosen.of(draws), log_prior, log_lik)
+    names = dict(zip(chosen.columns, chosen.names, strict=True))
+    top = [at for at, column in enumerate(space.columns) if declared_name(column) not in program.group_level]
+    columns = {names[shown]: at for at in top if (shown := space.shown(space.columns[at])) in names}
+    axes = [space.axis(at) for at in columns.values()]
+    priors = weighed(space.points, axes, space.log_prior, space.log_rest, is_whole=len(axes) == len(top))
+    result = sensitivity(chosen.names, chosen.of(draws), log_prior, log_lik, priors, columns)
     if not result.scalars:
         raise NotApplicable("No estimate varies between the draws.")
     result.unexamined = chosen.unexamined
     result.hierarchical = bool(program.group_level)
+    result.structural = [name for name in program.group_level if name not in fit.labels.hidden]
+    result.own_prior = space.model.program.own_log_prior
     write_csv(pd.DataFrame([each.model_dump() for each in result.scalars]), job.output("sensitivity.csv"))
     job.save_details(result)
+
+
+class _Space:
+    """The parameters as their priors see them. A formula's are on a linear map of the coefficients that are sampled."""
+
+    def __init__(self, fit: StoredFit, draws: Draws) -> None:
+        program, self.model, self._is_formula = fit.program, fit.model, bool(fit.labels.hidden)
+        self._declared = {each.name: each for each in program.parameters}
+        self._data = {each.name: np.array(fit.data[each.name]) for each in program.data if each.base != "tuple"}
+        if program.own_log_prior and program.group_level and not (program.no_prior or fit.record.self_check.findings):
+            # The user's own sum may hold the groups' distribution, which is not a prior to be weighed.
+            self.model = Model(
+                program.model_copy(update={"own_log_prior": None}), fit.data, fit.model.seed, fit.job.scratch
+            )
+        parameters = draws.only(self._declared)
+        self.columns, self.points = parameters.columns, parameters.pooled.copy()
+        if self._is_formula:
+            self._coefficients = parameters.positions["beta_raw"]
+            self.points[:, self._coefficients] = draws["beta_centred"].reshape(draws.count, -1)
+
+    def shown(self, column: str) -> str:
+        name = declared_name(column)
+        return column.replace(name, _IN_FORMULAS.get(name, name), 1) if self._is_formula else column
+
+    def axis(self, at: int) -> Axis:
+        column = self.columns[at]
+        declared, variable = self._declared[declared_name(column)], declared_name(self.shown(column))
+        if declared.kind not in (*_PLAIN, "ordered"):
+            return Axis(at, variable, np.nan, np.nan, alone=False)
+        lower = self._bound(declared.lower, column, -np.inf)
+        upper = self._bound(declared.upper, column, np.inf)
+        if self._is_formula and declared.name == "beta_raw":
+            lower, upper = np.multiply([lower, upper], self._data["beta_spread"].diagonal()[index_of(column)[0] - 1])
+        is_a_bound = any(declared.name in mentioned(f"{each.lower} {each.upper}") for each in self._declared.values())
+        if is_a_bound or np.isnan([lower, upper]).any():
+            return Axis(at, variable, np.nan, np.nan, alone=False)
+        return Axis(at, variable, lower, upper, alone=declared.kind in _PLAIN)
+
+    def _bound(self, expression: str | None, column: str, otherwise: float) -> float:
+        if expression is None:
+            return otherwise
+        value = worked_out(expression, self._data)
+        if value is None:
+            return np.nan
+        return float(value[tuple(np.subtract(index_of(column), 1))] if value.ndim else value)
+
+    def _draws(self, points: Floats) -> Draws:
+        if self._is_formula:
+            points = points.copy()
+            beta = np.linalg.solve(self._data["centring"], points[:, self._coefficients].T).T
+            raw = np.linalg.solve(self._data["beta_spread"], (beta - self._data["beta_guess"]).T).T
+            points[:, self._coefficients] = raw.clip(self._data["beta_raw_lower"], self._data["beta_raw_upper"])
+        return Draws(self.columns, points[None])
+
+    def log_prior(self, points: Floats) -> Floats:
+        return self.model.log_prior(self._draws(points), top_level=True)
+
+    def log_rest(self, points: Floats) -> Floats:
+        draws = self._draws(points)
+        total = self.model.total_log_lik(draws)
+        if not self.model.program.prior_parents:
+            return total
+        return total + self.model.log_prior(draws) - self.model.log_prior(draws, top_level=True)

@@ -48,7 +48,7 @@ def checklist(study: ShownStudy) -> Section:
             "The report makes none, and computes no Bayes factors.",
         ),
         "Sensitivity: Sensitivity to the prior": by_step(
-            "sensitivity", "By power-scaling, under each fit.", "sensitivity"
+            "sensitivity", "The priors' share and pull, under each fit.", "sensitivity"
         ),
         "Sensitivity: Results under other plausible priors": (
             AUTHOR,

@@ -135,6 +135,12 @@ class _Writer:
                 checks.append(f"{name} ({'; '.join(asides)})" if asides else name)
         subject = "fit" if len(self.fits) == 1 else "fits"
         sentences = [f"We assessed the {subject} by {listed(checks, most=len(_CHECKS))}."] * bool(checks)
+        if any("sensitivity" in fit.current for fit in self.fits):
+            sentences.append(
+                "The priors' share of each posterior precision, and their conflict with the data, were estimated from "
+                "the posterior of each parameter's normal score under its prior, where that prior was proper and did "
+                "not depend on other parameters."
+            )
         if self.study.rankings:
             sentences.append(
                 "Models of the same observations were compared by their expected log predictive density and stacking "
