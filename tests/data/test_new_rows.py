@@ -121,6 +121,12 @@ def test_one_row_has_no_gap_for_want_of_a_spread_of_its_own(missing):
     np.testing.assert_allclose(model.new(ROWS[4:5]).values["X"], model.training().values["X"][4:5])
 
 
+def test_text_may_come_as_a_factor_in_the_new_rows():
+    model = formula_binder("y ~ I(count(g)[g]) + I(ifelse(k > 1, g, 'a') == 'c')", ROWS)
+    new = numbered({"k": [2], "g": pd.Categorical(["c"], ["c", "a"])})
+    assert model.new(new).values["X"].tolist() == [[1, 2, 1]]
+
+
 def test_a_list_keeps_its_size_as_a_number_and_renews_it_as_a_shape():
     block, data = "int N; vector[N] y; vector[N] t; vector[N] one", {"t": "(year - year[1]) / N", "one": "rep(1, N)"}
     model = binder(block, data=data, outcomes=["y"], values={"N": 4, **YEARS})
@@ -135,6 +141,14 @@ def test_chosen_rows_and_their_counts_follow_the_new_rows(tmp_path):
     values = model.new(numbered({"y": [1, 2, 3], "x": [4, 5, 6], "k": [2, 1, 1]})).values
     assert (values["N"], values["y"].tolist()) == (2, [2, 3])
     np.testing.assert_allclose(values["x"], np.array([5, 6]) - ROWS.x[1])
+
+
+def test_a_count_under_another_name_keeps_its_training_value_as_a_number(tmp_path):
+    ROWS.to_csv(file := tmp_path / "d.csv", index=False)
+    model = binder(
+        "int N; vector[N] y; vector[N] t", file, {"t": "n[g] + 10 * n[1]"}, outcomes=["y"], columns={"n": "count(g)"}
+    )
+    assert model.new(numbered({"g": ["c"]})).values["t"].tolist() == [62]
 
 
 def test_a_running_total_fits_and_is_refused_by_name_on_new_rows():

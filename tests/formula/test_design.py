@@ -191,6 +191,7 @@ def test_the_program_depends_on_nothing_but_family_link_and_grouping():
         ("y ~ (1 | a) + (x | a)", "`Intercept` vary by `a` twice"),
         ("y ~ x:offset(dose)", "on its own"),
         ("y ~ x - offset(dose)", "on its own"),
+        ("y ~ x + TRUE", "`TRUE` in every row"),
         ("y ~ x - (1 | a)", "parentheses of its own"),
         ("y ~ 1 * x", "needs a variable on each side"),
         ("y ~ " + "(" * 500 + "x" + ")" * 500, "more than 100 deep"),

@@ -45,7 +45,7 @@ class Tracer:
     rows: Integers
     has_table: bool
     derived: Callable[[str], bool] = field(default=lambda name: False)
-    """Whether a name is an entry of `columns`."""
+    """Whether a name is an entry of `columns` or `data`, and so may be a count of the rows at hand."""
 
     @property
     def count(self) -> int:
@@ -96,7 +96,8 @@ class Tracer:
         given = [part for part in parts if part is not None]
         moving = [part for part in given if not part.is_fixed]
         if not moving and whole.is_fixed:
-            return Traced(value, path, sizes=whole.sizes)
+            is_derived = isinstance(node, Name) and self.derived(node.name)
+            return self._keep(Traced(value, path)) if is_derived else Traced(value, path, sizes=whole.sizes)
         if tie := _first_tie(moving):
             return self._tied(value, path, tie)
         if any(part.value.kind != "logical" and not _is_tally(part) for part in moving):

@@ -106,9 +106,7 @@ class _Evaluation:
     def tracer(self) -> Tracer:
         dataset = self.scope.maps[0] if isinstance(self.scope, ChainMap) else self.scope
         if isinstance(dataset, _Dataset) and len(dataset.row_numbers):
-            return Tracer(
-                self.memory.found, dataset.row_numbers, True, lambda name: dataset.roots([name]) not in ([name], [])
-            )
+            return Tracer(self.memory.found, dataset.row_numbers, True, lambda name: dataset.roots([name]) != [name])
         lengths = [0]
         for name in self.scope:
             with suppress(BadValue):
@@ -155,7 +153,7 @@ class _Evaluation:
             # R's `scale(x)` is a matrix of one column, from which people take `[, 1]`.
             column = replace(whole.value, data=whole.value.data[:, None])
             whole = replace(whole, value=column, owners=None if whole.owners is None else whole.owners[:, None])
-        value = subscripted(whole.value, [self._coded_as_trained(part) if part else None for part in parts])
+        value = subscripted(whole.value, [self._coded_as_trained(part, True) if part else None for part in parts])
         if not self.is_training:
             return Traced(value, path)
         return self.tracer.of_subscript(node.arguments[0], value, path, whole, parts)
@@ -187,6 +185,8 @@ class _Evaluation:
         if node.function == "scale":
             middle, spread = self._remembered(f"{path} scale", lambda: _call(node, arguments)).data
             return arguments["x"].holding((numeric(arguments["x"]) - middle) / spread)
+        if node.function == "ifelse":
+            arguments = {name: self._coded_as_trained(part, may_be_new=True) for name, part in parts.items()}
         if node.function in ("as.integer", "as.numeric"):
             arguments["x"] = self._coded_as_trained(parts["x"])
         if node.function in _MAKE_FACTORS and "levels" not in arguments:

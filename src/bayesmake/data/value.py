@@ -120,7 +120,7 @@ def spelled(number: float, kind: Kind = "number") -> str:
 
 def _as_character(number: float, kind: Kind) -> str:
     """R keeps 15 digits, and takes the shorter notation. Whole numbers stay whole, as they may be identifiers."""
-    if np.isinf(number):
+    if abs(number) == np.inf:
         return "Inf" if number > 0 else "-Inf"
     if kind != "number":
         return spelled(number, kind)
