@@ -33,6 +33,7 @@ def kept(tree):
         ("for (i in 1:N) y[i] ~ normal(a * sum(X[i]), s);", "", []),
         ("y[1] ~ normal(x[1], s); for (i in 2:N) y[i] ~ normal(i == 2 ? x[1] : y[1], s);", "", []),
         ("real last = x[1]; for (i in 1:N) { y[i] ~ normal(x[i] - last, s); last = x[i]; }", "", []),
+        ("y ~ normal(a * long[1:N], s);", "vector[one] long = to_vector(X);", []),
         ("y[1:m] ~ normal(a, s);", "int m = sum(hit);", []),
         ("sum(hit) ~ binomial(N, inv_logit(a)); target += -N * log(s) - dot_self(y) / s;", "", []),
     ],

@@ -57,6 +57,7 @@ class Extents:
         observed = names_in(*(axis for text in outcomes for axis in data[text].shape.axes))
         self.row_counts = {text for text in (leading | observed) - self.fixed if not data[text].shape.axes}
         self._counts = dict.fromkeys(leading & self.fixed, GROUPS) | dict.fromkeys(self.row_counts, ROWS)
+        self._unexplained = set(data) - columns - leading - self.fixed
         self._axes: dict[str, list[Extent]] = {}
         for variable in data.values():
             self._axes[variable.name] = own = [self.of_count(axis) for axis in variable.shape.axes]
@@ -78,7 +79,11 @@ class Extents:
         if isinstance(statement, Loop) and statement.name:
             self._counts[statement.name], self._axes[statement.name] = self.of_loop(statement), []
         if isinstance(statement, Declare):
-            self._axes[statement.name] = [self.of_count(axis) for axis in statement.shape.axes]
+            # A size that no data or parameter has may well count rows, as that of a panel laid out in one vector does.
+            self._axes[statement.name] = [
+                self.of_count(axis) or (ROWS if _in_arithmetic(axis) & self._unexplained else NEITHER)
+                for axis in statement.shape.axes
+            ]
             self._counts[statement.name] = NEITHER
             if statement.value and statement.shape.axes and not names_in(statement.shape.axes[0]):
                 self._axes[statement.name][0] = self.along(statement.value) & GROUPS

@@ -215,8 +215,15 @@ class _Naming:
             where = replace(where, is_about_one=True)
         is_structure = left.type.element == "int" and target.text not in extents.fixed
         is_gathered = bool(left.type.rank) and extents.along(value) >= ROWS and not extents.along(target) >= ROWS
-        is_plain = not is_structure and not indices and not where.is_moved and value.op != "choice"
-        if is_gathered and is_plain and self._can_keep(value, where):
+        is_copy = (
+            not indices and value.type == left.type and (isinstance(statement, Declare) or statement.operator == "=")
+        )
+        if (
+            is_gathered
+            and is_copy
+            and not (is_structure or where.is_moved or value.op == "choice")
+            and self._can_keep(value, where)
+        ):
             shape = statement.shape if isinstance(statement, Declare) else temporary("", left).shape
             return replace(statement, value=self._named(value, where, shape.unconstrained()))
         changed = self._expr(value, where, _Use.STRUCTURE if is_structure else _Use.NUMBER)

@@ -88,6 +88,7 @@ def _named_like(terms: Terms, trained: Observations) -> Terms:
 class Predictor:
     def __init__(self, job: Job) -> None:
         self.job, self.fit = job, StoredFit(job)
+        self._outside_prior: set[str] = set()
 
     @cached_property
     def fitted(self) -> Rows:
@@ -117,14 +118,19 @@ class Predictor:
     def require_same_prior(self, new: Rows, variables: Collection[str]) -> None:
         """In `alpha ~ normal(gamma * u, tau)`, another value of `u` cannot move the `alpha` that was fitted."""
         fit, draw = self.fit, self.fit.draws.thinned(1)
-        for name in (name for name in new.bound.regrouped if name in variables and not fit.program.no_prior):
-            other = fit.model.on_new_data({**fit.bound.values, name: new.bound.regrouped[name]}, draw)
-            if not np.allclose(other.log_prior(draw), fit.model.log_prior(draw), rtol=1e-10):
+        for name in sorted(set(new.bound.regrouped).intersection(variables) - self._outside_prior):
+            if fit.program.no_prior:
+                is_in_prior = not any(name in outcome.predictors for outcome in fit.outcomes)
+            else:
+                other = fit.model.on_new_data({**fit.bound.values, name: new.bound.regrouped[name]}, draw)
+                is_in_prior = not np.allclose(other.log_prior(draw), fit.model.log_prior(draw), rtol=1e-10)
+            if is_in_prior:
                 raise NotApplicable(
                     f"A fitted group cannot be given another value of `{name}`: the program uses it in the prior of "
                     "the group's parameters, which are already fitted. Leave it out to predict the groups as they are, "
                     "or move it from the prior into the outcome's mean."
                 )
+            self._outside_prior.add(name)
 
     def predicted(self, new: Rows, outcomes: list[Outcome], variables: Collection[str]) -> dict[str, Pointwise]:
         """Replicates and expected values. Rows that give one group different values are evaluated in turn."""
