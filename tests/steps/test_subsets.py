@@ -49,7 +49,7 @@ def test_programs(tmp_path, name):
 
 FORMULAS = {
     "first": ("y ~ I(year - year[1]) + I(x / length(x))", "gaussian"),
-    "least": ("y ~ I(year - min(year)) * site + scale(x)", "gaussian"),
+    "least": ("y ~ I(year - min(year)) * scale(x) + site", "gaussian"),
     "bent": ("y ~ poly(x, 2) + day + when", "gaussian"),
     "grouped": ("y ~ x + size + (1 + x | site)", "gaussian"),
     "made": ("y ~ share + factor(year > median(year))", "gaussian"),

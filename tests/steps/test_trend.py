@@ -17,12 +17,18 @@ def study(tmp_path_factory):
     tables = {"rows": ROWS, "new": NEW, "one": NEW[:1], **subsets(ROWS)}
     model = {"stan": "trend.stan", "datasets": "rows", "checks": "posterior", "predict": list(tables)[1:]}
     datasets, files = {name: {"file": f"{name}.csv"} for name in tables}, {f"{n}.csv": t for n, t in tables.items()}
+    datasets["listed"] = {"values": {"year": [2030, 2030, 1990, 2000], "g": ["a", "b", "c", "a"], "dose": [0, 10, 0]}}
+    model["predict"].append("listed")
     return ran(tmp_path_factory.mktemp("trend"), datasets, {"m": model}, files, steps=("ppc", "curves", "predict"))
 
 
 def test_2030_is_25_and_each_row_has_its_own_dose(study):
     assert study.predictions("m", "one", "y")["mean"].tolist() == pytest.approx([25], abs=0.02)
     assert study.predictions("m", "new", "y")["mean"].tolist() == pytest.approx([25, 32, 5], abs=0.03)
+
+
+def test_a_list_may_give_each_group_another_dose(study):
+    assert study.predictions("m", "listed", "y")["mean"].tolist() == pytest.approx([25, 32, 5, 10], abs=0.03)
 
 
 def test_shuffled_subsets_get_their_in_sample_values(study):

@@ -12,7 +12,7 @@ import pandas as pd
 from bayesmake.checks.predictive_types import Observations
 from bayesmake.data.bound import Binder, Bound
 from bayesmake.data.dataset import Dataset
-from bayesmake.data.value import Integers
+from bayesmake.data.value import Integers, Value
 from bayesmake.engine.draws import Draws
 from bayesmake.engine.model import Model, Observed
 from bayesmake.engine.pointwise import Pointwise
@@ -60,7 +60,15 @@ class Rows:
         return len(self.bound.values[variable]) if variable and self.bound.values[variable].ndim else 0
 
     def copy(self, outcome: Outcome, positions: Integers) -> Dataset:
-        return self.columns.copy(self.anchor(outcome), positions, {})
+        """Some of the rows, with the values beside them. The number of rows is left to be counted again."""
+        own, count = self.columns.own, self.count(outcome)
+        beside = {
+            name: value
+            for name, value in own.values.items()
+            if isinstance(value, Value) and name not in own.history.roots and not np.array_equal(value.data, [count])
+        }
+        some = self.columns.copy(self.anchor(outcome), positions, {})
+        return replace(some, values=beside | some.values)
 
     def keys(self, outcome: Outcome, copied_from: Integers | None = None) -> Integers | None:
         """For each term, its row's position times `WIDTH`, plus its place in the row. It is negative for padding."""
