@@ -183,9 +183,17 @@ def test_few_high_k_get_a_refit_each_and_many_share_the_folds():
         return [fold.tolist() for fold in folds(estimates, 0.7, refits, own)]
 
     assert planned([], 3) == planned([2], 0) == planned([2, 5], 1) == []
-    assert planned([2, 5], 3) == planned([2, 5], 3, own=True) == [[2], [5]]
-    assert planned([0, 2, 5, 6], 3) == [[0, 6], [2], [5]]
-    assert planned([0, 2, 5, 6], 3, own=True) == [[0, 3, 6], [1, 4, 7], [2, 5]]
+    assert planned([2, 5], 3) == [[2], [5]]
+    assert planned([], 8, own=True) == [[unit] for unit in range(8)]
+    for dealt, units in [(planned([0, 2, 5, 6], 3), [0, 2, 5, 6]), (planned([], 3, own=True), list(range(8)))]:
+        assert sorted(np.concatenate(dealt)) == units
+        assert len(dealt) == 3 and np.ptp(list(map(len, dealt))) == 1
+
+
+@pytest.mark.parametrize("subjects", [np.tile(np.arange(20), 5), np.repeat(np.arange(20), 5)])
+def test_no_fold_takes_a_whole_subject_however_the_file_is_sorted(subjects):
+    dealt = folds(with_elpd(np.zeros(100)), 0.7, 10, True)
+    assert max(np.bincount(subjects[fold]).max() for fold in dealt) < 5
 
 
 def test_units_sum_their_terms_and_skip_the_rest():

@@ -153,22 +153,22 @@ BY_HAND = program_text(
 )
 
 
-def test_the_users_own_quantities_win(tmp_path):
+def test_the_users_own_quantities_win_but_for_terms_that_can_be_derived(tmp_path):
     model = model_of(BY_HAND, tmp_path)
     found, observed = model.pointwise(DRAWS, log_lik=True, replicate=True), model.observed(DRAWS)
     people = [stats.norm.logpdf(row[:length], a, s).sum() for row, length in zip(D.panel, D.lengths, strict=True)]
-    np.testing.assert_allclose(found["panel"].log_lik[0], people)
-    np.testing.assert_allclose(found["y"].log_lik[0], stats.norm.logpdf(D.y, a, s))
+    np.testing.assert_allclose(np.bincount(observed["panel"].groups, found["panel"].log_lik[0]), people)
+    np.testing.assert_allclose(found["y"].log_lik[0], stats.norm.logpdf(D.y, b, s))
+    np.testing.assert_allclose(found["pos"].log_lik[0], stats.lognorm.logpdf(D.pos, s, scale=np.exp(a)))
     np.testing.assert_array_equal(found["panel"].replicate[0], [1, 2, 3, 5, 9, 10, 11, 12])
     np.testing.assert_array_equal(model.log_prior(DRAWS), POINTS[:, 0])
-    flags = {name: (each.grouped, each.own_scale) for name, each in observed.items()}
-    assert flags == {"panel": (True, True), "y": (False, False), "pos": (False, False), "z": (False, True)}
 
 
 def test_own_quantities_that_have_drifted_are_findings(tmp_path):
     model = model_of(BY_HAND, tmp_path)
-    shape, drift = model.self_check(DRAWS).findings
+    shape, drift, no_jacobian = model.self_check(DRAWS).findings
     assert "`y_rep` does not have the shape of `y`" in shape and "`log_lik_y` disagrees" in drift
+    assert "`log_lik_pos` disagrees" in no_jacobian
     assert model.pointwise(DRAWS, replicate=True)["y"].replicate.shape == (3, N)
 
 

@@ -18,10 +18,13 @@ from evaluation_cases import (
 from scipy import stats
 from studies import run_study, write_study
 
+from bayesmake.checks.loo import folds
+from bayesmake.checks.loo_estimates import Estimates
 from bayesmake.report.blocks import load_sections
 
 CLEAN = line_data().assign(block=np.resize(list("abcdefghij"), 40))
 SPOILED = CLEAN.assign(y=np.where(CLEAN.index == 16, 30, CLEAN.y))
+SHARP = {"y": np.random.default_rng(0).normal(4, 3, 20).round(2).tolist(), "sigma": [1.0, 0.4] * 10}
 
 
 def exact_elpd(data, left_out):
@@ -48,7 +51,7 @@ def study(tmp_path_factory):
     config = {
         "checks": ["loo"],
         "datasets": {name: {"file": f"{name}.csv"} for name in tables}
-        | {"schools": {"values": SCHOOLS}, "single": {"values": {"flip": [1]}}},
+        | {"schools": {"values": SCHOOLS}, "sharp": {"values": SHARP}, "single": {"values": {"flip": [1]}}},
         "models": {
             "right": line("clean"),
             "twin": line("clean", {"beta_sd": 10}),
@@ -65,6 +68,8 @@ def study(tmp_path_factory):
             "poisson": {"stan": "poisson.stan", "datasets": ["counts"], "data": {"X": ["x"]}},
             "overdispersed": {"stan": "poisson.stan", "datasets": ["spread"], "data": {"X": ["x"]}},
             "schools": {"stan": "eight_schools.stan", "datasets": ["schools"]},
+            "flattered": {"stan": "eight_schools.stan", "datasets": ["schools"], "loo": {"refits": 0}},
+            "sharp": {"stan": "eight_schools.stan", "datasets": ["sharp"], "loo": {"refits": 4}},
             "herds": {"stan": "herds.stan", "datasets": ["herds"], "loo": {"by": "herd"}, "sampler": {"thin": 4}},
             "single": {"stan": "coin.stan", "datasets": ["single"]},
         },
@@ -131,6 +136,29 @@ def test_a_parameter_for_each_unit_is_pointed_out(study):
     assert section.attention == []
 
 
+def exact_for_new_schools(data, fold):
+    """By quadrature over mu and tau, with each school's effect integrated out."""
+    mu, tau = np.meshgrid(np.linspace(-25, 25, 301), np.linspace(0.05, 60, 600))
+    y, sigma = (np.array(data[name])[:, None, None] for name in ("y", "sigma"))
+    schools = stats.norm.pdf(y, mu, np.hypot(tau, sigma))
+    posterior = stats.norm.pdf(mu, 0, 5) * stats.cauchy.pdf(tau, 0, 5) * np.delete(schools, fold, axis=0).prod(axis=0)
+    return np.log((posterior * schools).sum(axis=(1, 2)) / posterior.sum())[fold]
+
+
+@pytest.mark.parametrize(("model", "data", "refits"), [("schools", SCHOOLS, 10), ("sharp", SHARP, 4)])
+def test_a_parameter_for_each_observation_does_not_flatter(study, model, data, refits):
+    dealt, found = folds(Estimates(*np.zeros((4, len(data["y"])))), 0.7, refits, True), pointwise(study, model)
+    exact = np.concatenate([exact_for_new_schools(data, fold) for fold in dealt])
+    assert "psis" not in set(found.method)
+    assert found.elpd.iloc[np.concatenate(dealt)].tolist() == pytest.approx(exact, abs=0.25)
+    assert found.elpd.sum() == pytest.approx(exact.sum(), abs=0.5)
+
+
+def test_without_refits_such_a_model_has_no_elpd(study):
+    status = status_of(study, "flattered", "loo")
+    assert status.state == "inapplicable" and "flatters" in status.message and "`loo.refits` is 0" in status.message
+
+
 def exact_for_new_herds(fold):
     """By quadrature over mu and tau, with each herd's theta integrated out."""
     mu, tau = np.meshgrid(np.linspace(1, 11, 201), np.linspace(0.5, 4.5, 201))
@@ -146,7 +174,7 @@ def exact_for_new_herds(fold):
 def test_a_new_group_is_predicted_from_the_population(study):
     found = pointwise(study, "herds")
     refitted = np.flatnonzero(found.method == "refit")
-    assert len(refitted) >= 5
+    assert len(refitted) == 10
     for herd in refitted:
         assert found.elpd.iloc[herd] == pytest.approx(exact_for_new_herds([herd])[0], abs=0.15)
 
@@ -154,8 +182,7 @@ def test_a_new_group_is_predicted_from_the_population(study):
 def test_many_high_k_are_repaired_by_folds(study):
     loo, found = read_json(study, "folded", "loo.json")["weight"], pointwise(study, "folded")
     assert (loo["method"], loo["refits"], loo["unrepaired"]) == ("k-fold", 3, 0)
-    for first in range(3):
-        fold = np.arange(first, 10, 3)
+    for fold in folds(Estimates(*np.zeros((4, 10))), 0.7, 3, own_parameters=True):
         assert found.elpd.iloc[fold].tolist() == pytest.approx(exact_for_new_herds(fold), abs=0.3)
     assert "3-fold cross-validation" in section_of(study, "folded", "loo").lead[1]
 

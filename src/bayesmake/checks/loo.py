@@ -47,6 +47,8 @@ class OutcomeLoo(Result):
     draws: int
     method: Method
     refits: int
+    all_refitted: bool = False
+    """Whether importance sampling is known to have no part in the elpd."""
     repaired: int
     unrepaired: int
     why_unrepaired: str
@@ -91,15 +93,18 @@ def folds(estimates: Estimates, threshold: float, refits: int, own_parameters: b
     """The units that each refit leaves out: one if the high Pareto k are few, and a share of them if they are many.
 
     Units whose importance sampling is sound stay in every refit, which keeps the folds close to leaving out one.
-    Where each has a parameter of its own, many high k put them all in doubt. Dealing the units out in turn spreads
-    each group of a sorted file over the folds.
+    Where each has a parameter of its own, it is sound for none: it flatters even where k is low. Dealing the units out
+    in rounds spreads each group of a sorted file over the folds. Each round is shuffled, or a file that repeats its
+    subjects in order could lose all rows of a subject to one fold.
     """
-    doubtful = np.flatnonzero(estimates.pareto_k > threshold)
+    doubtful = np.flatnonzero((estimates.pareto_k > threshold) | own_parameters)
     if len(doubtful) > refits == 1:
         return []
-    if len(doubtful) > refits and own_parameters:
-        doubtful = np.arange(len(estimates.pareto_k))
-    return [doubtful[fold::refits] for fold in range(min(refits, len(doubtful)))]
+    if len(doubtful) <= refits or not refits:
+        return list(doubtful[:refits, None])
+    rounds = np.tile(np.arange(refits), (-(-len(doubtful) // refits), 1))
+    dealt = np.random.default_rng(0).permuted(rounds, axis=1).ravel()[: len(doubtful)]
+    return [doubtful[dealt == fold] for fold in range(refits)]
 
 
 def summarise(
@@ -140,6 +145,7 @@ def summarise(
         draws=draws,
         method=method,
         refits=repair.refits,
+        all_refitted=refitted.all(),
         repaired=(refitted & (k > threshold)).sum(),
         unrepaired=unrepaired,
         why_unrepaired=repair.setbacks[0] if unrepaired else "",

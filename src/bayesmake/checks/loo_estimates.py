@@ -83,6 +83,11 @@ def bridged(without: Floats, with_all: Floats, chains: int) -> tuple[Floats, flo
     return _log_sum_exp(weighted), float(variance)
 
 
+def relative_variance(log_values: Floats) -> Floats:
+    """Of each column's mean over independent draws. It is near 1 where a single draw makes up the mean."""
+    return np.square(softmax(log_values, axis=0)).sum(axis=0) - 1 / len(log_values)
+
+
 def standard_error(pointwise: Floats) -> float:
     """Of the sum, over datasets like this one."""
     return float(np.sqrt(len(pointwise) * pointwise.var(ddof=1)))

@@ -13,7 +13,7 @@ from bayesmake.engine.draws import Floats
 OBSERVATION = "observation"
 
 Positions = NDArray[np.intp]
-Scale = Literal["probability", "density", "partly censored density"]
+Scale = Literal["probability", "density", "partly censored density", "joint density of a choice and its time"]
 
 
 @dataclass(frozen=True)
@@ -59,29 +59,28 @@ class Fingerprint(Result):
     values: str
     scale: Scale
     units: str
-    unverified: str = ""
-    """The model's name, if its hand-written log-likelihood is of a scale that is not known."""
+    censored: str = ""
+    """Which observations have a probability among densities, or that of a tail."""
 
     def difference(self, other: "Fingerprint") -> str:
         """Why this cannot be ranked with the other, as a clause; empty if it can."""
-        if self.unverified != other.unverified:
-            return (
-                f"the hand-written log-likelihood of `{self.unverified or other.unverified}` is not the full density "
-                "of the outcome (a constant or a Jacobian may be missing; remove it to have one derived)"
-            )
         if self.observations != other.observations:
             return f"it predicts {self.observations:,} observations, not {other.observations:,}"
         if self.rows != other.rows:
             return "it uses other rows of the file"
         if self.scale != other.scale:
             return f"its likelihood is a {self.scale}, not a {other.scale}"
+        if self.censored != other.censored:
+            return "other observations are censored in it"
         if self.values != other.values:
             return "its outcome has other values, or is on another scale"
         return "it leaves out another unit" if self.units != other.units else ""
 
 
-def fingerprint(units: Units, rows: Positions, values: Floats, scale: Scale) -> Fingerprint:
-    """`rows` and `values` go with the outcome's observations in the order of `units.terms`."""
+def fingerprint(
+    units: Units, rows: Positions, values: Floats, scale: Scale, censored: Positions | None = None
+) -> Fingerprint:
+    """`rows` and `values` go with the observations in the order of `units.terms`, and `censored` picks some."""
     order = np.argsort(rows, kind="stable")
     # A probability does not change when levels are renumbered, as from 0 and 1 to 1 and 2. A density does.
     seen = np.unique(values, return_inverse=True)[1] if scale == "probability" else values.astype(np.float32) + 0.0
@@ -90,6 +89,7 @@ def fingerprint(units: Units, rows: Positions, values: Floats, scale: Scale) -> 
         rows=_digest(rows[order]),
         values=_digest(seen[order]),
         scale=scale,
+        censored=_digest(np.sort(rows[censored])) if censored is not None and len(censored) else "",
         units=_digest(np.concatenate([units.starts, rows])),
     )
 

@@ -16,25 +16,25 @@ class Support:
     upper: Floats
 
 
-def matched(draws: Floats, target: Floats, support: Support) -> tuple[Floats, Floats]:
+def matched(draws: Floats, target: Floats, support: Support, widening: float = 1) -> tuple[Floats, Floats]:
     """The draws, given the target's means and sds on an unbounded scale, and the log Jacobian of each move.
 
-    Swapping the two draw × parameter arrays gives the inverse map.
+    Swapping the two draw × parameter arrays gives the inverse map, unless `widening` multiplies the sds.
     """
     moved, log_jacobian = draws.copy(), np.zeros(len(draws))
     for column, (lower, upper) in enumerate(zip(support.lower, support.upper, strict=True)):
         with np.errstate(all="ignore"):
-            own, wanted = (_unbounded(values[:, column], lower, upper) for values in (draws, target))
-            stretch = wanted.std() / own.std()
+            own, wanted = (unbounded(values[:, column], lower, upper) for values in (draws, target))
+            stretch = widening * wanted.std() / own.std()
         if np.isnan([lower, upper]).any() or not 0 < stretch < np.inf:
             continue
         after = wanted.mean() + stretch * (own - own.mean())
-        moved[:, column] = _bounded(after, lower, upper)
-        log_jacobian += np.log(stretch) + _log_slope(after, lower, upper) - _log_slope(own, lower, upper)
+        moved[:, column] = bounded(after, lower, upper)
+        log_jacobian += np.log(stretch) + log_slope(after, lower, upper) - log_slope(own, lower, upper)
     return moved, log_jacobian
 
 
-def _unbounded(values: Floats, lower: float, upper: float) -> Floats:
+def unbounded(values: Floats, lower: float, upper: float) -> Floats:
     match bool(np.isfinite(lower)), bool(np.isfinite(upper)):
         case True, True:
             return np.log(values - lower) - np.log(upper - values)
@@ -45,7 +45,7 @@ def _unbounded(values: Floats, lower: float, upper: float) -> Floats:
     return values
 
 
-def _bounded(values: Floats, lower: float, upper: float) -> Floats:
+def bounded(values: Floats, lower: float, upper: float) -> Floats:
     match bool(np.isfinite(lower)), bool(np.isfinite(upper)):
         case True, True:
             return lower + (upper - lower) * expit(values)
@@ -56,7 +56,7 @@ def _bounded(values: Floats, lower: float, upper: float) -> Floats:
     return values
 
 
-def _log_slope(values: Floats, lower: float, upper: float) -> Floats:
-    """Of `_bounded`, up to a constant."""
+def log_slope(values: Floats, lower: float, upper: float) -> Floats:
+    """Of `bounded`, up to a constant."""
     bounds = np.isfinite([lower, upper]).sum()
     return values - 2 * np.logaddexp(0, values) if bounds == 2 else values * bounds

@@ -75,6 +75,8 @@ class PriorCheck(Result):
     parameter_count: int
     of_groups: list[str] = []
     """The parameters shown that are effects of single groups, which the data need not narrow."""
+    scaled_by: list[str] = []
+    """The outcomes that the priors take their centre or scale from."""
     violations: list[Violation] = []
     unsimulated: int = 0
     """The datasets that Stan gave up on."""

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayesmake.engine.circle import Circle
-from bayesmake.engine.cmdstan import Generated, Instance
+from bayesmake.engine.cmdstan import Generated, Instance, StanError
 from bayesmake.engine.draws import Draws, Floats
 from bayesmake.engine.forward import Simulated, simulated
+from bayesmake.engine.moved import Moved
 from bayesmake.engine.newdata import layout_of_new
 from bayesmake.engine.observations import Ints, Layout, Observations
 from bayesmake.engine.pointwise import Pointwise, PointwiseReader
@@ -32,9 +33,9 @@ class Observed:
     """For each term, the position of its (first) element in the outcome's variable; −1 if unknown."""
     trials: Floats | None
     grouped: bool
-    """Whether the user's own log-likelihood has other terms than these."""
-    own_scale: bool
-    """Whether the log-likelihood is of these very values, with all constants and any Jacobian."""
+    """Whether the user's own log-likelihood has other terms than these, and is the only one."""
+    groups: Ints | None = None
+    """For each term, the element of the user's own log-likelihood that sums it with others."""
     circle: Circle | None = None
 
 
@@ -80,8 +81,8 @@ class Model:
 
         def described(name: str, found: Observations) -> Observed:
             index = found.positions if found.positions.ndim == 1 else found.positions[:, 0]
-            is_grouped, is_on_own_scale = reader.is_grouped(name), reader.is_on_own_scale(name)
-            return Observed(found.values, index, found.trials, is_grouped, is_on_own_scale, found.circle)
+            is_grouped, groups = reader.is_grouped(name), reader.own_groups(name)
+            return Observed(found.values, index, found.trials, is_grouped, groups, found.circle)
 
         return {name: described(name, found) for name, found in reader.layout.outcomes.items()}
 
@@ -89,6 +90,16 @@ class Model:
         self, draws: Draws, log_lik: bool = False, replicate: bool = False, expected: bool = False
     ) -> dict[str, Pointwise]:
         return self._reader(draws).read(draws, log_lik, replicate, expected)
+
+    def moved(self, name: str, draws: Draws) -> Moved:
+        return Moved(self._runner, self._reader(draws), name, draws)
+
+    def allows(self, draws: Draws) -> bool:
+        """Whether all these values of the parameters are inside their bounds, and have a density."""
+        try:
+            return bool(np.isfinite(self._runner.log_density(draws)).all())
+        except StanError:
+            return False
 
     def log_prior(self, draws: Draws, top_level: bool = False) -> Floats:
         """With `top_level`, without the terms of `Program.group_level`. The user's own `lprior` is taken as it is."""

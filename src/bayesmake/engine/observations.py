@@ -14,8 +14,10 @@ from bayesmake.program.description import Outcome
 from bayesmake.program.protocol import Column, Total
 
 Ints = NDArray[np.intp]
+Flags = NDArray[np.bool_]
 
 _USUAL_ROOM = 200
+_TOO_MANY_FOR_CHANCE = 12
 
 
 def picked(values: Floats, columns: Ints, filler: float = np.nan) -> Floats:
@@ -48,10 +50,19 @@ class Observations:
     expectations: Ints | None = None
     circle: Circle | None = None
     """The turn that its values are written in, if they are angles."""
+    factors: Ints = field(default_factory=lambda: np.empty(0, np.intp))
+    """For each of its terms, the number of the statement behind it."""
+    is_repeated: bool = False
+    """Whether the same data make several of its observations."""
 
     def as_written(self, drawn: Floats) -> Floats:
         """Stan draws an angle in whichever turn is handiest, which need not be that of the data."""
         return drawn if self.circle is None else self.circle.wrapped(drawn)
+
+    @property
+    def is_divided(self) -> bool:
+        """Whether the derived terms serve. One joint density has no parts, which the user's own terms may give it."""
+        return len(self.terms) > (self.outcome.own_log_lik is not None)
 
     @property
     def is_traced(self) -> bool:
@@ -110,9 +121,11 @@ class Layout:
             whole = Observations(outcome.made_of([]), variable, np.arange(variable.size))
             return None if is_unused or has_nothing else whole
         values, positions = self._checked(cells, variable)
-        if len(ran) == 1 and ran[0].is_of_copy and np.bincount(positions + 1)[1:].max(initial=0) > 1:
+        is_expanded = len(ran) == 1 and ran[0].is_of_copy and np.bincount(positions + 1)[1:].max(initial=0) > 1
+        if is_expanded:
             outcome, positions = outcome.model_copy(update={"variable": None}), np.full_like(positions, -1)
-        terms, term_of = np.unique(self._rows[Column.TERM, cells].astype(np.intp) - 1, return_inverse=True)
+        numbered = self._rows[Column.TERM, cells].astype(np.intp) - 1
+        terms, firsts, term_of = np.unique(numbered, return_index=True, return_inverse=True)
         owners, distinct = _owners(term_of, positions)
         grid = _grid(owners[term_of][distinct], np.flatnonzero(distinct))
         is_plain = bool(distinct.all())
@@ -135,6 +148,8 @@ class Layout:
             places if all(factor.has_replicate for factor in ran) else None,
             self._expectations(places, outcome) if outcome.has_expected else None,
             Circle.of(values, turn, *self.bounds.get(outcome.name, ())) if turn > 0 else None,
+            self._factors[cells[firsts]],
+            bool(is_expanded) or _has_each_twice(values[positions < 0]),
         )
 
     def _checked(self, cells: Ints, variable: Floats) -> tuple[Floats, Ints]:
@@ -153,7 +168,13 @@ class Layout:
         return np.where(categories < self._widths[places, None], starts[places, None] + categories, -1)
 
 
-def _owners(term_of: Ints, positions: Ints) -> tuple[Ints, NDArray[np.bool_]]:
+def _has_each_twice(untraced: Floats) -> bool:
+    """Values with no place in the data show only by their multiplicity that they are stated again."""
+    counts = np.unique(untraced, return_counts=True)[1]
+    return len(counts) >= _TOO_MANY_FOR_CHANCE and bool(np.gcd.reduce(counts) > 1)
+
+
+def _owners(term_of: Ints, positions: Ints) -> tuple[Ints, Flags]:
     """The observation of each term, joining terms that share data; and for each cell, whether it is the first."""
     count, known = int(term_of.max()) + 1, np.flatnonzero(positions >= 0)
     _, first, same = np.unique(positions[known], return_index=True, return_inverse=True)

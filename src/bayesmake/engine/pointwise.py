@@ -1,4 +1,4 @@
-"""Replicates, expected values and log-likelihood terms: the user's own where they exist, or else the derived."""
+"""Replicates, expected values and log-likelihood terms: derived, or the user's own."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -59,14 +59,43 @@ class PointwiseReader:
         return self._matched(found.outcome.own_log_lik, found, np.arange(len(found.values)))
 
     def is_grouped(self, name: str) -> bool:
-        return self.layout.outcomes[name].outcome.own_log_lik is not None and self._own_terms(name) is None
+        return self.uses_own_log_lik(name) and self._own_terms(name) is None
 
-    def is_on_own_scale(self, name: str) -> bool:
+    def uses_own_log_lik(self, name: str) -> bool:
+        """Derived terms come first, since a copy of the model block can drift from it, or lack its constants."""
         found = self.layout.outcomes[name]
-        if not found.outcome.own_log_lik or not len(found.terms):
-            return True
-        own, derived = self.own_log_lik(self._sample, name).sum(), found.log_lik(self._sample["log_lik"]).sum()
-        return bool(np.isclose(own, derived, rtol=1e-8, atol=1e-6))
+        return found.outcome.own_log_lik is not None and not found.is_divided
+
+    def _both(self, name: str) -> tuple[Floats, Floats]:
+        return self.own_log_lik(self._sample, name)[0], self.layout.outcomes[name].log_lik(self._sample["log_lik"])[0]
+
+    def own_log_lik_agrees(self, name: str) -> bool:
+        own, derived = self._both(name)
+        return _are_close(own.sum(keepdims=True), derived.sum(keepdims=True))
+
+    def own_groups(self, name: str) -> Ints | None:
+        """For each observation, the element of the user's own log-likelihood that it is added to, if they are sums."""
+        found = self.layout.outcomes[name]
+        if not (found.outcome.own_log_lik and found.is_divided) or self._own_terms(name) is not None:
+            return None
+        own, derived = self._both(name)
+        running = np.cumsum(derived)
+        order = np.argsort(running)
+        ends = order[np.searchsorted(running[order], np.cumsum(own) - 1e-7).clip(max=len(order) - 1)]
+        candidates = [np.searchsorted(ends, np.arange(len(derived)))]
+        if found.is_traced and found.positions.ndim == 1:
+            shape = np.shape(self._runner.data[found.outcome.variable or ""])
+            codes = [self._runner.data[each.name] for each in self._runner.program.data if each.base == "int"]
+            candidates += [np.ravel(each)[found.positions] - 1 for each in codes if np.shape(each) == shape]
+            candidates += np.unravel_index(found.positions, shape) if shape else []
+        for members in candidates:
+            is_in_range = members.min() >= 0 and members.max() < len(own)
+            if is_in_range and _are_close(own, np.bincount(members, derived, len(own))):
+                return members
+        return None
+
+    def own_size(self, name: str) -> int:
+        return self.own_log_lik(self._sample, name).shape[1]
 
     def own_log_lik(self, output: Output, name: str) -> Floats:
         return _own(output, self.layout.outcomes[name].outcome.own_log_lik or "", self._own_terms(name))
@@ -75,7 +104,7 @@ class PointwiseReader:
         layout, writes = self.layout, []
         controls: dict[str, int] = {}
         for name, found in layout.outcomes.items():
-            if log_lik and found.outcome.own_log_lik:
+            if log_lik and found.outcome.own_log_lik and self.uses_own_log_lik(name):
                 writes.append(found.outcome.own_log_lik)
             elif log_lik and len(found.terms):
                 controls |= self._log_lik_controls
@@ -100,7 +129,7 @@ class PointwiseReader:
 
     def _log_lik(self, output: Output, name: str) -> Floats | None:
         found = self.layout.outcomes[name]
-        if found.outcome.own_log_lik:
+        if self.uses_own_log_lik(name):
             return self.own_log_lik(output, name)
         return found.log_lik(output["log_lik"]) if len(found.terms) else None
 
@@ -109,6 +138,10 @@ class PointwiseReader:
         if found.outcome.own_replicate and own is not None:
             return found.as_written(_own(output, found.outcome.own_replicate, own))
         return None if found.cells is None else found.as_written(picked(output["replicate"], found.cells))
+
+
+def _are_close(own: Floats, derived: Floats) -> bool:
+    return bool(np.allclose(own, derived, rtol=1e-8, atol=1e-6))
 
 
 def _own(output: Output, quantity: str, elements: Ints | None) -> Floats:

@@ -54,8 +54,11 @@ class Output:
 
 
 class Runner:
-    def __init__(self, program: Program, data: Mapping[str, Any], seed: int, scratch: Path) -> None:
-        """Kept summaries travel among the data, under our prefix."""
+    def __init__(
+        self, program: Program, data: Mapping[str, Any], seed: int, scratch: Path, is_unbounded: bool = False
+    ) -> None:
+        """Kept summaries travel among the data, under our prefix. `is_unbounded` lifts the bounds of outcomes."""
+        self._is_unbounded = is_unbounded
         self.program, self.data, self.seed, self.scratch = program, data, seed, scratch
         self._kept = np.asarray(data.get(self._kept_name, []), dtype=float)
 
@@ -82,6 +85,7 @@ class Runner:
         settings: dict[str, Any] = dict.fromkeys(CONTROLS, 0) | {"prior": 1, "likelihood": Likelihood.WHOLE} | controls
         kept = self._kept if self.keeps_summaries else np.zeros(settings["summary_room"])
         settings |= {"mask_size": len(mask), "summary_room": len(kept), "keeps_summaries": self.keeps_summaries}
+        settings["unbounded"] = self._is_unbounded
         settings = {name: int(value) for name, value in settings.items()}
         settings |= {"mask": mask, "kept_summaries": kept}
         settings["writes"] = [int(quantity in writes) for quantity in self.program.quantities]

@@ -9,7 +9,7 @@ from bayesmake.engine.cmdstan import StanError
 from bayesmake.engine.draws import Draws, Floats
 from bayesmake.engine.forward import settles
 from bayesmake.engine.pointwise import PointwiseReader
-from bayesmake.engine.runs import Output, Runner
+from bayesmake.engine.runs import Runner
 from bayesmake.program.description import Outcome
 from bayesmake.program.protocol import Likelihood, Total
 
@@ -37,11 +37,10 @@ def _spread(first: Floats, second: Floats) -> tuple[float, bool]:
 def self_check(runner: Runner, reader_of: Callable[[], PointwiseReader], draws: Draws) -> SelfCheck:
     program, some = runner.program, draws.thinned(_DRAWS)
     own_prior = program.own_log_prior is not None
-    has_own_terms = any(outcome.own_log_lik for outcome in program.outcomes)
     try:
         reader = reader_of()
         layout = reader.layout
-        output = runner.run(some, walks=1, sums=1, terms=layout.terms, log_liks=layout.terms * has_own_terms)
+        output = runner.run(some, walks=1, sums=1, terms=layout.terms)
         whole, prior = runner.log_density(some), runner.log_density(some, likelihood=Likelihood.NONE)
     except StanError as refusal:
         finding = f"Nothing that was derived could be checked, so it is left out. Stan said: {refusal}"
@@ -54,6 +53,7 @@ def self_check(runner: Runner, reader_of: Callable[[], PointwiseReader], draws: 
     prior_holds = not program.no_prior and holds and _spread(prior, log_prior)[1]
     findings: list[str] = []
     outcomes = [_with_usable_replicate(found.outcome, reader, findings) for found in layout.outcomes.values()]
+    outcomes = [_with_usable_log_lik(outcome, reader, findings) for outcome in outcomes]
     if not holds:
         said = "".join(f" Stan said: {text}" for text in (layout.complaints or output.generated.complaints)[:1])
         findings.append(
@@ -73,8 +73,6 @@ def self_check(runner: Runner, reader_of: Callable[[], PointwiseReader], draws: 
         outcomes = [
             _without_derived(outcome) if outcome.conditions_on or not holds else outcome for outcome in outcomes
         ]
-    if holds:
-        findings += _disagreements(runner, reader, some, output)
     return SelfCheck(outcomes=outcomes, has_log_prior=own_prior or prior_holds, findings=findings)
 
 
@@ -93,25 +91,12 @@ def _with_usable_replicate(outcome: Outcome, reader: PointwiseReader, findings: 
     return outcome.model_copy(update={"own_replicate": None, "has_replicate": is_derived})
 
 
-def _disagreements(runner: Runner, reader: PointwiseReader, draws: Draws, derived: Output) -> list[str]:
+def _with_usable_log_lik(outcome: Outcome, reader: PointwiseReader, findings: list[str]) -> Outcome:
     """A hand-written log-likelihood is a copy of the model block, and copies drift."""
-    outcomes = reader.layout.outcomes
-    own = {name: found.outcome.own_log_lik for name, found in outcomes.items() if found.outcome.own_log_lik}
-    if not own:
-        return []
-    written, findings = runner.run(draws, writes=own.values()), []
-    for name, quantity in own.items():
-        if len(outcomes[name].terms):
-            total = outcomes[name].log_lik(derived["log_lik"]).sum(axis=1)
-        elif len(outcomes) == 1 and not runner.program.no_prior:
-            total = derived.total(Total.POINTWISE) + derived.total(Total.LUMP)
-        else:
-            continue
-        error, agrees = _spread(reader.own_log_lik(written, name).sum(axis=1), total)
-        if not agrees:
-            how = f"by up to {error:.3g} between draws" if np.isfinite(error) else "as it is not finite at every draw"
-            findings.append(
-                f"The total of `{quantity}` disagrees with the model block's likelihood of `{name}`, {how}. "
-                f"Cross-validation uses `{quantity}` as it is written: correct it, or remove it to have one derived."
-            )
-    return findings
+    if not outcome.own_log_lik or reader.uses_own_log_lik(outcome.name) or reader.own_log_lik_agrees(outcome.name):
+        return outcome
+    findings.append(
+        f"`{outcome.own_log_lik}` disagrees with the model block's likelihood of `{outcome.name}`, with its constants "
+        "and any Jacobian, so it is not used; derived terms are. Correct it, or remove it."
+    )
+    return outcome.model_copy(update={"own_log_lik": None})

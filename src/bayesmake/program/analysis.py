@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from bayesmake.program import priors
+from bayesmake.program import densities, priors
 from bayesmake.program.description import Factor, Outcome, Support
 from bayesmake.program.expansion import adds_to_target, expanded_model, with_fixed_grains
 from bayesmake.program.flow import Flow, variables
@@ -100,9 +100,17 @@ class Analysis:
                 censored=any(found.text.endswith(("_lcdf", "_lccdf")) for found in calls_in(_added(site))),
                 is_of_copy=bool(site.origin and site.origin.copies & set(declared(self.tree.transformed_data))),
                 has_trials=bool(site.family and site.family.trials is not None),
+                known_normalised=densities.is_normalised(site, self.soundness, self.tree.functions),
+                is_mixture=densities.mixed_densities(site, self.origins, self.tree.functions) is not None,
+                weighted=site.weight is not None,
+                has_edge=densities.has_edge(site, self.tree.functions),
+                chosen_by=[text for text in self.names if text in self._choosers(site)],
             )
             for site in self.soundness.terms
         ]
+
+    def _choosers(self, site: Site) -> set[str]:
+        return variables(site.context.control | site.context.reads(site.left), "control", "index")
 
     def _support(self, site: Site) -> Support:
         if site.family is None:
@@ -143,7 +151,26 @@ class Analysis:
             predictors=[name for name in containers if name in used and name not in self.names],
             conditions_on=[name for name in self.names if name in inputs and name in self._data],
             per_observation=self._per_observation(text, sites, variables(reads)),
+            in_priors=text in self._behind_priors(),
+            restated=any(text in self._summarised_by(site) for site in self.soundness.terms if site.outcome != text),
+            limits=densities.limits(self.tree, self.flow),
         )
+
+    def _summarised_by(self, site: Site) -> set[str]:
+        reads = [read for read in site.context.reads(site.left) if read.variable in self._data]
+        return set() if variables(reads, "value") else variables(reads, "summary")
+
+    def _behind_priors(self) -> set[str]:
+        scaled = [read for text in declared(self.tree.transformed_parameters) for read in self.flow.holds[text]]
+        stated = [read for site in self.sites if site.role == "prior" for read in site.reads]
+        return variables(scaled, "summary") | variables(stated)
+
+    @property
+    def moved(self) -> list[str]:
+        """The outcomes whose terms may have to be evaluated at other values."""
+        known = {factor.outcome for factor in self.factors() if factor.has_log_lik}
+        known -= {factor.outcome for factor in self.factors() if not factor.known_normalised}
+        return [text for text in self.names if text not in known or text in self._behind_priors()]
 
     def _per_observation(self, text: str, sites: list[Site], used: set[str]) -> list[str]:
         fixed = self._data | declared(self.tree.transformed_data)

@@ -35,6 +35,23 @@ class Factor(BaseModel):
     censored: bool
     is_of_copy: bool
     """Whether its left side was copied in `transformed data`, which may turn one datum into many observations."""
+    known_normalised: bool = False
+    """Whether the text alone shows each term to be a normalised density, or the probability of a tail."""
+    is_mixture: bool = False
+    """Whether it is bare, and the outcome enters it only on the left of densities."""
+    weighted: bool = False
+    has_edge: bool = False
+    """Whether its support may end at a place that is estimated."""
+    chosen_by: list[str] = []
+    """The outcomes whose values decide whether it runs, or what it is about."""
+
+
+class Limit(BaseModel):
+    """A bound of a parameter that is computed from data."""
+
+    parameter: str
+    side: str
+    sources: list[str]
 
 
 class Outcome(BaseModel):
@@ -58,6 +75,12 @@ class Outcome(BaseModel):
     """The outcome variables that its distribution reads: its own, in a sequential model."""
     per_observation: list[str] = []
     """The parameters that have an element for each of its observations."""
+    in_priors: bool = False
+    """Whether a prior reads it, or a summary of it scales a transformed parameter."""
+    restated: bool = False
+    """Whether a summary of it, such as its mean, is an outcome too."""
+    limits: list[Limit] = []
+    """The bounds that may have been taken from it, in the program or before the data were passed in."""
 
     def made_of(self, factors: list[Factor]) -> "Outcome":
         """The outcome as these statements, and the user's own quantities, describe it."""

@@ -62,14 +62,18 @@ class Soundness:
             return "it is about censored values"
         if not site.can_draw:
             return f"there is no `{site.family.name}_rng` that takes the same arguments"
-        arguments = [arg for place, arg in enumerate(without_glm(site.density).args[1:]) if place != site.family.trials]
-        if self.reads_itself(site, *arguments, *site.limits):
+        if self.depends_on_itself(site):
             return "the distribution depends on the very observation that it describes"
-        if self._is_chosen_by_itself(site):
+        if self.is_chosen_by_itself(site):
             return "which distribution applies depends on the observation itself"
         return None
 
-    def _is_chosen_by_itself(self, site: Site) -> bool:
+    def depends_on_itself(self, site: Site) -> bool:
+        assert site.density and site.family
+        arguments = [arg for place, arg in enumerate(without_glm(site.density).args[1:]) if place != site.family.trials]
+        return self.reads_itself(site, *arguments, *site.limits)
+
+    def is_chosen_by_itself(self, site: Site) -> bool:
         """A test of the observation that all its statements share, such as for a missing code, chooses nothing."""
         others = [other for other in self.terms if other is not site and other.outcome == site.outcome]
         if not others or not self._is_own(site, site.context.control):

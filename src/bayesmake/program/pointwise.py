@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from bayesmake.program.densities import mixed_densities
 from bayesmake.program.flow import variables
 from bayesmake.program.origins import Origins
 from bayesmake.program.printing import atom, show, show_statement
@@ -17,12 +18,17 @@ from bayesmake.program.tree import (
     Command,
     Declare,
     Expanded,
+    Expr,
     If,
     Loop,
+    Node,
     Statement,
+    Tree,
+    declared,
     edited,
     find,
     name,
+    rewritten,
     with_bodies,
 )
 
@@ -60,14 +66,22 @@ def comment(site: Site) -> Code:
     return Code(f"// {show_statement(site.statement)}")
 
 
-def pointwise_walk(
-    model: Body, sites: list[Site], origins: Origins, in_groups: list[Site], parameters: set[str]
-) -> Statement:
-    factors = [site for site in sites if site.role == "terms"]
+def pointwise_walk(tree: Tree, sites: list[Site], origins: Origins, in_groups: list[Site]) -> Statement:
+    factors, parameters = [site for site in sites if site.role == "terms"], set(declared(tree.parameters))
+    tests = [test for site in factors if (test := mixed_densities(site, origins, tree.functions))]
+
+    def blank(node: Node) -> Node:
+        """A mixture is normalised if it comes to 1 when each of its densities is replaced by that density's total."""
+        if not (isinstance(node, Expr) and any(test(node) for test in tests)):
+            return node
+        left = node.args[0]
+        total = atom(left) if left.is_scalar else f"sum({flat_text(left)})"
+        return Expr("choice", "", (name("$blanks"), name(f"(1.0 - $blanks) * {total}"), node))
 
     def at_site(site: Site) -> Body:
         if site.role == "terms":
-            term = Term(site, factors.index(site) + 1)
+            recorded = site if site.density else replace(site, statement=rewritten(site.statement, blank))
+            term = Term(recorded, factors.index(site) + 1)
             lines = [_recorded(term, factors.index(site) + 1)]
             if variables(site.context.control) & parameters:
                 outcome = [factor.outcome for factor in factors].index(site.outcome)
@@ -83,7 +97,7 @@ def pointwise_walk(
         name("$walks"),
         (
             Code("int $term = 0;\nint $cell = 0;\nint $expectation = 0;\nvector[$terms] $each;"),
-            *walked(model, sites, origins, at_site),
+            *(rewritten(statement, blank) for statement in walked(tree.model, sites, origins, at_site)),
             Code(
                 f"""
                 if ($log_liks) $log_lik = $each;

@@ -13,6 +13,7 @@ CONTROLS = {
     "replicates": "how many replicated values to write",
     "expectations": "how many expected values to write",
     "layout_room": "room to say which observation each term is about",
+    "blanks": "1: each density inside a mixture is 1; 2: its log is minus the sum of its observations",
     "passes": "the most passes that a forward simulation may take",
     "keeps_summaries": "1: summaries of the data take their kept values",
     "summary_room": "",

@@ -12,6 +12,7 @@ from bayesmake.program.tree import (
     Declare,
     Expr,
     Increment,
+    Loop,
     Statement,
     Tilde,
     Tree,
@@ -46,6 +47,8 @@ class Site:
     origin: Origin | None = None
     outcome: str | None = None
     can_draw: bool = False
+    rescaled: tuple[Expr, Origin] | None = None
+    """For a bare term whose densities are of a transformed observation: that value, and its transform."""
 
     @property
     def value(self) -> Expr:
@@ -196,6 +199,11 @@ class Classifier:
         for site in bare:
             if site not in varying and not (site.outcome and site.outcome in in_pieces):
                 site.role, site.outcome, site.origin = "constant", None, None
+        for site in bare:
+            beside = [other for other in self.sites if other is site or share_a_loop(site, other)]
+            has_own_jacobian = any(site.outcome in variables(other.reads, "value") for other in beside)
+            if site.outcome and not has_own_jacobian:
+                site.rescaled = self._rescaled(site)
         # Data that a program models nowhere else must be what its one doubtful statement is about.
         doubtful = [site for site in self.sites if site.role == "unknown"]
         is_alone = len(doubtful) == 1 and not any(site.role in ("terms", "lump") for site in self.sites)
@@ -204,6 +212,17 @@ class Classifier:
         for site in self.sites:
             if site.role == "prior" and self._imputes_censored(site):
                 site.role = "unknown"
+
+    def _rescaled(self, site: Site) -> tuple[Expr, Origin] | None:
+        """A mixture for `log(y[n])` is a density of `y[n]` only with a Jacobian, which the program may leave out."""
+        scope = site.context.loops[-1].body if site.context.loops else (site.statement,)
+        traced = {found.args[0]: self._origins.of(found.args[0]) for found in calls_in(*scope) if is_density(found)}
+        lefts = [(left, origin) for left, origin in traced.items() if origin and origin.variable == site.outcome]
+        if len(lefts) != 1 or not (site.left and site.left.is_scalar and lefts[0][0].is_scalar):
+            return None
+        out_of_sight = {each.name for each in find(Statement, *scope) if isinstance(each, Declare | Loop)}
+        is_visible = not names_in(lefts[0][0]) & (out_of_sight - set(declared(scope)))
+        return lefts[0] if is_visible and lefts[0][1].steps else None
 
     def _imputes_censored(self, site: Site) -> bool:
         """Whether bounded parameters stand in for observations: their bound is then data too."""

@@ -112,7 +112,9 @@ class Term:
         """With every constant, and on the scale of the data variable."""
         site, (lower, upper) = self.site, self.site.limits
         if not site.density:
-            return show(with_constants(site.value))
+            jacobian = site.rescaled[1].log_jacobian(atom(site.rescaled[0])) if site.rescaled else []
+            value = with_constants(site.value)
+            return " + ".join([atom(value), *(f"({part})" for part in jacobian)]) if jacobian else show(value)
         given = [self.left, *self.arguments]
         text = show(call(self._function, *(map(_as_slice, given) if self._takes_slices else given)))
         if lower and upper:
@@ -120,8 +122,8 @@ class Term:
         elif lower or upper:
             text += f" - {self._at('lccdf', self._below(lower)) if lower else self._at('lcdf', upper or self.left)}"
         if site.origin and self._function.endswith("_lpdf"):
-            value = atom(self.left) if self.left.is_scalar else flat_text(self.left)
-            for part in site.origin.log_jacobian(value):
+            left = atom(self.left) if self.left.is_scalar else flat_text(self.left)
+            for part in site.origin.log_jacobian(left):
                 if not self.left.is_scalar:
                     part = f"sum(rep_vector(0, num_elements({show(self.left)})) + {part})"
                 text += f" - {part[1:]}" if part.startswith("-") else f" + {part}"

@@ -48,8 +48,10 @@ def _why_unranked(job: Job, fit: FitStatus) -> str:
     diagnostics = json.loads((job.results.fit(fit.model, fit.dataset) / "diagnostics.json").read_bytes())
     if diagnostics["verdict"] == "fail":
         return "its draws failed the convergence checks"
-    state = fit.steps["loo"].state
-    return {"done": "", "inapplicable": "cross-validation does not apply to it"}.get(state, "cross-validation failed")
+    status = fit.steps["loo"]
+    if status.state == "inapplicable":
+        return f"it has no elpd. {status.message.rstrip('.')}"
+    return "" if status.state == "done" else "cross-validation failed"
 
 
 def _entries(job: Job, fit: FitStatus) -> list[Entry]:

@@ -9,9 +9,11 @@ import pandas as pd
 
 from bayesmake.checks.loo_units import OBSERVATION, Fingerprint, Positions, Scale, Units, fingerprint
 from bayesmake.engine.model import Observed
+from bayesmake.engine.observations import Flags
 from bayesmake.errors import NotApplicable, UserError
 from bayesmake.program.description import Outcome
 from bayesmake.steps.fit import StoredFit
+from bayesmake.steps.loo_densities import Densities
 
 _MOST_UNITS = 1_000_000
 _TOO_MANY_FOR_CHANCE = 8
@@ -57,27 +59,38 @@ def subject_of(fit: StoredFit, outcome: Outcome, observed: Observed, by: str | N
             place = fit.bound.places(variable, index[counted][members < 0][:1])[0]
             raise UserError(f"`loo.by`: `{by}` is missing at {place}. Fill it in, or leave the row out with `where:`.")
         levels = [f"{level:.12g}" if isinstance(level, float) else str(level) for level in found]
+    elif observed.groups is not None:
+        members, found = pd.factorize(observed.groups[counted])
+        by, levels = outcome.own_log_lik, [str(element + 1) for element in found]
     else:
         members = pd.factorize(index[counted])[0]
     units = Units.gather(by or OBSERVATION, counted, members)
+    firsts = units.terms[units.starts]
+    _check_number(_as_written(outcome, terms, by, len(levels)) if observed.grouped else units)
+
+    def place_of(term: int) -> str:
+        is_placed = is_known and not observed.grouped
+        return fit.bound.places(variable, index[[term]])[0] if is_placed else f"term {term + 1}"
+
+    densities = Densities(fit, outcome, np.arange(terms) if observed.grouped else units.terms, place_of)
+    is_event = densities.verified()
+    scale = _scale(fit, outcome, densities, is_event)
+    is_marked = not observed.grouped and (outcome.censored or scale == "partly censored density")
     identity = fingerprint(
         units,
         (rows if has_rows else index)[units.terms],
         np.asarray(observed.values)[units.terms],
-        _scale(fit, outcome),
+        scale,
+        np.flatnonzero(is_event) if is_marked else None,
     )
-    if not observed.own_scale:
-        identity.unverified = fit.job.model
-    firsts = units.terms[units.starts]
 
     def places(chosen: Positions) -> list[str]:
-        if observed.grouped or not is_known:
+        if observed.grouped or not (is_known or by):
             return [f"{outcome.own_log_lik or 'term'} {unit + 1}" for unit in chosen]
         return [f"{by} {levels[unit]}" for unit in chosen] if by else fit.bound.places(variable, index[firsts[chosen]])
 
     if observed.grouped:
-        units, identity = _as_written(outcome, terms, by, len(levels), identity)
-    _check_number(units)
+        units, identity.units = _as_written(outcome, terms, by, len(levels)), f"{terms} terms as written"
     by_row = has_rows and not by and not observed.grouped
     return Subject(
         outcome=outcome,
@@ -88,20 +101,22 @@ def subject_of(fit: StoredFit, outcome: Outcome, observed: Observed, by: str | N
         positions=rows[firsts] if by_row else np.arange(1, len(units) + 1),
         fingerprint=identity,
         own_parameters=_own_parameters(fit, outcome, units, levels),
-        can_hold_out=not observed.grouped,
+        can_hold_out=bool(densities.factors),
     )
 
 
-def _scale(fit: StoredFit, outcome: Outcome) -> Scale:
+def _scale(fit: StoredFit, outcome: Outcome, densities: Densities, is_event: Flags) -> Scale:
     is_whole = any(each.name == outcome.variable and each.base == "int" for each in fit.program.data)
     if outcome.support != "continuous" and (outcome.support != "multivariate" or is_whole):
         return "probability"
-    return "partly censored density" if outcome.censored else "density"
+    if densities.choice or any(factor.distribution == "wiener" for factor in densities.factors):
+        return "joint density of a choice and its time"
+    if is_event.all() and not outcome.censored:
+        return "probability"
+    return "partly censored density" if is_event.any() else "density"
 
 
-def _as_written(
-    outcome: Outcome, terms: int, by: str | None, levels: int, identity: Fingerprint
-) -> tuple[Units, Fingerprint]:
+def _as_written(outcome: Outcome, terms: int, by: str | None, levels: int) -> Units:
     """The user's own pointwise terms are other than the observations, so they are the only units there are."""
     if by and levels != terms:
         raise NotApplicable(
@@ -109,8 +124,7 @@ def _as_written(
             f"{levels:,} levels of `{by}`. Remove it from the program to have it derived."
         )
     each = np.arange(terms)
-    units = Units.gather(by or outcome.own_log_lik or "term", each, each)
-    return units, identity.model_copy(update={"units": f"{terms} terms as written"})
+    return Units.gather(by or outcome.own_log_lik or "term", each, each)
 
 
 def _check_number(units: Units) -> None:

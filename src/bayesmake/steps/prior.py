@@ -13,6 +13,7 @@ from bayesmake.engine.forward import Simulated
 from bayesmake.errors import Interrupted, NotApplicable, UserError
 from bayesmake.program.description import Outcome
 from bayesmake.report.numbers import count, fixed, listed
+from bayesmake.steps import double_use
 from bayesmake.steps.fit import StoredFit
 from bayesmake.steps.job import Job
 from bayesmake.steps.predictive_terms import (
@@ -30,6 +31,7 @@ _CHAINS, _DRAWS, _ATTEMPTS = 2, 1000, 2
 
 def run(job: Job) -> None:
     fit, asked = StoredFit(job), job.settings["options"].draws
+    _require_priors_before_data(fit)
     _require_proper_priors(fit)
     settings = SamplerSettings(
         chains=_CHAINS,
@@ -44,12 +46,28 @@ def run(job: Job) -> None:
             raise
         raise NotApplicable(f"The priors could not be sampled without the data. {error}") from error
     result = _updates(fit, prior.draws)
+    result.scaled_by = [fit.name_of(outcome) for outcome in fit.outcomes if outcome.in_priors]
     _judge_sampling(result, prior)
     try:
         _simulate(result, fit, prior.draws, asked)
     except NotApplicable as reason:
         result.notes.append(f"No data are simulated from the priors. {reason}")
     job.save_details(result)
+
+
+def _require_priors_before_data(fit: StoredFit) -> None:
+    for outcome in fit.outcomes:
+        name = f"`{fit.name_of(outcome)}`"
+        for limit in double_use.limits_from(fit, outcome):
+            raise NotApplicable(
+                f"The {limit.side} bound of `{limit.parameter}` is taken from {name}, so without its likelihood the "
+                "program has still seen the data, and what is left is no prior."
+            )
+        if double_use.informs_priors(fit, outcome):
+            raise NotApplicable(
+                f"A prior is computed from {name}, and is narrow enough to sway the fit, so without its likelihood the "
+                "program has still seen the data. Widen that prior, or write it without the outcome."
+            )
 
 
 def _require_proper_priors(fit: StoredFit) -> None:

@@ -84,9 +84,11 @@ def _estimate(loo: OutcomeLoo, is_first: bool) -> str:
 
 def _reliability(loo: OutcomeLoo) -> str:
     limit, high = fixed(loo.pareto_k.threshold, 2), loo.n - loo.pareto_k.good
+    if loo.all_refitted:
+        how = f"{loo.refits}-fold cross-validation" if loo.method == "k-fold" else "an exact refit without each"
+        return f"Importance sampling would flatter this model, so the elpd comes from {how}."
     if not high:
-        is_misleading = loo.own_parameters and loo.unit == OBSERVATION
-        return f"Every Pareto k is below {limit}{'' if is_misleading else ', so the estimate is reliable'}."
+        return f"Every Pareto k is below {limit}{'' if loo.own_parameters else ', so the estimate is reliable'}."
     found = f"Pareto k is above {limit} for {units(high, loo.unit)}"
     if not loo.repaired:
         return f"{found}."
@@ -104,7 +106,7 @@ def _attention(loo: OutcomeLoo) -> list[str]:
             f"{units(loo.unrepaired, loo.unit)}, and {loo.why_unrepaired}."
         )
     swaying = [each for each in loo.influential if each.pareto_k > loo.pareto_k.threshold and each.p_loo > _SWAYS]
-    if swaying and not loo.own_parameters:
+    if swaying and not loo.own_parameters and not loo.all_refitted:
         places = listed([each.place for each in swaying[:3]] + ["others"] * (len(swaying) > 3))
         sentences.append(
             f"`{loo.outcome}` at {places} sways the posterior strongly (Pareto k {'up to ' * (len(swaying) > 1)}"
@@ -123,13 +125,8 @@ def _notes(loo: OutcomeLoo) -> list[str]:
     notes, unit = [], one_unit(loo.unit)
     if loo.own_parameters:
         names = listed(loo.own_parameters, code=True)
-        caution = (
-            "That makes importance sampling misleading, and too favourable to the model even where Pareto k is low; "
-            "integrate the parameter out if you can. "
-        )
         notes.append(
             f"Each {unit} has its own parameter{'s' * (len(loo.own_parameters) > 1)} ({names}). "
-            f"{caution if loo.unit == OBSERVATION else ''}"
             f"The elpd is that of a new {unit}, of which nothing is known but the population it comes from, and high "
             "Pareto k are to be expected."
         )

@@ -55,6 +55,7 @@ def section(result: PriorCheck, canvas: Canvas) -> Section:
         title="Prior checks",
         lead=paragraphs(
             [
+                *([_scaled(result)] if result.scaled_by else []),
                 *map(_finding, result.outcomes),
                 *(
                     f"In {count(broken.datasets)} of {count(result.datasets)} simulated datasets, "
@@ -68,6 +69,13 @@ def section(result: PriorCheck, canvas: Canvas) -> Section:
         ),
         attention=_alarms(result),
         blocks=blocks,
+    )
+
+
+def _scaled(result: PriorCheck) -> str:
+    return (
+        f"These priors take their centre or scale from the observed {listed(result.scaled_by, code=True)}, so they are "
+        "not what was known before the data, and their agreement with the data is no evidence for them."
     )
 
 

@@ -1,0 +1,130 @@
+"""An outcome's terms at other values of its observations, found by running the program on changed data.
+
+This asks nothing more of the compiler, and whatever the program computes from the outcome follows the change.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayesmake.engine.cmdstan import StanError
+from bayesmake.engine.draws import Draws, Floats
+from bayesmake.engine.observations import Flags, Ints, Observations
+from bayesmake.engine.pointwise import PointwiseReader
+from bayesmake.engine.runs import Runner
+from bayesmake.program.protocol import Column, Total
+
+_MOST_TERMS_A_BRANCH = 3
+
+
+@dataclass(frozen=True)
+class Moved:
+    runner: Runner
+    reader: PointwiseReader
+    name: str
+    draws: Draws
+    may_branch: bool = False
+    """Whether other data than the outcome have changed, and may choose other statements."""
+
+    @property
+    def found(self) -> Observations:
+        return self.reader.layout.outcomes[self.name]
+
+    @cached_property
+    def _variable(self) -> Floats:
+        return np.asarray(self.runner.data.get(self.found.outcome.variable or "", []), float)
+
+    @property
+    def is_whole(self) -> bool:
+        return any(each.name == self.found.outcome.variable and each.base == "int" for each in self.runner.program.data)
+
+    @cached_property
+    def positions(self) -> Ints | None:
+        """For each term, its place in the variable or a row of places filled up with −1. None if that is not known."""
+        if self.found.is_divided:
+            return self.found.positions if self.found.is_traced else None
+        if not self.found.outcome.own_log_lik:
+            return np.arange(self._variable.size)
+        every, terms = np.arange(self._variable.size), self.reader.own_size(self.name)
+        if terms == every.size:
+            return every
+        return every.reshape(terms, -1) if self._variable.shape[:1] == (terms,) else None
+
+    @cached_property
+    def values(self) -> Floats:
+        assert self.positions is not None
+        return np.append(self._variable, np.nan)[self.positions]
+
+    def _with(self, chosen: Ints, values: Floats, keeps_summaries: bool) -> Runner:
+        assert self.positions is not None
+        runner, changed, name = self.runner, np.append(self._variable, 0), self.found.outcome.variable or ""
+        changed[self.positions[chosen]] = values
+        changed = changed[:-1].reshape(self._variable.shape)
+        data = {**runner.data, name: changed.astype(int) if self.is_whole else changed}
+        data = runner.keeping(data, self.reader.layout.summaries) if keeps_summaries else data
+        return Runner(runner.program, data, runner.seed, runner.scratch, is_unbounded=True)
+
+    def log_liks(self, chosen: Ints, values: Floats, keeps_summaries: bool = True) -> Floats:
+        """Draw × term, once the chosen terms' observations have these values. It is −∞ where Stan refuses them."""
+        try:
+            terms = self._terms(self._with(chosen, values, keeps_summaries))
+        except StanError:
+            return np.full((self.draws.count, len(self.values)), -np.inf)
+        return np.where(np.isnan(terms), -np.inf, terms)
+
+    def of(self, chosen: Ints) -> Callable[[Floats], Floats]:
+        """The chosen terms, as a function of their observations."""
+        return lambda values: self.log_liks(chosen, values)[:, chosen]
+
+    def summed_over(self, choice: str, chosen: Ints) -> Callable[[Floats], Floats]:
+        """The same, added up over the codes of a variable that is shaped like the outcome."""
+        assert self.positions is not None
+        runner, codes, each = self.runner, np.asarray(self.runner.data[choice]), []
+        for code in np.unique(codes):
+            changed = codes.copy()
+            changed.flat[self.positions[chosen]] = code
+            other = Runner(runner.program, {**runner.data, choice: changed}, runner.seed, runner.scratch)
+            each.append(replace(self, runner=other, may_branch=True).of(chosen))
+        return lambda values: np.logaddexp.reduce([terms(values) for terms in each])
+
+    def log_density(self, chosen: Ints, values: Floats, keeps_summaries: bool = True, **controls: int) -> Floats:
+        try:
+            return self._with(chosen, values, keeps_summaries).log_density(self.draws, (), **controls)
+        except StanError:
+            return np.full(self.draws.count, -np.inf)
+
+    def mixes_to_one(self) -> Flags:
+        """For each term, whether its densities' weights come to 1, with each value counted once on every path.
+
+        A row counts up to its own length, beyond which it is padding.
+        """
+        terms, rows = self.reader.layout.terms, self.found.values.reshape(len(self.found.values), -1)
+        outputs = (self.runner.run(self.draws, walks=1, terms=terms, log_liks=terms, blanks=mode) for mode in (1, 2))
+        weights, counted = (self.found.log_lik(output["log_lik"]) for output in outputs)
+        is_each_once = np.isclose(counted[:, :, None], -rows.cumsum(axis=1), rtol=1e-9, atol=1e-6).any(axis=2)
+        return np.all((np.abs(weights) < 1e-6) & is_each_once, axis=0)
+
+    def _terms(self, runner: Runner) -> Floats:
+        layout, found, factors = self.reader.layout, self.found, runner.program.factors
+        if not found.is_divided:
+            output = runner.run(self.draws, writes=[found.outcome.own_log_lik or ""])
+            return self.reader.own_log_lik(output, self.name)
+        if not self.may_branch and not any(self.name in factor.chosen_by for factor in factors):
+            return found.log_lik(runner.run(self.draws, walks=1, terms=layout.terms, log_liks=layout.terms)["log_lik"])
+        # Other statements may now run, so the terms are traced to their observations again.
+        room = _MOST_TERMS_A_BRANCH * layout.cells
+        output = runner.run(self.draws, walks=1, terms=room, log_liks=room, layout_room=room)
+        owner = np.full(self._variable.size + 1, -1)
+        owner[found.positions.T] = np.arange(len(found.values))
+        is_ours = np.array([factor.outcome == self.name for factor in factors])
+        result = np.full((self.draws.count, len(found.values)), np.nan)
+        for draw in np.flatnonzero(output.total(Total.CELLS) <= room):
+            cells = output["layout"][draw].reshape(len(Column), -1)[:, : int(output.total(Total.CELLS)[draw])]
+            factor, term, position = np.nan_to_num(cells[[Column.FACTOR, Column.TERM, Column.POSITION]]).astype(int) - 1
+            kept = np.flatnonzero(is_ours[factor] & (position >= 0) & (owner[position] >= 0))
+            kept = kept[np.unique(term[kept], return_index=True)[1]]
+            owners = owner[position[kept]]
+            result[draw, owners] = np.bincount(owners, output["log_lik"][draw, term[kept]])[owners]
+        return result

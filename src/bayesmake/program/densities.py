@@ -1,0 +1,87 @@
+"""What the text of a program shows of whether its terms are normalised, and of where else an outcome is used."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from bayesmake.program.description import Limit
+from bayesmake.program.distributions import definition, is_density, parts_of
+from bayesmake.program.flow import Flow, variables
+from bayesmake.program.obstacles import Soundness
+from bayesmake.program.origins import Origins, flat
+from bayesmake.program.sites import Site, same_distribution
+from bayesmake.program.tree import Body, Code, Declare, Expr, Tree, declared, name, names_in
+
+_WITH_EDGES = ("uniform", "pareto", "pareto_type_2", "wiener")
+
+
+def _is_built_in(expr: Expr, functions: Body) -> bool:
+    return parts_of(expr) is not None and definition(functions, expr.text, expr.args) is None
+
+
+def is_normalised(site: Site, soundness: Soundness, functions: Body) -> bool:
+    """Whether it is one of Stan's densities or tail probabilities, and the observation has no other part in it."""
+    if not _is_built_in(site.value, functions):
+        return False
+    if has_edge(site, functions) and site.outcome in variables(site.argument_reads, "value"):
+        return False
+    rivals = [other for other in soundness.terms if other is not site and other.outcome == site.outcome]
+    if soundness.is_chosen_by_itself(site):
+        # Only censoring shares out one distribution: a tail stands in for the values that it covers.
+        is_tail = not is_density(site.value)
+        return all(
+            same_distribution(*((site, other) if is_tail else (other, site)))
+            if is_tail == is_density(other.value)
+            else is_tail and _is_built_in(other.value, functions)
+            for other in rivals
+        )
+    return not is_density(site.value) or (site.density is not None and not soundness.depends_on_itself(site))
+
+
+def has_edge(site: Site, functions: Body) -> bool:
+    """Whether its support may end at a place that is estimated."""
+    return any(site.limits) or not _is_built_in(site.value, functions) or site.value.text.startswith(_WITH_EDGES)
+
+
+def mixed_densities(site: Site, origins: Origins, functions: Body) -> Callable[[Expr], bool] | None:
+    """If the outcome enters a bare term only on the left of densities, a test for those that are known to make 1."""
+    ways = {read.way for read in site.reads if read.variable == site.outcome}
+    if site.density or ways != {"stated"}:
+        return None
+
+    def is_one_of_them(expr: Expr) -> bool:
+        is_plain = is_density(expr) and _is_built_in(expr, functions) and not expr.text.startswith("wiener")
+        origin = origins.of(expr.args[0]) if is_plain and flat(expr.args[0]) else None
+        is_of_its_kind = site.left is not None and expr.text.endswith("mf") == (site.left.type.element == "int")
+        return origin is not None and origin.variable == site.outcome and not origin.steps and is_of_its_kind
+
+    return is_one_of_them
+
+
+def limits(tree: Tree, flow: Flow) -> list[Limit]:
+    found = []
+    for text, variable in declared(tree.parameters).items():
+        for side in ("lower", "upper"):
+            used = names_in(variable.shape.bound(side))
+            behind = variables(read for each in used for read in flow.holds.get(each, ()))
+            if sources := [source for source in declared(tree.data) if source in behind]:
+                found.append(Limit(parameter=text, side=side, sources=sources))
+    return found
+
+
+def with_loose_bounds(data: Body, outcomes: list[str]) -> Body:
+    """The data block, with a switch that lifts the outcomes' bounds: a density may have mass beyond them."""
+
+    def loosened(variable: Declare) -> Declare:
+        is_whole = variable.shape.element == "int"
+        ends = {"lower": "-2147483647", "upper": "2147483647"}
+        ends = ends if is_whole else {"lower": "negative_infinity()", "upper": "positive_infinity()"}
+        bounds = tuple(
+            replace(bound, args=(Expr("choice", "", (name("$unbounded"), name(ends[bound.text]), bound.args[0])),))
+            if bound.text in ends and bound.args[0].is_scalar
+            else bound
+            for bound in variable.shape.bounds
+        )
+        return replace(variable, shape=replace(variable.shape, bounds=bounds))
+
+    loose = tuple(loosened(each) if isinstance(each, Declare) and each.name in outcomes else each for each in data)
+    return data if loose == data else (Code("int $unbounded;  // added by bayesmake; 0 keeps the bounds"), *loose)
