@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from bayesmake.program.analysis import Analysis
+from bayesmake.program.densities import with_loose_bounds
 from bayesmake.program.modes import KEPT_TERMS, switchable
 from bayesmake.program.own import quantities_of
 from bayesmake.program.pointwise import copies_in, pointwise_walk
@@ -32,7 +33,7 @@ def derived_tree(analysis: Analysis) -> Tree:
     has_parameters = any(variable.shape.type.rank == 0 for variable in declared(tree.parameters).values())
     return Tree(
         functions=(*tree.functions, *_functions(analysis)),
-        data=(*tree.data, _controls(len(quantities_of(tree)))),
+        data=(*with_loose_bounds(tree.data, analysis.moved), _controls(len(quantities_of(tree)))),
         transformed_data=_transformed_data(analysis),
         parameters=tree.parameters if has_parameters else (*tree.parameters, Code("array[$dummy] real $unused;")),
         transformed_parameters=tree.transformed_parameters,
@@ -100,8 +101,7 @@ def _generated_quantities(analysis: Analysis) -> Body:
         lines.append(f"vector[$passes ? {simulation.size} : 0] $simulated;")
     walks: list[Statement] = [simulation.walk] if simulation.walk else []
     if analysis.derives:
-        parameters = set(declared(tree.parameters))
-        walks.insert(0, pointwise_walk(tree.model, analysis.sites, analysis.origins, analysis.in_groups, parameters))
+        walks.insert(0, pointwise_walk(tree, analysis.sites, analysis.origins, analysis.in_groups))
     return (Code("\n".join(lines)), *_own_quantities(tree), *[Code("\n".join(filling))] * bool(filling), *walks)
 
 
