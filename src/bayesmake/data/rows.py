@@ -50,13 +50,14 @@ def with_column(dataset: Dataset, name: str, expression: str, memory: Memory) ->
 def recounted(dataset: Dataset, settings: DatasetSettings) -> Dataset:
     """With the `columns` that count rows made afresh, for the rows that a model is left with."""
     stale: set[str] = set()
+    memory = dataset.memory if dataset.memory.frozen else Memory({**dataset.memory.found})
     for name, expression in settings.columns.items():
         node = dataset.parse(str(expression))
         if name in dataset.history.roots and ("count" in functions_in(node) or stale.intersection(names_in(node))):
             with dataset.blaming(f"`columns.{name}: {expression}`"):
-                dataset = with_column(dataset, name, str(expression), Memory())
+                dataset = with_column(dataset.as_read([name]), name, str(expression), memory)
             stale.add(name)
-    return dataset
+    return replace(dataset, memory=memory)
 
 
 def groups_of(dataset: Dataset, column: str, key: str) -> Value:
@@ -131,7 +132,8 @@ def find_gaps(dataset: Dataset, expressions: Iterable[Node]) -> Gaps:
 def new_rows(rows: Dataset | pd.DataFrame, training: Dataset, settings: DatasetSettings) -> Dataset:
     """New rows with the training data's `columns`, under its means, scales and levels.
 
-    A column whose ingredients the rows lack is left out: it may be an outcome, or unused.
+    A column whose ingredients the rows lack is left out: it may be an outcome, or unused. Any other that cannot be
+    made is an error only where it is used.
     """
     if isinstance(rows, pd.DataFrame):
         table, own = tidy_frame(rows), training.as_read()
@@ -153,13 +155,15 @@ def new_rows(rows: Dataset | pd.DataFrame, training: Dataset, settings: DatasetS
         for name, value in training.values.items()
         if name not in dataset and isinstance(value, Value) and value.data.size == 1 and name not in settings.columns
     }
-    lent = replace(dataset, values=constants | dataset.values)
+    lent = replace(dataset, values=constants | dataset.values, memory=training.memory.freeze())
     for name, expression in settings.columns.items():
-        with lent.blaming(f"`columns.{name}: {expression}` of the training data"):
-            try:
-                lent = with_column(lent, name, str(expression), training.memory.freeze())
-            except UnknownName:
-                continue
+        try:
+            lent = with_column(lent, name, str(expression), lent.memory)
+        except BadValue as error:
+            # The file's own column must not pass for the one that should have replaced it.
+            if not isinstance(error, UnknownName) or (name in lent and name + AS_READ in training):
+                reason = f"is `{expression}` under the training data's `columns`, and {lent.explained(error)}"
+                lent = lent.with_value(name, Unusable(reason))
     return replace(lent, values={name: value for name, value in lent.values.items() if name not in constants})
 
 

@@ -90,7 +90,10 @@ class Binding:
         if self.dataset.table is None:
             return
         nodes = [
-            node for variable in self.needing_values() if variable.source for node in variable.source.columns.values()
+            self.memory_for(variable).for_gaps(node, f"{variable.name}.{text}")
+            for variable in self.needing_values()
+            if variable.source
+            for text, node in variable.source.columns.items()
         ]
         nest_by = self.settings.nest_by
         gaps = find_gaps(self.dataset, [*nodes, *([self.dataset.parse(nest_by)] if nest_by else [])])
