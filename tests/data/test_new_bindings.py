@@ -21,6 +21,7 @@ def new(tmp_path, block, training, rows, data=None, parameters="vector[J] a", **
         (DATES, "1970-01-11 12:00:00", 10.5),
         (DATES, "1970-01-11", 10),
         (TIMES, "1970-01-11", 864_000),
+        (TIMES.replace("06:", "00:"), "1970-01-11 12:00:00", 907_200),
         (TIMES, "1970-01-11 00:00:00", 864_000),
     ],
 )
@@ -33,6 +34,10 @@ def test_they_do_so_before_columns_are_made_of_them(tmp_path):
     assert bound.values["when"].tolist() == [9.5]
     trained = binder(LINE, written(tmp_path, TIMES), outcomes=["y"])
     assert trained.new(pd.DataFrame({"when": pd.to_datetime(["1970-01-02"])})).values["when"].tolist() == [86_400]
+
+
+def test_the_date_of_a_new_time_is_a_whole_day(tmp_path):
+    assert new(tmp_path, LINE, DATES, "when\n1970-01-11 12:00:00\n", {"when": "as.Date(when)"}).values["when"] == [10]
 
 
 def test_a_number_is_no_date(tmp_path):

@@ -297,7 +297,9 @@ def _as_date(x: Value, format: Value | None = None, origin: Value | None = None)
     # For a number, R's second argument is the day that it counts from.
     start = (origin or format) if x.kind == "number" else None
     days = 0 if start is None else single(_as_date(start), "`origin`")
-    return x.holding(x.data // SECONDS_A_DAY if x.kind == "time" else x.data + days, "date")
+    # New rows may have times, as fractions of a day, where the training data had dates.
+    whole = x.data // SECONDS_A_DAY if x.kind == "time" else x.data // 1 if x.kind == "date" else x.data + days
+    return x.holding(whole, "date")
 
 
 def _relabelled(change: Callable[[str], str]) -> Function:

@@ -130,6 +130,11 @@ def _as_character(number: float, kind: Kind) -> str:
     return min(np.format_float_positional(short, trim="-"), np.format_float_scientific(short, trim="-"), key=len)
 
 
+def as_time(value: Value) -> Value:
+    """What a file gives as times stays times, even if all of them fall at midnight."""
+    return value.holding(value.data * SECONDS_A_DAY, "time") if value.kind == "date" else value
+
+
 def as_factor(value: Value) -> Value:
     """Levels for the values that occur, in their own order. Numbers that are spelled alike are one level."""
     if value.is_coded:

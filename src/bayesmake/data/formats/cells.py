@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.formats.codes import are_identifiers, as_ticks, has_dittos, twins_in
 from bayesmake.data.table import Column, Legend, Table, column_name, table_of, tidy
-from bayesmake.data.value import LARGEST_EXACT, Value, from_series, spelled
+from bayesmake.data.value import LARGEST_EXACT, Value, as_time, from_series, spelled
 
 ROWS_SEARCHED = 60
 
@@ -244,4 +244,5 @@ def _dates(cells: Strings) -> Value | None:
             continue
     if not fits or not all(fit.equals(fits[0]) for fit in fits):
         return None
-    return from_series(tidy(pd.Series(fits[0].take(codes, allow_fill=True, fill_value=pd.NaT))))
+    value = from_series(tidy(pd.Series(fits[0].take(codes, allow_fill=True, fill_value=pd.NaT))))
+    return as_time(value) if ":" in distinct[0] else value

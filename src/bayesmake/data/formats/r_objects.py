@@ -9,7 +9,7 @@ import pandas as pd
 from bayesmake.data.contents import Item, stacked
 from bayesmake.data.functions import shaped_as
 from bayesmake.data.table import ROW_NAMES, Column, Legend, Table, labelled, table_of, tidy
-from bayesmake.data.value import BadValue, Unusable, Value, from_series
+from bayesmake.data.value import BadValue, Unusable, Value, as_time, from_series
 
 type RObject = Item | list[RObject]
 """A list stays as it is until its attributes are known."""
@@ -107,7 +107,7 @@ def _local_times(seconds: Value, zone: list[str]) -> Value:
     """The clock time that R shows. With no zone in the file, that is UTC here, to be the same on every machine."""
     times = pd.Series(pd.to_datetime(np.where(np.abs(seconds.data) < 9e9, seconds.data, np.nan), unit="s", utc=True))
     try:
-        return _as_value(tidy(times.dt.tz_convert(next(iter(zone), "") or "UTC")))
+        return as_time(_as_value(tidy(times.dt.tz_convert(next(iter(zone), "") or "UTC"))))
     except (KeyError, ValueError):
         raise BadValue(f"its time zone `{zone[0]}` is unknown") from None
 
