@@ -26,8 +26,6 @@ _PLUMBING = ("bayesmake", "filelock", "pydantic", "pydantic_core")
 # The distributions behind an import, where they are not just the one of its name.
 _DISTRIBUTIONS = {
     "arviz_stats": ("arviz-stats", "scipy"),
-    "bs4": ("beautifulsoup4",),
-    "formulaic": ("formulaic", "scipy"),
     "markdown_it": ("markdown-it-py",),
     "PIL": ("pillow",),
     "yaml": ("pyyaml",),
