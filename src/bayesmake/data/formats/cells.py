@@ -196,7 +196,7 @@ def _plain(cells: Strings) -> Value | None:
         data = cells.cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None
-    if (np.abs(data) >= LARGEST_EXACT).any() and pc.all(pc.match_substring_regex(cells, r"^[-+]?\d+(\.0*)?$")).as_py():
+    if (np.abs(data) >= LARGEST_EXACT).any() and pc.all(pc.match_substring_regex(cells, r"^[-+]?\d+$")).as_py():
         return None
     return Value(data)
 
