@@ -82,7 +82,7 @@ def _ratio_table(regression: Regression, ratios: list[Estimate], interval: Inter
             " where the others are 0 or at their reference level."
         )
     if regression.groups:
-        note += " They compare rows within one level of a group."
+        note += " They compare rows whose group effects are the same, and are not averages over the groups."
     return Table(
         name="ratios",
         caption=(

@@ -81,7 +81,10 @@ def _alarm(check: OutcomeCheck) -> str:
     name = f"`{check.name}`"
     too_large = {key for key, each in flagged.items() if each.observed > each.median}
     if check.support == "count" and SD in too_large:
-        return f"{name} varies more than the model allows: try an overdispersed family, such as the negative binomial."
+        return (
+            f"{name} varies more than the model allows: try an overdispersed family, such as the negative binomial, "
+            "or the beta-binomial for successes out of trials."
+        )
     if ZEROS in too_large:
         return f"{name} has more zeros than the model predicts: try an overdispersed, zero-inflated or hurdle model."
     if missed := [along.axis.name for along in check.along if along.flagged]:

@@ -47,7 +47,7 @@ def section(result: Recovery, canvas: Canvas) -> Section:
     family_figure = families and canvas.figure(
         "recovery-elements",
         f"Each element's posterior mean and {name} against its true value. Points along the diagonal are recovered; "
-        "a flatter slope is shrinkage towards the group.",
+        "a flatter slope is shrinkage towards the group or the prior.",
         f"Estimates against true values for {listed([each.name for each in families])}.",
         lambda axes: _draw_families(axes, families, scalars),
         panels=len(families),
