@@ -53,6 +53,7 @@ def study(tmp_path_factory):
         "schools": {"stan": "eight_schools.stan", "datasets": ["schools"]},
         "sceptical": trial("normal(0, 0.25)"),
         "opposed": trial("normal(0.7, 0.25)"),
+        "dogmatic": trial("normal(0.7, 0.02)"),
     }
     return fitted(tmp_path_factory.mktemp("sensitivity"), datasets, models, files)
 
@@ -109,6 +110,12 @@ def test_a_conflict_is_not_blamed_on_the_subjects(study):
     assert "disagree about `trt`:" in alarm
     assert f"`trt` about {shown(-found.conflict, 1)} sds below its prior" in section.lead[0]
     assert "subject" not in section.lead[0]
+
+
+def test_a_conflict_that_the_subjects_take_up_is_still_found(study):
+    assert findings(study, "dogmatic") == {"trt": CONFLICT}
+    found = read_csv(study, "dogmatic", "sensitivity.csv").conflict["trt"]
+    assert found == pytest.approx((EFFECT - 0.7) / np.hypot(SE, 0.02), rel=0.15)
 
 
 def schools_mu():
@@ -172,6 +179,14 @@ OTHER_PRIORS = {
         transformed parameters { real lprior = normal_lpdf(mu | 6, 5) + normal_lpdf(tau | 0, 5) + std_normal_lpdf(z); }
         model { target += lprior; weight ~ normal(mu + tau * z[herd], 1); }
         """,
+    "overflowing": """
+        data { int N; int J; array[N] int<lower=1, upper=J> herd; vector[N] weight; }
+        parameters { real mu; real log_tau; vector<offset=mu, multiplier=exp(log_tau)>[J] theta; real<lower=0> s; }
+        model {
+          mu ~ normal(6, 5); log_tau ~ normal(0, 500); s ~ normal(0, 0.1);
+          theta ~ normal(mu, exp(log_tau)); weight ~ normal(theta[herd], s);
+        }
+        """,
     "tied": """
         data { int N; vector[N] y; }
         parameters { simplex[3] p; real low; real<lower=low> high; }
@@ -186,12 +201,13 @@ def test_other_ways_to_write_priors(tmp_path):
     datasets = {name.removesuffix(".csv"): {"file": name} for name in files} | {"schools": {"values": SCHOOLS}}
     files |= {f"{name}.stan": text for name, text in OTHER_PRIORS.items()}
     files["centred.stan"] = PROGRAMS / "gallery" / "centred.stan"
-    fits = {"joint": "line", "own": "herds", "tied": "line", "centred": "schools"}
+    fits = {"joint": "line", "own": "herds", "overflowing": "herds", "tied": "line", "centred": "schools"}
     models = {name: {"stan": f"{name}.stan", "datasets": [dataset]} for name, dataset in fits.items()}
     models |= {"sure": trial("normal(-0.3, 0.05)"), "alike": trial("uniform(-1, 1)", sd="normal(0, 0.05)")}
     study = fitted(tmp_path, datasets, models, files)
     assert findings(study, "joint") == {"b[2]": CONFLICT}
     assert findings(study, "own") == {}
+    assert findings(study, "overflowing") == {"s": CONFLICT}
     assert findings(study, "sure") == {"trt": DECIDED}
     assert findings(study, "alike") == {"sd(Intercept | subject)": CONFLICT}
     assert findings(study, "tied") == dict.fromkeys(["p[1]", "p[2]", "p[3]", "low"], DECIDED)

@@ -1,14 +1,23 @@
 """Weighs a fit's priors against its data."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
-from bayesmake.checks.prior_scores import Axis
+from bayesmake.checks.convergence import R_HAT_FAILS
+from bayesmake.checks.mixing import mixing
+from bayesmake.checks.prior_scores import Axis, LogDensity
 from bayesmake.checks.prior_weight import weighed
 from bayesmake.checks.selection import select
 from bayesmake.checks.sensitivity import sensitivity
+from bayesmake.config.sampler import SamplerSettings
 from bayesmake.data.binding.stan_expression import mentioned, worked_out
+from bayesmake.engine.cmdstan import StanError
 from bayesmake.engine.draws import Draws, Floats, declared_name, index_of
+from bayesmake.engine.fitting import refit
 from bayesmake.engine.model import Model
 from bayesmake.errors import NotApplicable
 from bayesmake.report.tables import write_csv
@@ -19,6 +28,8 @@ _MOST_DRAWS = 4000
 _FEWEST_DRAWS = 100
 _MOST_SCALARS = 500
 _PLAIN = ("real", "vector", "row_vector", "matrix")
+_NORMAL, _FLAT = 1, (9, 0, 1, 0)
+"""A kind of prior and a whole prior, as a formula's program takes them."""
 _IN_FORMULAS = {"beta_raw": "beta", "sd_raw": "sds", "partial": "cors"}
 """The estimates that a formula's hidden parameters stand for."""
 
@@ -44,6 +55,9 @@ def run(job: Job) -> None:
     columns = {names[shown]: at for at in top if (shown := space.shown(space.columns[at])) in names}
     axes = [space.axis(at) for at in columns.values()]
     priors = weighed(space.points, axes, space.log_prior, space.log_rest, is_whole=len(axes) == len(top))
+    if found := space.conflicts_by_refit(priors.too_tight):
+        left = [column for column in priors.too_tight if column not in found]
+        priors = replace(priors, conflicts=priors.conflicts | found, too_tight=left)
     result = sensitivity(chosen.names, chosen.of(draws), log_prior, log_lik, priors, columns)
     if not result.scalars:
         raise NotApplicable("No estimate varies between the draws.")
@@ -61,7 +75,8 @@ class _Space:
     def __init__(self, fit: StoredFit, draws: Draws) -> None:
         program, self.model, self._is_formula = fit.program, fit.model, bool(fit.labels.hidden)
         self._declared = {each.name: each for each in program.parameters}
-        self._data = {each.name: np.array(fit.data[each.name]) for each in program.data if each.base != "tuple"}
+        kinds = {each.name: each.base for each in program.data if each.base in ("int", "real")}
+        self._data = {name: np.array(fit.data[name], int if kind == "int" else float) for name, kind in kinds.items()}
         if program.own_log_prior and program.group_level and not (program.no_prior or fit.record.self_check.findings):
             # The user's own sum may hold the groups' distribution, which is not a prior to be weighed.
             self.model = Model(
@@ -99,20 +114,50 @@ class _Space:
             return np.nan
         return float(value[tuple(np.subtract(index_of(column), 1))] if value.ndim else value)
 
-    def _draws(self, points: Floats) -> Draws:
+    def _at(self, points: Floats, density: Callable[[Draws], Floats]) -> Floats:
         if self._is_formula:
             points = points.copy()
             beta = np.linalg.solve(self._data["centring"], points[:, self._coefficients].T).T
             raw = np.linalg.solve(self._data["beta_spread"], (beta - self._data["beta_guess"]).T).T
             points[:, self._coefficients] = raw.clip(self._data["beta_raw_lower"], self._data["beta_raw_upper"])
-        return Draws(self.columns, points[None])
+        return _where_accepted(points, lambda some: density(Draws(self.columns, some[None])))
 
     def log_prior(self, points: Floats) -> Floats:
-        return self.model.log_prior(self._draws(points), top_level=True)
+        return self._at(points, partial(self.model.log_prior, top_level=True))
 
     def log_rest(self, points: Floats) -> Floats:
-        draws = self._draws(points)
-        total = self.model.total_log_lik(draws)
+        total = self._at(points, self.model.total_log_lik)
         if not self.model.program.prior_parents:
             return total
-        return total + self.model.log_prior(draws) - self.model.log_prior(draws, top_level=True)
+        return total + self._at(points, self.model.log_prior) - self.log_prior(points)
+
+    def conflicts_by_refit(self, columns: list[int]) -> dict[int, float]:
+        """Group effects take up a conflict with a tight prior, and hide it from the draws. A formula's priors are data,
+        so a short fit with flat priors on these coefficients shows what the data say of them.
+        """
+        model = self.model
+        if not (self._is_formula and model.program.group_level):
+            return {}
+        priors = self._data["beta_prior"]
+        chosen = np.flatnonzero(np.isin(self._coefficients, columns) & (priors[:, 0] == _NORMAL))
+        if not len(chosen):
+            return {}
+        freed = priors.copy()
+        freed[chosen] = _FLAT
+        loose = Model(model.program, {**model.data, "beta_prior": freed}, model.seed, model.scratch)
+        settings = SamplerSettings(chains=2, warmup=300, draws=400)
+        values = refit(loose.instance(), settings, model.program)["beta_centred"][:, :, chosen]
+        _, centres, spreads, _ = priors[chosen].T
+        distances = (values.mean(axis=(0, 1)) - centres) / np.hypot(values.std(axis=(0, 1)), spreads)
+        settled = mixing(values).r_hat < R_HAT_FAILS
+        return dict(zip(self._coefficients[chosen][settled].tolist(), distances[settled].tolist(), strict=True))
+
+
+def _where_accepted(points: Floats, density: LogDensity, halvings: int = 5) -> Floats:
+    """Stan refuses all the points if one of them makes, say, another parameter's multiplier overflow."""
+    try:
+        return density(points)
+    except StanError:
+        if not halvings or len(points) == 1:
+            return np.full(len(points), np.nan)
+        return np.concatenate([_where_accepted(half, density, halvings - 1) for half in np.array_split(points, 2)])
