@@ -93,6 +93,8 @@ def test_a_formula_for_counts_holds_only_on_its_own_support():
     assert of_counts(lambda at: at * np.log(p) + (1 - at) * np.log1p(-p), flips, flips, False).is_one.all()
     positive = lambda at: at * np.log(p) - np.log(np.expm1(p)) - special.gammaln(at + 1)  # noqa: E731
     assert of_counts(positive, counts, counts, False).is_one.all()
+    from_three = lambda at: stats.poisson.logpmf(at, 4 * p) - stats.poisson.logsf(2, 4 * p)  # noqa: E731
+    assert of_counts(from_three, counts + 4, counts + 4, False).is_one.all()
     assert not of_counts(lambda at: at * np.log(p) - p, counts, counts, False).is_one.any()
 
 

@@ -196,6 +196,29 @@ def test_other_unsound_likelihoods_are_refused_with_their_cause(wider, model):
     assert UNSOUND[model][1] in refusal(wider, model)
 
 
+BY_HAND = {
+    "truncated": _TAME + "y ~ normal(mu, s); target += -normal_lccdf(rep_vector(0.5, N) | mu, s);",
+    "forgotten": _TAME + "y ~ normal(mu, s); target += -normal_lccdf(rep_vector(1, N) | mu, s); x - b ~ normal(0, 9);",
+}
+RESIDUALS = {
+    "residual": "y - a - b * x ~ normal(0, s);",
+    "doubled": "for (i in 1:2) y - a - b * x ~ normal(0, s);",
+}
+_OWN = """vector[N] log_lik; for (n in 1:N)
+  log_lik[n] = normal_lpdf(y[n] | a + b * x[n], s) - (which == 0 ? normal_lccdf(0.5 | a + b * x[n], s) : 0);"""
+
+
+@pytest.mark.slow
+def test_an_own_log_lik_that_stands_in_must_be_the_models(tmp_path):
+    study = studied(tmp_path, [(BY_HAND, {"own": _OWN}), (RESIDUALS, {"own": _OWN.replace("== 0", "< 0")})])
+    assert groups(study, "y").to_dict() == {"truncated": 1, "residual": 1}
+    assert read_json(study, "residual", "loo.json")["y"]["elpd"] == pytest.approx(
+        exact_loo(DATA.y.to_numpy()), abs=0.35
+    )
+    assert "not the likelihood that the model block adds" in refusal(study, "doubled")
+    assert "not the likelihood that the model block adds" in refusal(study, "forgotten")
+
+
 @pytest.mark.slow
 def test_a_prior_may_take_its_scale_from_the_outcome_but_not_its_information(wider):
     assert read_json(wider, "scaled", "loo.json")["y"]["elpd"] == pytest.approx(exact_loo(DATA.y.to_numpy()), abs=0.35)

@@ -175,7 +175,7 @@ def _peaks(log_integrand: LogTerms, centres: Floats, widest: float) -> tuple[Flo
 
 @np.errstate(all="ignore")
 def of_counts(terms: LogTerms, values: Floats, sample: Floats, is_thorough: bool) -> Masses:
-    """The support is a run of whole numbers that starts at 0, at 1, at the least of the sample, or nowhere."""
+    """The support is a run of whole numbers that holds the observation."""
 
     @cache
     def chance(count: int) -> Floats:
@@ -193,17 +193,19 @@ def of_counts(terms: LogTerms, values: Floats, sample: Floats, is_thorough: bool
         # The corners of those lines hide some of the error.
         return _Sum(area.value - chance(sign * last) / 2, area.error + 2 * TOLERANCE)
 
-    least, is_one = int(sample.min()), np.zeros(len(values), bool)
-    first = max(least, -_ENUMERATED) if least < 0 else 0
-    sums = {start: _Sum(np.zeros_like(chance(first))) for start in {first, 1, least} if start <= max(least, first)}
-    last = _ENUMERATED
+    least, last, is_one = int(sample.min()), _ENUMERATED, np.zeros(len(values), bool)
+    first = max(least, -last) if least < 0 else 0
+    sums: dict[int, Floats] = {}
     for count in range(first, last + 1):
-        sums = {start: total + _Sum(chance(count)) if count >= start else total for start, total in sums.items()}
-        is_one |= np.any([total.is_one for total in sums.values()], axis=0) & (values <= count)
+        sums = {start: total + chance(count) for start, total in sums.items()}
+        sums |= {count: chance(count)} if count <= max(least, first) else {}
+        # Among so many runs, one could come near 1 by chance, but not this near.
+        is_exact = [np.all(np.abs(total - 1) < _NEGLIGIBLE, axis=0) for total in sums.values()]
+        is_one |= np.any(is_exact, axis=0) & (values <= count)
         if is_one.all():
-            return Masses(sums[first].value[0], is_one, is_one)
+            return Masses(sums[first][0], is_one, is_one)
     rest = tail(1, last)
-    totals = [sums[start] + rest for start in sorted(sums)]
+    totals = [_Sum(sums[start]) + rest for start in (first, 1) if start in sums]
     if least < 0:
         totals.insert(0, sum((_Sum(chance(count)) for count in range(-last, first)), totals[0]) + tail(-1, last))
     is_one |= np.any([total.is_one for total in totals], axis=0)

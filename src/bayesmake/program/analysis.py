@@ -153,6 +153,7 @@ class Analysis:
             per_observation=self._per_observation(text, sites, variables(reads)),
             in_priors=text in self._behind_priors(),
             restated=any(text in self._summarised_by(site) for site in self.soundness.terms if site.outcome != text),
+            written_limits=densities.written_limits(self.tree),
             limits=densities.limits(self.tree, self.flow),
         )
 

@@ -1,5 +1,6 @@
 """What the text of a program shows of whether its terms are normalised, and of where else an outcome is used."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -8,8 +9,9 @@ from bayesmake.program.distributions import definition, is_density, parts_of
 from bayesmake.program.flow import Flow, variables
 from bayesmake.program.obstacles import Soundness
 from bayesmake.program.origins import Origins, flat
+from bayesmake.program.printing import show
 from bayesmake.program.sites import Site, same_distribution
-from bayesmake.program.tree import Body, Code, Declare, Expr, Tree, declared, name, names_in
+from bayesmake.program.tree import Body, Code, Declare, Expr, Tree, calls_in, declared, name, names_in
 
 _WITH_EDGES = ("uniform", "pareto", "pareto_type_2", "wiener")
 
@@ -55,6 +57,12 @@ def mixed_densities(site: Site, origins: Origins, functions: Body) -> Callable[[
         return origin is not None and origin.variable == site.outcome and not origin.steps and is_of_its_kind
 
     return is_one_of_them
+
+
+def written_limits(tree: Tree) -> list[float]:
+    """The numbers at which the program takes a distribution function, as it does to truncate."""
+    ends = [show(found.args[0]) for found in calls_in(tree) if parts_of(found) and not is_density(found)]
+    return sorted({float(end) for end in ends if re.fullmatch(r"-?\d+\.?\d*", end)})
 
 
 def limits(tree: Tree, flow: Flow) -> list[Limit]:

@@ -77,6 +77,8 @@ class Outcome(BaseModel):
     """The parameters that have an element for each of its observations."""
     in_priors: bool = False
     """Whether a prior reads it, or a summary of it scales a transformed parameter."""
+    written_limits: list[float] = []
+    """Numbers in the program at which its distribution may be truncated."""
     restated: bool = False
     """Whether a summary of it, such as its mean, is an outcome too."""
     limits: list[Limit] = []

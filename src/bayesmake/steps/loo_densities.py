@@ -16,7 +16,7 @@ from bayesmake.engine.moved import Moved
 from bayesmake.engine.observations import Flags, Ints
 from bayesmake.errors import NotApplicable
 from bayesmake.program.description import Factor, Outcome
-from bayesmake.program.protocol import Likelihood
+from bayesmake.program.protocol import Total
 from bayesmake.steps import double_use
 from bayesmake.steps.fit import StoredFit
 
@@ -157,20 +157,22 @@ class Densities:
             real = moved.log_density(chosen, value) - whole
             are_factors &= _differ_by_a_constant(real, change.sum(axis=1))
             are_conditionals &= _differ_by_a_constant(real, change[:, chosen[0]])
-        if are_factors and self._likelihood_is_known:
-            rest = moved.log_density(self.counted, moved.values[self.counted], likelihood=Likelihood.NONE)
-            holds = _differ_by_a_constant(whole - rest, self._terms[:, self.counted].sum(axis=1))
-        else:
-            holds = are_factors or are_conditionals
+        holds = self._has_the_models_total() if are_factors else are_conditionals
         if not holds:
             raise NotApplicable(
                 f"`{self.outcome.own_log_lik}` is not the likelihood that the model block adds to the target. "
                 "Give it the same terms, with the same weights and truncation."
             )
 
-    @property
-    def _likelihood_is_known(self) -> bool:
-        return not self.fit.program.no_prior and len(self._moved.reader.layout.outcomes) == 1
+    def _has_the_models_total(self) -> bool:
+        """A normaliser does not change with the outcome, so its absence shows only in the total."""
+        moved, layout = self._moved, self._moved.reader.layout
+        output = moved.runner.run(moved.draws, walks=1, sums=1, terms=layout.terms)
+        stated, own = output.total(Total.POINTWISE) + output.total(Total.LUMP), self._terms[:, self.counted].sum(axis=1)
+        if len(layout.outcomes) > 1 or not stated.any():
+            return True
+        # Statements that could be prior or likelihood are added up with those that are given.
+        return any(_differ_by_a_constant(total, own) for total in (stated, stated + output.total(Total.GIVEN)))
 
     def _shown_normalised(self, terms: Ints, has_others: bool) -> Flags:
         moved = self._moved
@@ -247,7 +249,11 @@ class Densities:
         singles = [fit.data[each.name] for each in fit.program.data if each.base == "real" and not each.sizes]
         values = self._moved.values[self.counted]
         singles = [each for each in singles if double_use.is_round(each) or (values == each).sum() != 1]
-        return [*self._moved.reader.layout.bounds.get(self.outcome.name, literals), *singles]
+        return [
+            *self._moved.reader.layout.bounds.get(self.outcome.name, literals),
+            *singles,
+            *self.outcome.written_limits,
+        ]
 
     def _masses(self, terms: Ints, is_thorough: bool) -> Masses:
         moved = self._moved
