@@ -225,3 +225,34 @@ def test_a_prior_may_take_its_scale_from_the_outcome_but_not_its_information(wid
     assert "scale from the observed `y`" in section_of(wider, "scaled", "prior").lead[0]
     assert "narrow enough to sway the fit" in refusal(wider, "narrow")
     assert "has still seen the data" in refusal(wider, "narrow", "prior")
+
+
+LEARNER = """
+data { int P; int T; array[P] int trials; array[P, T] int<lower=0, upper=1> seen; array[P, T] real x; int by_hand; }
+parameters { real b; }
+model {
+  b ~ normal(0, 1);
+  for (i in 1:P) {
+    real value = 0;
+    for (t in 1:trials[i]) {
+      real q = inv_logit(b * value);
+      if (by_hand) target += seen[i, t] * log(q) + (1 - seen[i, t]) * log1m(q);
+      else seen[i, t] ~ bernoulli(q);
+      value += 0.3 * (seen[i, t] * x[i, t] - value);
+    }
+  }
+}"""
+
+
+@pytest.mark.slow
+def test_a_learner_that_is_written_by_hand_is_ranked_trial_by_trial(tmp_path):
+    models = {
+        name: {"stan": "learner.stan", "data": {"trials": "count(person)", "by_hand": by_hand}}
+        for by_hand, name in enumerate(["stated", "by_hand"])
+    }
+    config = {"checks": ["loo"], "datasets": {"d": {"file": "d.csv", "nest_by": "person"}}, "models": models}
+    files = {"learner.stan": LEARNER, "d.csv": DATA.assign(person=np.repeat(list("abc"), [3, 14, 7]))}
+    run_study(write_study(tmp_path, config, files), ("compare",))
+    assert groups(tmp_path, "seen").to_dict() == {"stated": 1, "by_hand": 1}
+    stated, by_hand = (read_json(tmp_path, name, "loo.json")["seen"] for name in models)
+    assert (by_hand["n"], by_hand["elpd"]) == (N, pytest.approx(stated["elpd"], abs=0.1))

@@ -181,6 +181,11 @@ class Classifier:
         if len(variables(about)) != 1 or not site.value.is_scalar:
             return
         variable, at = self._data[about[0].variable], shared_start([read.at for read in about])
+        # A step of a learning model is about its own trial, though it reads the whole history too.
+        trials = {read.at for read in about if len(read.at) == variable.shape.type.rank > 1}
+        counter = site.context.loops[-1].name if site.context.loops else None
+        if len(trials) == 1 and at and counter in names_in(*(trial := trials.pop())[len(at) :]):
+            at = trial
         left = element_at(variable, at)
         if (at or left.is_scalar) and flat(left):
             site.role, site.left, site.outcome, site.origin = "terms", left, variable.name, self._origins.of(left)

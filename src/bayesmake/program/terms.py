@@ -71,7 +71,7 @@ class Term:
         self._prelude: list[Declare] = []
         self._many = is_vectorised(site)
         self.left = self._one(site.left, "$left", self._many)
-        self.positions = site.origin and self._one(site.origin.positions, "$at", self._many)
+        self.positions = self._one(site.origin.positions, "$at", self._many) if site.origin else None
         self.arguments: list[Expr] = []
         if site.density and site.family:
             plain = without_glm(site.density)
