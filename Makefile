@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := .tools/bin/uv
 UV_VERSION := 0.14.0
 
-.PHONY: study setup test lint test-slow test-cluster bench pins reference
+.PHONY: study setup test lint test-long test-slow test-cluster bench pins reference
 
 study: setup
 	$(BIN)/bayesmake run
@@ -19,6 +19,10 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/snakefmt --check Snakefile workflow
 	$(BIN)/mypy
+
+test-long: setup
+	$(BIN)/bayesmake setup
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "long and not slow"
 
 test-slow: setup
 	$(BIN)/pytest -q -m slow

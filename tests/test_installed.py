@@ -23,6 +23,7 @@ def git_url(folder):
     return f"git+{REPOSITORY.as_uri()}"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_init_then_run_writes_the_report(tmp_path, source):
     home = tmp_path / "with a space"

@@ -48,6 +48,7 @@ def test_the_awkward_files():
     assert values == {"g": [1, 2, 3], "e": [], "m": [[5, 7, 9], [6, 8, 10]], "rows": 200_000}
 
 
+@pytest.mark.long
 def test_one_old_program_fits_a_list_an_array_and_a_long_table(tmp_path):
     config = {
         "sampler": {"chains": 2, "draws": 100, "warmup": 100, "attempts": 1},

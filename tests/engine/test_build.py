@@ -56,6 +56,7 @@ def test_builds_at_once_give_one_executable_which_is_then_reused(no_executables,
     assert_is_the_gamma_model(built, tmp_path)
 
 
+@pytest.mark.long
 def test_the_users_own_cmdstan_builds_the_program_as_written(no_executables, tmp_path, monkeypatch):
     compiler = next((toolchain.FULL.prefix / "bin").glob("*-gnu-c++"))
     monkeypatch.setenv("CMDSTAN", str(toolchain.FULL.cmdstan))

@@ -120,12 +120,12 @@ def assert_agrees_with_stock(text, data, cmdstan, folder):
 
 
 def any_data(text):
-    """Every size is 3, and every value is within the bounds that these programs declare."""
+    """Every size is 3, and every value is within these programs' bounds. Reals rise, as an ODE's times must."""
     random, data = np.random.default_rng(1), {}
     for each in inspect_text(text).program.data:
         shape = [int(size) if size.isdigit() else 3 for size in each.sizes]
         if each.base == "real":
-            data[each.name] = random.gamma(3, 0.5, shape)
+            data[each.name] = np.sort(random.gamma(3, 0.5, shape), axis=None).reshape(shape)
         else:
             data[each.name] = random.integers(2, size=shape) + (each.upper != "1") if shape else 3
     return data

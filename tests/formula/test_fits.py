@@ -15,7 +15,7 @@ from bayesmake.formula.families import FAMILIES
 from bayesmake.steps.inspect import inspect_model
 
 MAXIMA = answers("families")
-QUICK = ("gaussian", "bernoulli", "poisson", "negative_binomial")
+MARKS = {"gaussian": (), "poisson": (), "bernoulli": pytest.mark.long, "negative_binomial": pytest.mark.long}
 slow = pytest.mark.slow
 
 
@@ -38,7 +38,7 @@ def verdict(fit, name="diagnostics"):
     return json.loads((fit / f"{name}.json").read_bytes())["verdict"]
 
 
-@pytest.mark.parametrize("case", [case if case in QUICK else pytest.param(case, marks=slow) for case in MAXIMA])
+@pytest.mark.parametrize("case", [pytest.param(case, marks=MARKS.get(case, slow)) for case in MAXIMA])
 def test_posterior_means_and_mle_agree_with_r(tmp_path, case):
     family, _, link = case.partition("/")
     model = {"formula": MAXIMA[case]["formula"], "family": family, "link": link or None}
@@ -194,6 +194,7 @@ def test_correlations_have_the_lkj_prior(tmp_path):
     assert summary.index.str.startswith("cor").sum() == 7
 
 
+@pytest.mark.long
 def test_the_saved_program_runs_as_a_stan_model(slopes, tmp_path):
     files = {"model.stan": slopes.parents[2] / "models" / "m" / "model.stan", "data.json": slopes / "data.json"}
     config = {"datasets": {"design": {"file": "data.json"}}, "models": {"mine": {"stan": "model.stan"}}}

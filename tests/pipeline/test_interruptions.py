@@ -37,6 +37,7 @@ def undisturbed(tmp_path_factory):
     return folder
 
 
+@pytest.mark.long
 def test_runs_killed_at_random_moments_resume_to_the_same_results(undisturbed, tmp_path):
     write_study(tmp_path, CONFIG, FILES)
     moments, records = random.Random(4), tmp_path / "results/.state/records"
@@ -91,6 +92,7 @@ def test_a_chain_that_dies_fails_its_fit_alone(tmp_path):
     assert "Killed" in (tmp_path / "results/report.html").read_text()
 
 
+@pytest.mark.long
 def test_a_full_disk_gives_a_plain_message_and_the_run_resumes(undisturbed, tmp_path):
     write_study(tmp_path, CONFIG, FILES)
     (tmp_path / "results").mkdir()

@@ -75,6 +75,7 @@ def test_each_named_target_goes_just_as_far_as_its_name(study):
     assert times(study) == before
 
 
+@pytest.mark.long
 def test_a_first_run_installs_the_toolchain(study):
     said = snakemake(study, "sample", BAYESMAKE_CACHE=str(study / "a new cache"))
     assert "Installing cmdstan" in said

@@ -158,6 +158,12 @@ def test_a_result_that_the_user_edited_is_set_aside_each_time(study, original):
     assert (study / FIT / "summary.csv").read_bytes() == (original / FIT / "summary.csv").read_bytes()
 
 
+def test_the_resolved_config_is_set_aside_if_the_user_edited_it(study):
+    (study / "results/config.resolved.yaml").write_text("mine")
+    run_with(study)
+    assert (study / "results/changed/config.resolved.yaml").read_text() == "mine"
+
+
 def test_a_program_that_lies_where_its_copy_belongs_is_never_removed(tmp_path):
     config, program = "results: .\n" + CONFIG.replace("stan/coin", "models/coin/model"), "models/coin/model.stan"
     run_with(tmp_path, config, {program: COIN, "flips.csv": FILES["flips.csv"]})
@@ -178,6 +184,7 @@ def test_a_program_that_the_user_took_over_from_the_results_is_theirs(study):
 def test_a_file_of_the_users_is_not_replaced_by_a_result(tmp_path, name, chains):
     write_study(tmp_path, "results: data\n" + CONFIG, FILES | {f"data/{name}": "mine"})
     (tmp_path / "data/models/empty").mkdir(parents=True)
+    (tmp_path / "data/.state/parts").mkdir(parents=True)
     with pytest.raises((AssertionError, UserError), match=f"data/{name}, but the file that is there is not one"):
         run_study(tmp_path)
     assert (tmp_path / "data" / name).read_text() == "mine" and (tmp_path / "data/models/empty").exists()

@@ -113,6 +113,14 @@ def test_comments_and_white_space_change_only_the_notes():
     assert plain.notes != spaced.notes
 
 
+@pytest.mark.parametrize("quantity", ["1 - square(s) / variance(y)", "m * mean(y)", "s / sqrt(N)", "normal_rng(m, s)"])
+def test_generated_quantities_are_no_part_of_what_is_sampled(quantity):
+    text = "data { int N; vector[N] y; } parameters { real m; real<lower=0> s; } model { y ~ normal(m, s); }"
+    sampled = inspect_text(text).sampled
+    assert inspect_text(f"{text} generated quantities {{ real q = {quantity}; }}").sampled == sampled
+    assert inspect_text(text.replace("normal(m, s)", "normal(m, 2 * s)")).sampled != sampled
+
+
 def test_added_names_never_clash():
     program = inspect_text("data { real bm_prior; real bbm_term; } model { bm_prior ~ normal(bbm_term, 1); }").program
     assert program.prefix == "bbbm_" and program.outcomes[0].has_log_lik

@@ -56,6 +56,7 @@ def test_the_api_reads_all_of_it_when_asked_to(study):
     assert set(results.comparison("plots", "y").model) == {"line", "sites"}
 
 
+@pytest.mark.long
 def test_a_rerun_samples_again_and_keeps_the_old_draws(study):
     old = {file.read_bytes() for file in study.glob("results/fits/*/*/draws.nc")}
     assert {"sample+line+plots", "sample+sites+plots"} <= set(run_study(study, ["diagnose"]))

@@ -78,11 +78,13 @@ def test_the_advice_for_a_model_that_cannot_start_works(tmp_path):
 HEALTHY = [("eight_schools", SCHOOLS), ("coin", COIN), ("line", line_data())]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("program", "data"), HEALTHY, ids=[program for program, _ in HEALTHY])
 def test_a_healthy_model_passes_on_twenty_seeds(tmp_path, program, data):
     assert verdicts(program, data, range(1, 21), tmp_path) == ["pass"] * 20
 
 
+@pytest.mark.long
 def test_separated_modes_are_found_on_twenty_seeds(tmp_path):
     assert verdicts("gallery/modes", NINES, range(1, 21), tmp_path) == ["fail"] * 20
 

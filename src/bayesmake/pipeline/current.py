@@ -83,7 +83,7 @@ class Current:
             if name in intact:
                 (folder / name).unlink()
             else:
-                self._set_aside(folder / name)
+                self.set_aside(folder / name)
         self.results.record(id).unlink()
         return [folder / name for name in ours]
 
@@ -93,7 +93,7 @@ class Current:
             with suppress(OSError):
                 os.removedirs(folder)
 
-    def _set_aside(self, file: Path) -> None:
+    def set_aside(self, file: Path) -> None:
         """The change may be damage, or the user's own work."""
         first = self.results.changed / file.relative_to(self.results.root)
         names = itertools.chain([first], (first.with_stem(f"{first.stem}-{n}") for n in itertools.count(2)))

@@ -32,20 +32,29 @@ def locked(results: Results) -> AcquireReturnProxy:
 @contextmanager
 def results_folder(plan: Plan) -> Iterator[None]:
     results, current = plan.results, plan.current
-    if results.resolved_config.exists() and not results.state.exists():
-        raise not_ours(results.resolved_config)
     with locked(results):
         shutil.rmtree(results.state / "partial", ignore_errors=True)
+        _write_resolved_config(plan)
         current.clear(set(current.ids()) - set(plan.tasks))
-        resolved = plan.study.model_dump(mode="json")
-        for name, model in resolved["models"].items():
-            model |= {"sampler": plan.study.sampler_of(name).model_dump(), "checks": list(plan.study.checks_of(name))}
-        write_atomically(
-            results.resolved_config, yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True).encode()
-        )
         yield
 
         def is_awaited(id: str) -> bool:
             return id in plan.tasks and not ((record := current.read(id)) and record.is_result)
 
         current.store.trim(plan.study.store_gb * 1e9, is_awaited)
+
+
+def _write_resolved_config(plan: Plan) -> None:
+    """No step writes it, so a second copy shows whether the file in its place is still ours."""
+    study, file = plan.study, plan.results.resolved_config
+    copy = plan.results.state / file.name
+    if file.exists() and not copy.exists() and not plan.current.ids():
+        raise not_ours(file)
+    if file.exists() and copy.exists() and file.read_bytes() != copy.read_bytes():
+        plan.current.set_aside(file)
+    resolved = study.model_dump(mode="json")
+    for name, model in resolved["models"].items():
+        model |= {"sampler": study.sampler_of(name).model_dump(), "checks": list(study.checks_of(name))}
+    file.unlink(missing_ok=True)
+    for path in (copy, file):
+        write_atomically(path, yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True).encode())

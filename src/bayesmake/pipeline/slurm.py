@@ -16,6 +16,7 @@ def status_command(wanted: str) -> str:
     if not (age := settings.get("MinJobAge", "")).isdigit():
         return wanted
     has_accounting = "slurmdbd" in settings.get("AccountingStorageType", "")
+    # An age of 0 means never, but the plugin takes it for too short, and turns to `sacct`.
     working = ["squeue"] * (int(age) >= _LONGEST_POLL_SECONDS) + ["sacct"] * has_accounting
     if not working:
         raise UserError(

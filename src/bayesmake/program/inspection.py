@@ -46,7 +46,7 @@ def inspect_source(source: Source, outcomes: Mapping[str, Choice]) -> Inspection
         if tree == Tree():
             raise UserError(f"{source.places[0].file}: the program is empty.")
         prefix = _free_prefix(tree)
-        analysis, derived, lines = _derived(tree, outcomes, prefix)
+        analysis, lines = _derived(tree, outcomes, prefix)
         program, graph = _described(tree, analysis, text_of(lines), prefix), Graph(analysis)
         nodes, edges = graph.diagram()
         notes = Notes(
@@ -63,8 +63,10 @@ def inspect_source(source: Source, outcomes: Mapping[str, Choice]) -> Inspection
         raise UserError(
             f"{source.places[0].file}: an expression or a block is nested more than 200 deep. Split it up."
         ) from None
+    # What is derived for the user's own quantities reaches into other blocks, and changes no draw.
+    bare = derived_tree(Analysis(replace(tree, generated_quantities=()), {}, derives=analysis.derives))
     sampled = Program(
-        source=text_of(lines_of(replace(derived, data=tree.data, generated_quantities=()), prefix)),
+        source=text_of(lines_of(replace(bare, generated_quantities=()), prefix)),
         **{name: [] for name in ("data", "generated", "outcomes")},
         **program.model_dump(include={"parameters", "transformed", "improper", "threaded", "prior_parents"}),
     )
@@ -78,16 +80,16 @@ def _free_prefix(tree: Tree) -> str:
     return prefix
 
 
-def _derived(tree: Tree, outcomes: Mapping[str, Choice], prefix: str) -> tuple[Analysis, Tree, list[Line]]:
+def _derived(tree: Tree, outcomes: Mapping[str, Choice], prefix: str) -> tuple[Analysis, list[Line]]:
     """Should stanc refuse what we derive, the fit still runs, with only the user's own quantities."""
     analysis = Analysis(tree, outcomes)
-    lines = lines_of(derived := derived_tree(analysis), prefix)
+    lines = lines_of(derived_tree(analysis), prefix)
     try:
         run_stanc(toolchain.stanc(), Source.of_text(text_of(lines), "derived.stan"), "--info")
     except Rejected:
         analysis = Analysis(tree, outcomes, derives=False)
-        lines = lines_of(derived := derived_tree(analysis), prefix)
-    return analysis, derived, lines
+        lines = lines_of(derived_tree(analysis), prefix)
+    return analysis, lines
 
 
 def _described(tree: Tree, analysis: Analysis, source: str, prefix: str) -> Program:
