@@ -93,6 +93,31 @@ def test_what_depends_on_other_rows_is_refused():
             pytest.fail(expression)
 
 
+@pytest.mark.parametrize(
+    "square",
+    [
+        "matrix(1, length(x), length(x))",
+        "matrix(1, length(x), 2 * nrow(cbind(x)))",
+        "matrix(1, length(x), ncol(t(x)))",
+        "matrix(rep(1, length(x)^2), length(x))",
+        "array(1, c(length(x), length(x) + 1))",
+        "array(1, rep(length(x), 2))",
+    ],
+)
+def test_a_count_may_not_size_two_axes(square):
+    expression, memory = f"x / rowSums({square})", Memory()
+    as_dataset(ROWS).evaluate(expression, memory)
+    with pytest.raises(TiedToOtherRows, match="more than one axis"):
+        as_dataset(ROWS[:3]).evaluate(expression, memory.freeze())
+
+
+@pytest.mark.parametrize(("width", "expected"), [("12", 12), ("ncol(cbind(x, k))", 2), ("length(c(1, 5, 7))", 3)])
+def test_a_width_that_is_no_count_of_rows_ties_nothing(width, expected):
+    expression, memory = f"rowSums(matrix(1, length(x), {width}))", Memory()
+    as_dataset(ROWS).evaluate(expression, memory)
+    assert as_dataset(ROWS[:4]).evaluate(expression, memory.freeze()).data.tolist() == [expected] * 4
+
+
 YEARS = {"y": [10.1, 10.4, 11.1, 11.4], "year": [2000, 2001, 2002, 2003]}
 KEPT = {
     "year - year[1]": 30,

@@ -4,7 +4,6 @@ import gzip
 import random
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyreadr
 import pytest
@@ -41,7 +40,7 @@ def test_a_data_frame_keeps_all_that_r_knows(file):
     for name, (kind, data, levels) in expected.items():
         assert (dataset[name].kind, list(dataset[name].levels)) == (kind, levels)
         np.testing.assert_array_equal(dataset[name].data, data)
-    assert dataset.table["moment"][1] == pd.Timestamp("2024-01-02 23:30")
+    assert (dataset["moment"].kind, dataset["moment"].data[0]) == ("instant", 1704256200)
 
 
 def test_pyreadr_reads_the_data_frames(monkeypatch):

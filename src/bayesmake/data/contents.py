@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -118,3 +119,9 @@ def _table_as_values(table: Table, name: str) -> dict[str, Value | Unusable]:
     if columns and not table.others and not any(column.is_coded for column in columns.values()):
         whole = replace(cbind(*columns.values()), names=[None, list(columns)])
     return {name: whole, **{f"{name}${column}": value for column, value in columns.items()}}
+
+
+def catalogs_of(path: Path) -> list[Path]:
+    """Lists the files in which SAS may keep this one's value labels."""
+    is_sas = path.suffix.lower() == ".sas7bdat"
+    return [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")] if is_sas else []

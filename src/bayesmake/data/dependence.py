@@ -46,6 +46,8 @@ class Tracer:
     has_table: bool
     derived: Callable[[str], bool] = field(default=lambda name: False)
     """Whether a name is an entry of `columns` or `data`, and so may be a count of the rows at hand."""
+    counts: set[str] = field(default_factory=set)
+    """These paths of sizes grow with the rows, as `nrow(X)` does and `ncol(X)` does not."""
 
     @property
     def count(self) -> int:
@@ -53,6 +55,8 @@ class Tracer:
 
     def of_name(self, value: Value, path: str) -> Traced:
         if value.rows is None and (value.data.size == 1 or (self.has_table and len(value.data) != self.count)):
+            if value.data.size == 1 and value.data.item() == self.count:
+                self.counts.add(f"{path} number")
             return Traced(value, path, sizes=(f"{path} number",) if value.data.size == 1 else ())
         rows = self.rows if self.has_table else np.arange(len(value.data))
         return Traced(value, path, _down(rows if value.rows is None else value.rows, value))
@@ -64,6 +68,9 @@ class Tracer:
         function, every = node.function, list(parts.values())
         sizes = tuple(size for part in every for size in part.sizes)
         if function in SUMMARIES or function in SIZES or function == "unique":
+            grows = any(_is_wide(part) if function == "ncol" else not part.is_fixed for part in every)
+            if grows or self.counts.intersection(sizes):
+                self.counts.add(path)
             return self._keep(Traced(value, path, sizes=(path,) if function in (*SIZES, "sum") else ()))
         if function in _FILLING and (filled := self._filled(value, path, parts)):
             return filled
@@ -183,6 +190,13 @@ class Tracer:
         shaping = {name: part for name, part in parts.items() if part is not data and part.sizes}
         if not shaping:
             return None
+        following = [found for part in shaping.values() if (found := self.counts.intersection(part.sizes))]
+        axes = len(following)
+        if axes == 1 and not {"nrow", "ncol"} <= parts.keys():
+            # One argument gives several axes, as `dim` does, or the data's length gives the other.
+            axes = max(len(following[0]), value.data.shape.count(self.count))
+        if min(axes, value.data.ndim) > 1:
+            return Traced(value, path, tie="a count of the rows that sizes more than one axis")
         if data and not data.is_fixed and data.value.data.size == 1 < self.count:
             data = self._keep(data)
         if data and data.is_fixed and data.value.data.size > 1 and set(shaping) != {"each"}:
@@ -236,6 +250,10 @@ def _varies(owners: Floats, axis: int) -> bool:
 def _runs_along(owners: Floats, axis: int) -> bool:
     """Where no two rows are told apart, as when there is only one, the first axis is theirs."""
     return _varies(owners, axis) or (axis == 0 and not any(_varies(owners, each) for each in range(owners.ndim)))
+
+
+def _is_wide(part: Traced) -> bool:
+    return part.owners is not None and part.owners.ndim > 1 and _varies(part.owners, 1)
 
 
 def _is_tally(part: Traced) -> bool:

@@ -5,12 +5,14 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from bayesmake.data import arithmetic
 from bayesmake.data.operators import aligned, flat, length, moments, numeric, operate, single
 from bayesmake.data.value import (
+    MOMENTS,
     SECONDS_A_DAY,
     BadValue,
     Floats,
@@ -19,8 +21,10 @@ from bayesmake.data.value import (
     alike,
     alphabetical,
     as_factor,
+    from_series,
     numbers,
     text,
+    to_series,
 )
 from bayesmake.data.wording import quoted, shaped
 
@@ -46,7 +50,7 @@ def _known(x: Value, na_rm: Value | None, is_column: bool) -> Floats:
 
 
 def _moment_kind(x: Value) -> Kind:
-    return x.kind if x.kind in ("date", "time") else "number"
+    return x.kind if x.kind in MOMENTS else "number"
 
 
 def _average(function: Callable[[Floats], Any]) -> Function:
@@ -141,7 +145,7 @@ def _without_factors(*values: Value) -> tuple[Value, ...]:
 def _as_vector(x: Value) -> Value:
     """R's plain vector, in which a factor is text and a date a number."""
     x = flat(x)
-    return _as_character(x) if _is_factor(x) else x.holding(x.data) if x.kind in ("date", "time") else x
+    return _as_character(x) if _is_factor(x) else x.holding(x.data) if x.kind in MOMENTS else x
 
 
 def cbind(*values: Value) -> Value:
@@ -289,7 +293,12 @@ def _as_integer(x: Value) -> Value:
     return number.holding(np.trunc(number.data) + 0.0)
 
 
-def _as_date(x: Value, format: Value | None = None, origin: Value | None = None) -> Value:
+def _as_date(x: Value, format: Value | None = None, origin: Value | None = None, tz: Value | None = None) -> Value:
+    if x.kind == "instant":
+        # For an instant, R's second argument is the zone.
+        return x.holding(_clock(x, tz or format or text("UTC")) // SECONDS_A_DAY, "date")
+    if tz is not None:
+        raise BadValue("`tz` is only for times that have a time zone")
     if x.is_coded:
         return moments(x, "date", *([] if format is None else _distinct_labels(format)[:1]))
     if x.kind == "time" and format is not None:
@@ -302,6 +311,16 @@ def _as_date(x: Value, format: Value | None = None, origin: Value | None = None)
     return x.holding(whole, "date")
 
 
+def _clock(x: Value, tz: Value) -> Floats:
+    """Gives the seconds that the clocks of a zone show at these instants."""
+    zone = "".join(_distinct_labels(tz))
+    try:
+        local = to_series(flat(x)).dt.tz_convert(ZoneInfo(zone))
+    except (KeyError, ValueError, OSError):
+        raise BadValue(f'the time zone `{zone}` is unknown; write one such as "America/Chicago"') from None
+    return from_series(local.dt.tz_localize(None)).data.reshape(x.data.shape, order="F")
+
+
 def _relabelled(change: Callable[[str], str]) -> Function:
     def apply(x: Value) -> Value:
         coded = x if x.is_coded else as_factor(x)
@@ -312,6 +331,11 @@ def _relabelled(change: Callable[[str], str]) -> Function:
 
 
 def _as_character(x: Value) -> Value:
+    if x.kind == "instant":
+        raise BadValue(
+            'the text of a time depends on the time zone. For its day, write `as.Date(x, tz = "America/Chicago")` '
+            "with your zone; for labels, `factor(x)`"
+        )
     return _relabelled(str)(flat(x))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmake.data.arithmetic import power, quotient, remainder
-from bayesmake.data.value import SECONDS_A_DAY, BadValue, Floats, Kind, Value, alike, as_factor, numbers
+from bayesmake.data.value import MOMENTS, SECONDS_A_DAY, BadValue, Floats, Kind, Value, alike, as_factor, numbers
 from bayesmake.data.wording import counted, quoted, shaped, spelling_key, suggestion
 
 MOST_ELEMENTS = 200_000_000
@@ -101,11 +101,16 @@ def operate(operator: str, *operands: Value) -> Value:
         decisive = operator == "|"
         settled = np.logical_or.reduce([((array != 0) == decisive) & ~np.isnan(array) for array in arrays])
         return widest.holding(np.where(settled, decisive, np.where(unknown, np.nan, not decisive)), "logical")
-    moments = alike([operand for operand in operands if operand.kind in ("date", "time")])
+    moments = alike([operand for operand in operands if operand.kind in MOMENTS])
     kind: Kind = moments[0].kind if len(moments) == 1 and operator in ("+", "-") else "number"
     if len(arrays) == 1:
         return widest.holding(-arrays[0] if operator == "-" else arrays[0], kind)
     return widest.holding(_ARITHMETIC[operator](*arrays), kind)
+
+
+def have_zones(written: pd.Series | pd.Index) -> np.ndarray:
+    """Tells which ISO 8601 times end in `Z` or in an offset."""
+    return np.asarray(written.str.contains(r"\d[T ]\d.*[Z+-]"), bool)
 
 
 def moments(value: Value, kind: Kind, pattern: str = "ISO8601") -> Value:
@@ -122,6 +127,12 @@ def moments(value: Value, kind: Kind, pattern: str = "ISO8601") -> Value:
     if unread := [level for level, moment in zip(value.levels, parsed, strict=True) if pd.isna(moment)]:
         how = 'like 2024-01-31; give `as.Date` a format such as "%d/%m/%Y"' if pattern == "ISO8601" else f"`{pattern}`"
         raise BadValue(f"{quoted(unread)} cannot be read as a date written {how}")
+    if kind != "date" and (odd := written[have_zones(written) != (kind == "instant")].tolist()):
+        raise BadValue(
+            f"the times have a time zone, but {quoted(odd)} has none. Add its offset, as in `2024-01-31 00:00-06:00`"
+            if kind == "instant"
+            else f"{quoted(odd)} has a time zone, but the other times have none. Give one to all of them, or to none"
+        )
     seconds = value.by_level(moment.timestamp() for moment in parsed)
     return value.holding(seconds // SECONDS_A_DAY if kind == "date" else seconds, kind)
 
@@ -130,7 +141,7 @@ def _comparable(*operands: Value) -> list[Value]:
     coded = [operand for operand in operands if operand.is_coded and operand.levels and not operand.behind]
     if len(coded) == 1:
         other = next((operand for operand in operands if operand is not coded[0]), coded[0])
-        if other.kind in ("date", "time"):
+        if other.kind in MOMENTS:
             return [moments(operand, other.kind) if operand.is_coded else operand for operand in operands]
         # `dose == 5` suits a factor with a level "5". On other text it would be false throughout, and hide a mistake.
         if other.kind == "number" and not set(as_factor(other).levels) & set(coded[0].levels):
@@ -154,7 +165,7 @@ def _orderable(*operands: Value) -> tuple[Value, ...]:
         for level in (level for operand in labelled for level in operand.levels if level not in ordered.levels):
             raise BadValue(f"`{level}` is not a level. {suggestion(level, ordered.levels)}")
         return tuple(operand.holding(operand.recoded(ordered.levels).data) for operand in labelled)
-    if not any(operand.kind in ("date", "time") for operand in operands):
+    if not any(operand.kind in MOMENTS for operand in operands):
         for operand in operands:
             numeric(operand)
     return operands

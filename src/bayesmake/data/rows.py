@@ -12,10 +12,15 @@ from bayesmake.data.expression import Memory, UnknownName, evaluate
 from bayesmake.data.identifiers import by_number, check_labels, check_uses, spelled_as_trained
 from bayesmake.data.syntax import Call, Name, Node, functions_in, names_in, walk
 from bayesmake.data.table import Legend, tidy_frame
-from bayesmake.data.value import SECONDS_A_DAY, BadValue, Unusable, Value, as_factor, to_series
+from bayesmake.data.value import MOMENTS, SECONDS_A_DAY, BadValue, Unusable, Value, as_factor, to_series
 from bayesmake.data.wording import in_expression, quoted, spelling_key, suggestion
 
-_MOMENTS = {"date", "time"}
+_CALLED = {
+    "date": "dates",
+    "time": "clock times with no time zone",
+    "instant": "times with a time zone",
+    "text": "text",
+}
 
 
 @dataclass
@@ -174,17 +179,18 @@ def _in_training_units(dataset: Dataset, training: Dataset) -> Dataset:
         if not all(each.is_column(name) or isinstance(each.values[name], Value) for each in (dataset, training)):
             continue
         old, new = training[name], dataset[name]
-        if old.kind == new.kind or not _MOMENTS & {old.kind, new.kind} or new.missing.all():
+        if old.kind == new.kind or {old.kind, new.kind}.isdisjoint(MOMENTS) or new.missing.all():
             continue
-        if {old.kind, new.kind} == _MOMENTS:
+        if {old.kind, new.kind} == {"date", "time"}:
             value: Value | Unusable = new.holding(
                 new.data * SECONDS_A_DAY if old.kind == "time" else new.data / SECONDS_A_DAY, old.kind
             )
-        elif old.is_coded or new.is_coded:
+        elif (old.is_coded or new.is_coded) and {old.kind, new.kind} != {"text", "instant"}:
             continue  # Text is matched with levels, or read by `as.Date`, or else refused where it is used.
         else:
-            was, now = (f"{each.kind}s" if each.kind in _MOMENTS else "plain numbers" for each in (old, new))
-            value = Unusable(f"holds {now}, but {was} in the training data; write it as it is written there")
+            was, now = (_CALLED.get(each.kind, "plain numbers") for each in (old, new))
+            how = ", with an offset from UTC as in `2024-01-31 09:30-06:00`" * (old.kind == "instant")
+            value = Unusable(f"holds {now}, but {was} in the training data; write it as it is written there{how}")
         if table is not None and name in table and isinstance(value, Value):
             table[name] = to_series(value, table.index)
         else:

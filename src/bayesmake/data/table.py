@@ -52,7 +52,7 @@ class Legend(BaseModel):
 @dataclass
 class Table:
     frame: pd.DataFrame
-    """Indexed by row number. Numbers, logicals, `str`, categories, dates (in seconds) and times (in microseconds)."""
+    """It is indexed by row number. Dates are kept in seconds, times in microseconds, and instants in UTC."""
     legend: Legend = field(default_factory=Legend)
     others: dict[str, Value | Unusable] = field(default_factory=dict)
     """The columns that are matrices, or that cannot be used."""
@@ -149,8 +149,9 @@ def _from_arrow(array: pa.Array | pa.ChunkedArray) -> Column:
     if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
         return pd.Series(array.cast(pa.large_string()), dtype="str")
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        local = pc.local_timestamp(array) if getattr(kind, "tz", None) else array
-        times = local.cast(pa.timestamp("us"), safe=False).to_pandas()
+        if getattr(kind, "tz", None):
+            return array.cast(pa.timestamp("us", "UTC"), safe=False).to_pandas()
+        times = array.cast(pa.timestamp("us"), safe=False).to_pandas()
         # Spreadsheets and pandas keep dates as times at midnight.
         return times.dt.as_unit("s") if (times.dropna() == times.dropna().dt.normalize()).all() else times
     if pa.types.is_duration(kind):

@@ -13,7 +13,10 @@ from bayesmake.data.collation import alphabetical
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
-Kind = Literal["number", "logical", "text", "factor", "ordered", "date", "time"]
+Kind = Literal["number", "logical", "text", "factor", "ordered", "date", "time", "instant"]
+
+MOMENTS = ("date", "time", "instant")
+"""A time is what some clock showed. An instant is a time with a zone, and so is the same all over the world."""
 
 LARGEST_EXACT = 2**53
 SECONDS_A_DAY = 86_400
@@ -34,7 +37,7 @@ class Unusable:
 class Value:
     """Numbers of rank one or more, as in R, with NaN for what is missing.
 
-    Text and factors hold 1-based positions in `levels`; dates hold days, and times seconds, since 1970.
+    Text and factors hold 1-based positions in `levels`; dates hold days since 1970, and times and instants seconds.
     """
 
     data: Floats
@@ -113,8 +116,9 @@ def spelled(number: float, kind: Kind = "number") -> str:
         return "NA"
     if kind == "logical":
         return "TRUE" if number else "FALSE"
-    if kind in ("date", "time") and abs(number) < 1e11:
-        return str(np.datetime64(int(np.floor(number)), "D" if kind == "date" else "s")).replace("T", " ")
+    if kind in MOMENTS and abs(number) < 1e11:
+        moment = np.datetime64(int(np.floor(number)), "D" if kind == "date" else "s")
+        return str(moment).replace("T", " ") + "Z" * (kind == "instant")
     return str(int(number)) if abs(number) <= LARGEST_EXACT and number == int(number) else repr(float(number))
 
 
@@ -163,7 +167,9 @@ def alike(values: Sequence[Value]) -> list[Value]:
     present = [value for value in values if value.kind != "logical" or not value.missing.all()]
     kinds = {value.kind for value in present} or {"logical"}
     if not any(value.is_coded for value in values):
-        if {"date", "time"} <= kinds:
+        if {"time", "instant"} <= kinds:
+            raise BadValue("it mixes times that have a time zone with clock times that have none; give both a zone")
+        if len(kinds.intersection(MOMENTS)) > 1:
             raise BadValue("it mixes dates with times of day; put `as.Date()` round the times")
         return [replace(value, kind=next(iter(kinds)) if len(kinds) == 1 else "number") for value in values]
     coded = [value if value.is_coded else replace(as_factor(value), kind="text") for value in values]
@@ -183,7 +189,10 @@ def from_series(series: pd.Series) -> Value:
         kind: Kind = "ordered" if series.cat.ordered else "factor"
         return Value(np.where(codes < 0, np.nan, codes + 1.0), kind, series.cat.categories.tolist(), rows=rows)
     if series.dtype.kind == "M":
-        seconds = ((series - pd.Timestamp(0).as_unit("s")) / pd.Timedelta(seconds=1)).to_numpy(float, na_value=np.nan)
+        start = pd.Timestamp(0, tz=series.dt.tz).as_unit("s")
+        seconds = ((series - start) / pd.Timedelta(seconds=1)).to_numpy(float, na_value=np.nan)
+        if series.dt.tz is not None:
+            return Value(seconds, "instant", rows=rows)
         # The unit tells them apart: tidy tables keep dates in seconds and times in microseconds.
         is_date = series.dt.unit == "s"
         return Value(seconds / SECONDS_A_DAY if is_date else seconds, "date" if is_date else "time", rows=rows)
@@ -202,10 +211,11 @@ def to_series(value: Value, index: pd.Index | None = None) -> pd.Series:
         return factor.astype("str") if value.kind == "text" else factor
     if value.kind == "logical":
         return pd.Series(pd.arrays.BooleanArray(value.data == 1, value.missing), index)
-    if value.kind in ("date", "time"):
+    if value.kind in MOMENTS:
         scale, unit = (SECONDS_A_DAY, "s") if value.kind == "date" else (1e6, "us")
         ticks = np.where(np.abs(value.data) < 1e11, np.round(value.data * scale), np.nan)
-        return pd.Series(ticks.astype(f"datetime64[{unit}]"), index)
+        series = pd.Series(ticks.astype(f"datetime64[{unit}]"), index)
+        return series.dt.tz_localize("UTC") if value.kind == "instant" else series
     return pd.Series(value.data.astype(np.int64) if value.is_whole else value.data, index, copy=False)
 
 

@@ -15,6 +15,7 @@ from bayesmake.data.bound import Bound
 from bayesmake.data.dataset import Dataset
 from bayesmake.data.expression import Memory
 from bayesmake.data.rows import Gaps, find_gaps, new_rows
+from bayesmake.data.table import ROW_NAMES
 from bayesmake.data.value import Value
 from bayesmake.data.wording import quoted, suggestion
 from bayesmake.errors import UserError
@@ -76,7 +77,7 @@ class FormulaBinder:
         dataset, specification = self._dataset, self._specification
         # A data frame's row names are no column to R.
         predictors = specification.predictors(
-            [name for name in dataset if dataset.is_column(name) and name != "row.names"]
+            [name for name in dataset if dataset.is_column(name) and name != ROW_NAMES]
         )
         named = [*specification.outcome.expressions, *specification.formula.mentioned]
         if unknown := dict.fromkeys(name for expression in named for name in _lacking(expression, dataset)):

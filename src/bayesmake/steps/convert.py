@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from bayesmake.data.contents import catalogs_of
 from bayesmake.data.convert import parts_of
 from bayesmake.data.storage import save_parts
 from bayesmake.steps.job import Job
@@ -9,8 +10,7 @@ from bayesmake.steps.job import Job
 
 def run(job: Job) -> None:
     settings = job.settings["dataset"]
-    if settings.file is not None and settings.file.lower().endswith(".sas7bdat"):
-        # SAS keeps value labels in either of these, and one that appears later counts too.
-        job.uses(Path(settings.file).with_suffix(".sas7bcat"))
-        job.uses(Path(settings.file).with_name("formats.sas7bcat"))
+    for catalog in catalogs_of(Path(settings.file or "")):
+        # One that appears later counts too.
+        job.uses(catalog)
     save_parts(parts_of(job.dataset, settings), job.out)

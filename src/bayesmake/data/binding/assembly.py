@@ -16,7 +16,11 @@ from bayesmake.program.description import Declaration, Program
 
 UNWRITTEN = object()
 
-_DATES = {"date": "days since 1 January 1970", "time": "seconds since 1 January 1970"}
+_DATES = {
+    "date": "days since 1 January 1970",
+    "time": "seconds since 1 January 1970",
+    "instant": "seconds since 1 January 1970 UTC",
+}
 
 
 def flattened(declarations: Sequence[Declaration]) -> Iterator[Declaration]:

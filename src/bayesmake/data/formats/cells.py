@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.formats.codes import are_identifiers, as_ticks, has_dittos, twins_in
+from bayesmake.data.operators import have_zones
 from bayesmake.data.table import Column, Legend, Table, column_name, table_of, tidy
-from bayesmake.data.value import LARGEST_EXACT, Value, as_time, from_series, spelled
+from bayesmake.data.value import LARGEST_EXACT, Unusable, Value, as_time, from_series, spelled
 
 ROWS_SEARCHED = 60
 
@@ -224,7 +225,7 @@ def _logicals(cells: Strings) -> Value | None:
     return None
 
 
-def _dates(cells: Strings) -> Value | None:
+def _dates(cells: Strings) -> Value | Unusable | None:
     """Dates, if every format that fits them all agrees on them."""
     first = pc.drop_null(cells)[:_TRIED_FIRST].to_pylist()
     if not all(re.search(r"\d{4}", cell) and re.match(r"\d{1,4}[-/. ]|\d\d\D{3}\d|\D{3,9} \d", cell) for cell in first):
@@ -244,5 +245,12 @@ def _dates(cells: Strings) -> Value | None:
             continue
     if not fits or not all(fit.equals(fits[0]) for fit in fits):
         return None
-    value = from_series(tidy(pd.Series(fits[0].take(codes, allow_fill=True, fill_value=pd.NaT))))
+    zoned = have_zones(distinct) & (formats == ["ISO8601"])
+    if zoned.any() and not zoned.all():
+        return Unusable(
+            f"has times with a time zone, such as `{distinct[zoned][0]}`, and without, such as "
+            f"`{distinct[~zoned][0]}`; give each its offset from UTC"
+        )
+    times = fits[0] if zoned.any() else fits[0].tz_localize(None)
+    value = from_series(tidy(pd.Series(times.take(codes, allow_fill=True, fill_value=pd.NaT))))
     return as_time(value) if ":" in distinct[0] else value

@@ -9,13 +9,13 @@ import pandas as pd
 from bayesmake.data.contents import Item, stacked
 from bayesmake.data.functions import shaped_as
 from bayesmake.data.table import ROW_NAMES, Column, Legend, Table, labelled, table_of, tidy
-from bayesmake.data.value import BadValue, Unusable, Value, as_time, from_series
+from bayesmake.data.value import BadValue, Unusable, Value, from_series
 
 type RObject = Item | list[RObject]
 """A list stays as it is until its attributes are known."""
 Attributes = Mapping[str, RObject]
 
-MEANINGFUL = {"names", "dim", "dimnames", "class", "levels", "row.names", "labels", "tzone"}
+MEANINGFUL = {"names", "dim", "dimnames", "class", "levels", "row.names", "labels"}
 
 
 def strings(attribute: RObject | None) -> list[str]:
@@ -78,7 +78,7 @@ def _vector(value: Value, attributes: Attributes) -> RObject:
     elif "Date" in classes:
         value = value.holding(value.data, "date")
     elif "POSIXct" in classes:
-        value = _local_times(value, strings(attributes.get("tzone")))
+        value = value.holding(value.data, "instant")
     elif "integer64" in classes:
         whole = value.data.view(np.int64)
         value = _as_value(tidy(pd.Series(pd.arrays.IntegerArray(whole, whole == np.iinfo(np.int64).min))))
@@ -101,15 +101,6 @@ def _factor(codes: Value, levels: Value, ordered: bool) -> Value:
         raise BadValue("a factor has codes beyond its levels")
     factor = Value(codes.data, "ordered" if ordered else "factor", labels)
     return factor.recoded([label for label in dict.fromkeys(labels) if label is not None])
-
-
-def _local_times(seconds: Value, zone: list[str]) -> Value:
-    """The clock time that R shows. With no zone in the file, that is UTC here, to be the same on every machine."""
-    times = pd.Series(pd.to_datetime(np.where(np.abs(seconds.data) < 9e9, seconds.data, np.nan), unit="s", utc=True))
-    try:
-        return as_time(_as_value(tidy(times.dt.tz_convert(next(iter(zone), "") or "UTC"))))
-    except (KeyError, ValueError):
-        raise BadValue(f"its time zone `{zone[0]}` is unknown") from None
 
 
 def _as_value(column: Column) -> Value:

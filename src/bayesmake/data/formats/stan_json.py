@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.contents import Contents, Item, check_depth, named_values, stacked
 from bayesmake.data.formats.text import read_text
 from bayesmake.data.functions import HIGHEST_RANK
-from bayesmake.data.operators import moments
+from bayesmake.data.operators import have_zones, moments
 from bayesmake.data.table import table_of
 from bayesmake.data.value import LARGEST_EXACT, BadValue, Unusable, Value, numbers, spelled, text
 
@@ -62,6 +63,8 @@ def item_of(written: Any, depth: int = 0) -> Item:
 def _flat(cells: list[Any], kinds: set[type]) -> Value:
     if kinds and kinds <= {datetime.date, datetime.datetime}:
         dates = text([None if cell is None else cell.isoformat() for cell in cells])
+        if have_zones(pd.Index(dates.levels)).any():
+            return moments(dates, "instant")
         return moments(dates, "date" if kinds == {datetime.date} else "time")
     if kinds == {int} and max(abs(cell or 0) for cell in cells) > LARGEST_EXACT and len(cells) > 1:
         # A double would merge neighbouring identifiers that are this long.

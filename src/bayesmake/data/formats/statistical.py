@@ -9,7 +9,7 @@ import pandas as pd
 import pyreadstat
 
 from bayesmake.config.dataset import DatasetSettings
-from bayesmake.data.contents import Contents
+from bayesmake.data.contents import Contents, catalogs_of
 from bayesmake.data.table import Column, Legend, labelled, table_of, tidy
 from bayesmake.data.value import BadValue
 
@@ -37,18 +37,12 @@ def read(path: Path, settings: DatasetSettings) -> Contents:
     single = [name for name, kind in about.readstat_variable_types.items() if kind == "float"]
     frame = frame.astype({name: "float32" for name in single if frame[name].dtype == "float64"})
     labels = dict(about.variable_value_labels)
-    if catalog := catalog_of(path):
+    if catalog := next(filter(Path.is_file, catalogs_of(path)), None):
         formats = pyreadstat.read_sas7bcat(str(catalog), encoding)[1].value_labels
         labels |= {name: formats[format] for name, format in about.variable_to_label.items() if format in formats}
     titles = {name: title for name, title in about.column_names_to_labels.items() if title}
     columns = ((str(name), _column(series, labels.get(name, {}))) for name, series in frame.items())
     return Contents(table_of(columns, len(frame), Legend(titles=titles, single_precision=single)))
-
-
-def catalog_of(path: Path) -> Path | None:
-    """SAS keeps value labels in a file of their own."""
-    beside = [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")]
-    return next((file for file in beside if path.suffix.lower() == ".sas7bdat" and file.is_file()), None)
 
 
 def _column(series: pd.Series, labels: dict[float | str, str]) -> Column:
