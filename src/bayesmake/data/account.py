@@ -8,7 +8,7 @@ from bayesmake.data.dataset import History
 
 
 class Coding(BaseModel):
-    """The numbers that stand for the levels of a factor."""
+    """A coding holds the numbers that stand for the levels of a factor."""
 
     variable: str
     source: str
@@ -20,14 +20,14 @@ class Coding(BaseModel):
 
 
 class Entry(BaseModel, ser_json_inf_nan="constants"):
-    """One variable of the data block."""
+    """An entry describes one variable of the data block."""
 
     variable: str
     declaration: str
     source: str
     shape: list[int]
     value: float | None = None
-    """For a scalar."""
+    """Only a scalar has this."""
 
 
 class Nesting(BaseModel):
@@ -42,15 +42,15 @@ class Account(BaseModel, ser_json_inf_nan="constants"):
     dataset: str = ""
     history: History = History()
     rows_offered: int | None = None
-    """The dataset's rows, before any were dropped for missing values."""
+    """It holds the dataset's rows, before any were dropped for missing values."""
     rows_used: int | None = None
     missing: dict[str, int] = {}
-    """The number of missing values in each column that the model uses, before rows were dropped."""
+    """It holds the number of missing values in each column that the model uses, before rows were dropped."""
     entries: list[Entry] = []
     codings: list[Coding] = []
     nesting: Nesting | None = None
     notes: list[str] = []
     warnings: list[str] = []
-    """What the author should look at, though the model can be fitted."""
+    """It says what the author should look at, though the model can be fitted."""
     extras: dict[str, Any] = {}
-    """What a formula model adds."""
+    """It says what a formula model adds."""

@@ -43,7 +43,10 @@ def logarithm(data: Floats, base: float) -> Floats:
 
 
 def rounded(data: Floats, digits: int) -> Floats:
-    """The nearer of the two candidates as doubles, and the even one at a tie. So 0.35, a shade less, gives 0.3."""
+    """Gives the nearer of the two candidates as doubles, and the even one at a tie.
+
+    So 0.35, a shade less, gives 0.3.
+    """
     if digits == 0:
         return np.rint(data)
     size, scale = np.abs(data), 10.0**digits

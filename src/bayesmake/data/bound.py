@@ -32,33 +32,33 @@ class Bound:
     values: dict[str, np.ndarray]
     labels: Labels = field(default_factory=Labels)
     dataset: Dataset | None = None
-    """Cut to the rows that are used."""
+    """It is cut to the rows that are used."""
     account: Account = field(default_factory=Account)
     sizes: dict[str, list[str]] = field(default_factory=dict)
-    """The declared size of each variable's axes."""
+    """It holds the declared size of each variable's axes."""
     layouts: dict[str, Integers] = field(default_factory=dict)
-    """For a variable that comes from the table, each element's row or `PADDING`; it broadcasts to the value."""
+    """For a variable from the table, it holds each element's row or `PADDING`; it broadcasts to the value."""
     sources: dict[str, list[str]] = field(default_factory=dict)
-    """The dataset's columns and values that each variable is made of."""
+    """It holds the dataset's columns and values that each variable is made of."""
     roots: dict[str, list[str]] = field(default_factory=dict)
-    """The file's own columns behind those."""
+    """It holds the file's own columns behind those."""
     absent: list[str] = field(default_factory=list)
-    """The outcomes that new rows lack, wholly or in part, and that hold stand-ins."""
+    """It holds the outcomes that new rows lack, wholly or in part, and that hold stand-ins."""
     repadded: dict[str, np.ndarray] = field(default_factory=dict)
-    """The padded variables with other padding, which must make no difference to the program."""
+    """It holds the padded variables with other padding, which must make no difference to the program."""
     regrouped: dict[str, np.ndarray] = field(default_factory=dict)
-    """For new rows, the variables in which they give a fitted group another value than it had."""
+    """For new rows, it holds the variables in which they give a fitted group another value than it had."""
     passes: Integers | None = None
-    """If new rows give one group several values, a number for each row. Rows with one number agree; 0 is bound."""
+    """If new rows give one group several values, it numbers each row. Rows of one number agree; 0 is bound."""
 
     @property
     def table(self) -> pd.DataFrame | None:
-        """The rows used, with all columns."""
+        """Gives the rows used, with all columns."""
         return None if self.dataset is None else self.dataset.table
 
     @property
     def own_table(self) -> pd.DataFrame | None:
-        """The same with the file's own values where `columns` replaced some: the form that `Binder.new` takes."""
+        """Gives the table with the file's own values where `columns` replaced some, as `Binder.new` takes it."""
         return None if self.dataset is None else self.dataset.as_read().table
 
     @property
@@ -66,11 +66,11 @@ class Bound:
         return {coding.variable: coding for coding in self.account.codings}
 
     def levels(self, variable: str) -> list[str] | None:
-        """In the order of their codes."""
+        """Gives the levels in the order of their codes."""
         return coding.levels if (coding := self.codings.get(variable)) else None
 
     def rows(self, variable: str, index: ArrayLike) -> Integers:
-        """Row numbers in the user's file; -1 for padding, and for a variable that is not from a table."""
+        """Gives row numbers in the user's file, with -1 for padding and for a variable that is not from a table."""
         index = np.asarray(index, np.int64)
         if variable not in self.layouts or not self.values[variable].size:
             return np.full(index.shape, PADDING)
@@ -81,7 +81,7 @@ class Bound:
         return (self.rows(variable, index) == PADDING) & (np.asarray(index) >= 0) & (variable in self.layouts)
 
     def places(self, variable: str, index: ArrayLike) -> list[str]:
-        """`row 17`, or `choice[3, 12]` where a row would not say which element is meant."""
+        """Names elements as `row 17`, or as `choice[3, 12]` where a row would not say which is meant."""
         name, shape = self.labels.outcomes.get(variable, variable), self.values[variable].shape
         is_one_a_row = variable in self.layouts and self.layouts[variable].shape == shape
         places = []
@@ -98,7 +98,7 @@ class Bound:
         return places
 
     def along(self, by: str | int, variable: str, index: ArrayLike) -> pd.Series:
-        """For each element, the value of a column or a data variable, or its place along a dimension."""
+        """Gives each element the value of a column or a data variable, or its place along a dimension."""
         index, by = np.asarray(index, np.int64), str(by)
         by = by if self.dataset is None or by in self.values else self.dataset.spelling(by)
         shape, sizes = self.values[variable].shape, self.sizes.get(variable, [])
@@ -159,7 +159,7 @@ class Bound:
         return [*self.values, *(() if self.dataset is None else self.dataset.values)]
 
     def _shared_axes(self, by: str, variable: str) -> list[int] | None:
-        """The axes of the variable that another runs along: by their declared sizes, else its first ones."""
+        """Finds the axes of the variable that another runs along, by their declared sizes or else its first ones."""
         shape, sizes, own = self.values[variable].shape, self.sizes.get(variable, []), self.sizes.get(by, [])
         if own and own != sizes[: len(own)]:
             return [sizes.index(size) for size in own] if set(own) <= set(sizes) else None
@@ -178,7 +178,7 @@ class Bound:
 
 
 def _write_json(values: dict[str, np.ndarray], path: Path) -> None:
-    """In blocks, as the Python numbers of a whole variable would take four times its memory."""
+    """Writes in blocks, as the Python numbers of a whole variable would take four times its memory."""
     with path.open("wb") as file:
         file.write(b"{")
         for place, (name, value) in enumerate(values.items()):
@@ -198,4 +198,4 @@ class Binder(Protocol):
     def training(self) -> Bound: ...
 
     def new(self, rows: Dataset | pd.DataFrame) -> Bound:
-        """New rows, with the file's own columns, under the training data's `columns`, codings and summaries."""
+        """Binds new rows, with the file's own columns, under the training data's `columns`, codings and summaries."""

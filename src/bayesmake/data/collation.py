@@ -19,7 +19,7 @@ _DECOMPOSED = {
     **{quote: "'" + chr(0x0340 + place) for place, quote in enumerate("‘’‚‛")},
     **{quote: '"' + chr(0x0340 + place) for place, quote in enumerate("“”„‟")},
 }
-"""The characters that Unicode sorts otherwise than it decomposes them."""
+"""Unicode sorts these characters otherwise than it decomposes them."""
 
 _RANKS = {character: rank for rank, character in enumerate(_SIGNS + _LETTERS)}
 _KATAKANA, _TO_HIRAGANA = range(0x30A1, 0x30F7), 0x60
@@ -41,7 +41,7 @@ def _key(label: str) -> tuple[str, str, str, str]:
 
 @functools.cache
 def _weights(character: str) -> Weights:
-    """What a character adds to each of the three comparisons."""
+    """Gives what a character adds to each of the three comparisons."""
     small = character.lower()
     parts = small if small in _RANKS else _DECOMPOSED.get(small) or unicodedata.normalize("NFKD", small).lower()
     is_variant = parts != unicodedata.normalize("NFD", small) and len(_DECOMPOSED.get(small, "")) != 2

@@ -22,7 +22,7 @@ class Contents:
     values: dict[str, Value | Unusable] = field(default_factory=dict)
     """A list's members go by `list$member`."""
     object: str | None = None
-    """The R object or sheet that was chosen."""
+    """It holds the R object or sheet that was chosen."""
 
 
 def check_depth(depth: int) -> None:
@@ -31,7 +31,7 @@ def check_depth(depth: int) -> None:
 
 
 def stacked(items: Sequence[Item]) -> Item:
-    """A list without names: its members along a new first axis, as Stan's arrays have them."""
+    """Stacks the members of a list without names along a new first axis, as Stan's arrays have them."""
     values = [item for item in items if isinstance(item, Value)]
     records = [item for item in items if isinstance(item, dict)]
     if items and len(records) == len(items) and all(record.keys() == records[0].keys() for record in records):
@@ -49,7 +49,7 @@ def stacked(items: Sequence[Item]) -> Item:
 
 
 def contents_of(objects: Mapping[str, Item], choice: str | None) -> Contents:
-    """What the user means by a file of these objects. `choice` may reach into a list with `$`."""
+    """Gives what the user means by a file of these objects. `choice` may reach into a list with `$`."""
     if choice is not None:
         item: Item = dict(objects)
         for name in [choice] if choice in objects else choice.split("$"):

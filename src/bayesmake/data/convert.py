@@ -31,7 +31,7 @@ _MOST_SHARED_LEVELS = 200
 
 
 def convert(name: str, settings: DatasetSettings) -> dict[str, Dataset]:
-    """By part name: just `name`, unless it is split."""
+    """Gives the datasets by part name, which is just `name` unless it is split."""
     return {part.name: part for part in parts_of(name, settings)}
 
 
@@ -216,7 +216,7 @@ def _split_levels(dataset: Dataset, column: str, missing: str = "drop") -> Value
 
 
 def _own_levels(series: pd.Series) -> pd.Series:
-    """`remove_unused_categories`, in time that does not grow with the number of levels."""
+    """Does what `remove_unused_categories` does, in time that does not grow with the number of levels."""
     codes = series.cat.codes.to_numpy()
     used = np.unique(codes[codes >= 0])
     own = np.where(codes < 0, -1, np.searchsorted(used, codes))
@@ -224,7 +224,7 @@ def _own_levels(series: pd.Series) -> pd.Series:
 
 
 def _folder_names(name: str, levels: Sequence[str]) -> list[str]:
-    """Distinct even on a file system that is blind to case."""
+    """Gives names that are distinct even on a file system that is blind to case."""
     names: dict[str, str] = {}
     for level in levels:
         plain = re.sub(r"[^\w.-]+", "_", unicodedata.normalize("NFKC", level)).strip("_").rstrip(".")

@@ -18,7 +18,7 @@ from bayesmake.data.wording import SHOWN, listed, quoted, shortened
 from bayesmake.errors import UserError
 
 AS_READ = " (as read)"
-"""Ends the name under which a column is kept when `columns:` replaces it."""
+"""This ends the name under which a column is kept when `columns:` replaces it."""
 
 _NUMBER_LIKE = re.compile(r"[<>≤≥~$€£(]? ?[-+−]?[.,]?\d[\d.,' ]*([eE][-+]?\d+)? ?[-%€)]?")
 _MANY_NUMBERS = 8
@@ -26,7 +26,7 @@ _DATE_LIKE = re.compile(r"\d{1,4}[-/. ](\d{1,2}|\w{3})[-/. ]\d{1,4}( \d\d?:.*)?"
 
 
 class History(BaseModel):
-    """Where a dataset comes from, and what was done to it."""
+    """A history says where a dataset comes from, and what was done to it."""
 
     file: str | None = None
     object: str | None = None
@@ -34,15 +34,15 @@ class History(BaseModel):
     where: str | None = None
     rows_kept: int | None = None
     rows_undecided: int = 0
-    """Those that `where` left out because its condition was missing."""
+    """It counts the rows that `where` left out because its condition was missing."""
     part: tuple[str, str] | None = None
-    """The column of `split_by`, and this part's level."""
+    """It holds the column of `split_by`, and this part's level."""
     definitions: dict[str, str] = {}
-    """The entries of `columns`."""
+    """It holds the entries of `columns`."""
     roots: dict[str, list[str]] = {}
-    """For each entry of `columns`, the file's own columns and values behind it."""
+    """For each entry of `columns`, it holds the file's own columns and values behind it."""
     levels: dict[str, list[str]] = {}
-    """The levels of text columns over all parts, so that every part is coded alike."""
+    """It holds the levels of text columns over all parts, so that every part is coded alike."""
     legend: Legend = Legend()
 
 
@@ -52,11 +52,11 @@ class Dataset:
 
     name: str
     table: pd.DataFrame | None = None
-    """Indexed by row number in the user's file."""
+    """It is indexed by row number in the user's file."""
     values: dict[str, Value | Unusable] = field(default_factory=dict)
     history: History = field(default_factory=History)
     memory: Memory = field(default_factory=Memory)
-    """What `columns` found in these rows."""
+    """It says what `columns` found in these rows."""
     _columns: dict[str, Value] = field(default_factory=dict, init=False, repr=False)
 
     def __getitem__(self, name: str) -> Value:
@@ -78,7 +78,7 @@ class Dataset:
 
     @property
     def source(self) -> str:
-        """What a message calls the dataset."""
+        """Gives what a message calls the dataset."""
         history = self.history
         file = f"dataset `{self.name}`" if history.file is None else history.file
         return file + (f" (where `{history.part[0]}` is {history.part[1]})" if history.part else "")
@@ -91,17 +91,17 @@ class Dataset:
         return self.table is not None and name in self.table.columns
 
     def is_per_row(self, value: Value | Unusable) -> bool:
-        """Whether its first axis runs along all the table's rows."""
+        """Tells whether its first axis runs along all the table's rows."""
         rows = value.rows if isinstance(value, Value) else None
         return rows is not None and self.table is not None and np.array_equal(rows, self.row_numbers)
 
     def roots(self, names: Iterable[str]) -> list[str]:
-        """The file's own columns and values behind these names."""
+        """Gives the file's own columns and values behind these names."""
         found = (root for name in names if name in self for root in self.history.roots.get(name, [name]))
         return list(dict.fromkeys(found))
 
     def take(self, positions: np.ndarray) -> "Dataset":
-        """Some of the rows, by position or by mask."""
+        """Gives some of the rows, by position or by mask."""
         assert self.table is not None
         values = {
             name: value.take(positions) if isinstance(value, Value) and self.is_per_row(value) else value
@@ -110,7 +110,10 @@ class Dataset:
         return replace(self, table=self.table.iloc[positions], values=values)
 
     def with_value(self, name: str, value: Value | Unusable) -> "Dataset":
-        """With a new column or value. One of the file's own that it replaces is kept under another name."""
+        """Gives the dataset with a new column or value.
+
+        One of the file's own that it replaces is kept under another name.
+        """
         is_own = name in self and name not in self.history.roots
         dataset = self._renamed(name, name + AS_READ if is_own else None)
         table, history = dataset.table, dataset.history
@@ -121,7 +124,7 @@ class Dataset:
         return replace(dataset, table=pd.concat([table, to_series(value, table.index).rename(name)], axis=1))
 
     def as_read(self, names: Iterable[str] | None = None) -> "Dataset":
-        """With the file's own columns back in place of those, or some of those, that `columns` replaced."""
+        """Puts the file's own columns back in place of those, or some of those, that `columns` replaced."""
         dataset = self
         for name in (name for name in (self.history.roots if names is None else names) if name + AS_READ in self):
             dataset = dataset._renamed(name, None)._renamed(name + AS_READ, name)
@@ -129,7 +132,7 @@ class Dataset:
         return dataset
 
     def _renamed(self, old: str, new: str | None) -> "Dataset":
-        """A copy with its own history; with no new name, the column or value is removed."""
+        """Gives a copy with its own history; with no new name, the column or value is removed."""
 
         def moved[T](entries: dict[str, T]) -> dict[str, T]:
             return {name: entry for name, entry in entries.items() if name != old} | (
@@ -158,7 +161,10 @@ class Dataset:
         return Name(whole) if whole in self else renamed(parse(expression), self.spelling)
 
     def spelling(self, name: str) -> str:
-        """The name of the one column that differs only in case. In a single letter, case has meaning: `X` and `x`."""
+        """Gives the name of the one column that differs only in case.
+
+        In a single letter, case has meaning: `X` and `x`.
+        """
         if name in self or len(name) < 2 or self.table is None:
             return name
         alike = [column for column in self.table.columns if column.casefold() == name.casefold()]
@@ -188,7 +194,7 @@ class Dataset:
         return str(error)
 
     def cells(self, value: Value, bad: np.ndarray, show: bool = True, rows: Integers | None = None) -> str:
-        """The first few bad elements, by the numbers that the user knows them by. `rows` is as wide as `bad`."""
+        """Gives the first few bad elements, by the numbers that the user knows them by. `rows` is as wide as `bad`."""
         if rows is None and value.rows is not None:
             rows = value.rows.reshape(-1, *[1] * (bad.ndim - 1))
         found = np.flatnonzero(bad)
@@ -218,7 +224,7 @@ class Dataset:
         )
 
     def doubt_about_text(self, value: Value) -> str | None:
-        """Why text is more likely numbers or dates that could not be read than categories, if it is."""
+        """Says why text is more likely numbers or dates that could not be read than categories, if it is."""
         present = np.unique(value.data[~value.missing]).astype(int)
         levels = [value.levels[code - 1] for code in present]
         if levels and all(_DATE_LIKE.fullmatch(level) for level in levels):

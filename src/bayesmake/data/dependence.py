@@ -15,7 +15,7 @@ from bayesmake.data.syntax import Call, Name, Node
 from bayesmake.data.value import Floats, Integers, Value
 
 _TALLY = -1.0
-"""Stands for the row of a count or a position, which describes the rows at hand and belongs to none."""
+"""This stands for the row of a count or a position, which describes the rows at hand and belongs to none."""
 
 _REARRANGING = ("c", "cbind", "rbind", "t", "aperm", "as.vector", "rep", "matrix", "array")
 _FILLING = ("rep", "matrix", "array", "numeric", "double", "integer", "logical", "character")
@@ -27,11 +27,11 @@ class Traced:
     value: Value
     path: str
     owners: Floats | None = None
-    """Each element's row, with NaN for a constant. None if the value is the same whatever the rows."""
+    """It holds each element's row, with NaN for a constant, or None if no row matters."""
     tie: str | None = None
-    """What makes it depend on other rows or on their order, if anything does."""
+    """It says what makes it depend on other rows or on their order, if anything does."""
     sizes: tuple[str, ...] = ()
-    """The paths of the counts of rows that it is computed from."""
+    """It holds the paths of the counts of rows that it is computed from."""
 
     @property
     def is_fixed(self) -> bool:
@@ -41,11 +41,11 @@ class Traced:
 @dataclass
 class Tracer:
     kept: dict[str, Value]
-    """By path, the values that new rows take over."""
+    """It holds, by path, the values that new rows take over."""
     rows: Integers
     has_table: bool
     derived: Callable[[str], bool] = field(default=lambda name: False)
-    """Whether a name is an entry of `columns` or `data`, and so may be a count of the rows at hand."""
+    """It tells whether a name is an entry of `columns` or `data`, and so may be a count of the rows at hand."""
     counts: set[str] = field(default_factory=set)
     """These paths of sizes grow with the rows, as `nrow(X)` does and `ncol(X)` does not."""
 
@@ -170,7 +170,7 @@ class Tracer:
         return Traced(value, path, owners.reshape(value.data.shape, order="F"))
 
     def _looked_up(self, node: Node, value: Value, path: str, table: Traced, parts: list[Traced]) -> Traced:
-        """`size[group]`: each row picks from a table, which is that of the training rows if it was made of them."""
+        """In `size[group]`, each row picks from a table, which is that of the training rows if it was made of them."""
         if table.owners is not None and self.has_table and not _is_tally(table):
             return self._tied(value, path, "a subscript that reads other rows")
         is_given = isinstance(node, Name) and not self.derived(node.name)
@@ -185,7 +185,7 @@ class Tracer:
         return Traced(value, path, _down(rows, value))
 
     def _filled(self, value: Value, path: str, parts: dict[str, Traced]) -> Traced | None:
-        """`rep(1, length(y))`: a count that only gives a value its shape follows the new rows."""
+        """A count that only sizes one axis, as in `rep(1, length(y))`, follows the new rows."""
         data = parts.get("x") or parts.get("data")
         shaping = {name: part for name, part in parts.items() if part is not data and part.sizes}
         if not shaping:
@@ -235,7 +235,7 @@ class Tracer:
 
 
 def _down(rows: np.ndarray, value: Value) -> Floats:
-    """These rows along the value's first axis."""
+    """Gives these rows along the value's first axis."""
     return np.broadcast_to(np.asarray(rows, float).reshape(-1, *[1] * (value.data.ndim - 1)), value.data.shape)
 
 

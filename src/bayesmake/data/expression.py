@@ -25,7 +25,7 @@ _signature = functools.cache(inspect.signature)
 
 
 class Scope(Protocol):
-    """What names stand for: a dataset, or a dict."""
+    """A scope says what names stand for, and is a dataset or a dict."""
 
     def __getitem__(self, name: str, /) -> Value: ...
     def __contains__(self, name: object, /) -> bool: ...
@@ -57,18 +57,21 @@ class TiedToOtherRows(BadValue):
 
 @dataclass
 class Memory:
-    """What expressions took from the training rows as a whole, for new rows to take over."""
+    """Holds what expressions took from the training rows as a whole, for new rows to take over."""
 
     found: dict[str, Value] = field(default_factory=dict)
     frozen: bool = False
     sizes: Collection[str] = ()
-    """Names that count the new rows. Where they serve as numbers, they keep their training values."""
+    """These names count the new rows. Where they serve as numbers, they keep their training values."""
 
     def freeze(self, sizes: Collection[str] = ()) -> "Memory":
         return Memory(self.found, frozen=True, sizes=sizes)
 
     def for_gaps(self, node: Node, label: str) -> Node:
-        """An expression that needs no memory, and is missing in the same new rows. Alone, one row has no `sd(x)`."""
+        """Gives an expression that needs no memory, and is missing in the same new rows.
+
+        Alone, one row has no `sd(x)`.
+        """
         if not self.frozen or not isinstance(node, Call):
             return node
         if label in self.found:
@@ -159,7 +162,7 @@ class _Evaluation:
         return self.tracer.of_subscript(node.arguments[0], value, path, whole, parts)
 
     def _arguments(self, node: Call, path: str) -> dict[str, Traced]:
-        """Under the names of the function's parameters, and in their order."""
+        """Evaluates the arguments, under the names of the function's parameters and in their order."""
         if node.function not in FUNCTIONS and node.function not in OPERATORS:
             close = nearest(node.function, FUNCTIONS)
             advice = f"Did you mean `{close}`?" if close else "Expressions have only a few of R's functions."
@@ -234,7 +237,7 @@ class _Evaluation:
 
 
 def under_training(value: Value, levels: Sequence[str]) -> Value:
-    """New rows under the training data's levels."""
+    """Gives new rows under the training data's levels."""
     coded = value if value.is_coded else as_factor(value)
     if unseen := _unseen(coded, levels):
         raise BadValue(f"the training data have no level {quoted(unseen)}; theirs are {quoted(levels, 12)}")
@@ -282,7 +285,7 @@ def _parameter(name: str) -> str:
 
 
 def _with_names(result: Value, node: Call) -> Value:
-    """The names that `c(a = 1)` gives to elements, and `cbind(x, y)` to columns."""
+    """Gives the names that `c(a = 1)` gives to elements, and `cbind(x, y)` to columns."""
     axis = int(node.function == "cbind")
     names = [
         name or (part.name if axis and isinstance(part, Name) else None)

@@ -82,7 +82,7 @@ def _sum(*values: Value, na_rm: Value | None = None) -> Value:
 
 
 def _var(x: Value, y: Value | None = None, na_rm: Value | None = None) -> Value:
-    """Of a matrix, the covariances of its columns."""
+    """Gives the variance of a vector, or the covariances of a matrix's columns."""
     given = [x] if y is None else [x, y]
     if y is not None and len(x.data) != len(y.data):
         raise BadValue("`x` and `y` differ in length")
@@ -143,7 +143,7 @@ def _without_factors(*values: Value) -> tuple[Value, ...]:
 
 
 def _as_vector(x: Value) -> Value:
-    """R's plain vector, in which a factor is text and a date a number."""
+    """Gives R's plain vector, in which a factor is text and a date a number."""
     x = flat(x)
     return _as_character(x) if _is_factor(x) else x.holding(x.data) if x.kind in MOMENTS else x
 
@@ -361,7 +361,7 @@ def _count(x: Value) -> Value:
 
 
 def _unique(x: Value) -> Value:
-    """Of a matrix, the distinct rows."""
+    """Gives the distinct elements of a vector, or the distinct rows of a matrix."""
     codes = np.unique(x.data, return_inverse=True)[1].reshape(x.data.shape)
     firsts = np.sort(np.unique(codes, return_index=True, axis=0 if codes.ndim > 1 else None)[1])
     return replace(x, data=x.data[firsts], names=[None, *x.names[1:]], rows=None)
@@ -384,7 +384,7 @@ def _quantile(x: Value, probs: Value, na_rm: Value | None = None) -> Value:
 
 
 def scaling(x: Value, center: Value | None = None, scale: Value | None = None) -> Value:
-    """What `scale` subtracts from each column, and what it then divides by."""
+    """Gives what `scale` subtracts from each column, and what it then divides by."""
     if x.data.ndim > 2:
         raise BadValue("it needs a vector or a matrix")
     data, known = numeric(x), (~x.missing).sum(axis=0)
@@ -463,7 +463,7 @@ ELEMENTWISE: dict[str, int | None] = {
     **dict.fromkeys([*_OF_EACH_ELEMENT, "factor", "ordered", "as.Date"], 1),
     **dict.fromkeys(["pmin", "pmax", "ifelse", "paste"]),
 }
-"""The functions that work element by element: on their first argument, or with None on all."""
+"""These functions work element by element: on their first argument, or with None on all."""
 
 FUNCTIONS: dict[str, Function] = {
     **SUMMARIES,

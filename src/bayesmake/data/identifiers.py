@@ -111,7 +111,7 @@ def _which_is_meant(name: str, twins: Sequence[str]) -> str:
 
 
 def by_number(labels: Iterable[str]) -> dict[str, list[str]]:
-    """The labels that could be read as numbers, under the plain spelling of each number."""
+    """Gives the labels that could be read as numbers, under the plain spelling of each number."""
     texts = pd.Series(list(labels), dtype="str")
     found: dict[str, list[str]] = {}
     for label in texts[texts.str.fullmatch(r"[-+]?[0-9]{1,15}([.,][0-9]+)?([eE][-+]?[0-9]+)?")]:
@@ -120,7 +120,7 @@ def by_number(labels: Iterable[str]) -> dict[str, list[str]]:
 
 
 def _rounded(data: Floats, is_single: bool) -> float | None:
-    """One of the numbers, if they are longer than whatever stored them could keep."""
+    """Gives one of the numbers, if they are longer than whatever stored them could keep."""
     long = np.unique(np.abs(data[np.isfinite(data) & (np.abs(data) > (2**24 if is_single else 1e11))]))
     significant = np.array([len(f"{number:.0f}".rstrip("0")) for number in long[-1000:]])
     # A dose of 2e12 is round because it was meant to be. Excel shows six digits of a long number, and keeps fifteen.

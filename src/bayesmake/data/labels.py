@@ -5,10 +5,10 @@ from pydantic import BaseModel
 
 class Labels(BaseModel):
     sizes: dict[str, list[str]] = {}
-    """For a size such as `J`, the name of each position along it: levels, groups or columns."""
+    """For a size such as `J`, it holds the name of each position along it: levels, groups or columns."""
     elements: dict[str, list[str]] = {}
-    """For a variable of a formula model, the whole name of each scalar, in row-major order."""
+    """For a variable of a formula model, it holds the whole name of each scalar, in row-major order."""
     hidden: list[str] = []
-    """Variables that only serve the sampler, and are left out of tables and figures."""
+    """These variables only serve the sampler, and are left out of tables and figures."""
     outcomes: dict[str, str] = {}
-    """The dataset's name for a variable of the data block: `height` for `y`."""
+    """It holds the dataset's name for a variable of the data block: `height` for `y`."""

@@ -54,14 +54,14 @@ def single(value: Value, what: str) -> float:
 
 
 def length(count: float) -> int:
-    """The length of a value that is about to be made."""
+    """Gives the length of a value that is about to be made."""
     if not 0 <= count <= MOST_ELEMENTS:
         raise BadValue(f"a length must be between 0 and {MOST_ELEMENTS:,}, and this one is {count:,.0f}")
     return int(count)
 
 
 def aligned(*values: Value) -> tuple[Value, list[Floats]]:
-    """The value whose shape an elementwise result takes, and each one's numbers ready to be combined.
+    """Gives the value whose shape an elementwise result takes, and each one's numbers ready to be combined.
 
     Unlike R, this never recycles a shorter vector, as that hides mistakes.
     """
@@ -114,7 +114,7 @@ def have_zones(written: pd.Series | pd.Index) -> np.ndarray:
 
 
 def moments(value: Value, kind: Kind, pattern: str = "ISO8601") -> Value:
-    """Text as dates or times."""
+    """Reads text as dates, times or instants."""
     value = value.recoded(value.used_levels())
     written = pd.Series(value.levels, dtype="str")
     if kind == "date" and pattern == "ISO8601":
@@ -178,7 +178,7 @@ def flat(x: Value) -> Value:
 
 
 def subscripted(value: Value, subscripts: Sequence[Value | None]) -> Value:
-    """`x[i, , k]`. An axis that one position is taken from is dropped."""
+    """Evaluates a subscript such as `x[i, , k]`. An axis that one position is taken from is dropped."""
     if len(subscripts) == 1 and (only := subscripts[0]) is not None:
         if only.kind == "number" and only.data.shape[1:] == (value.data.ndim,) and value.data.ndim > 1:
             # Each row of a matrix of subscripts is the place of one element.

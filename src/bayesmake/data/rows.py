@@ -25,14 +25,14 @@ _CALLED = {
 
 @dataclass
 class Gaps:
-    """The rows that lack a value which a model uses."""
+    """Gaps are the rows that lack a value which a model uses."""
 
     rows: np.ndarray
-    """A mask over the table."""
+    """It is a mask over the table."""
     counts: dict[str, int] = field(default_factory=dict)
-    """By column."""
+    """The gaps are counted by column."""
     problems: list[str] = field(default_factory=list)
-    """What to say of each of those columns, if the rows are refused."""
+    """It holds a message for each of those columns, if the rows are refused."""
 
 
 def with_column(dataset: Dataset, name: str, expression: str, memory: Memory) -> Dataset:
@@ -53,7 +53,7 @@ def with_column(dataset: Dataset, name: str, expression: str, memory: Memory) ->
 
 
 def recounted(dataset: Dataset, settings: DatasetSettings) -> Dataset:
-    """With the `columns` that count rows made afresh, for the rows that a model is left with."""
+    """Makes the `columns` that count rows afresh, for the rows that a model is left with."""
     stale: set[str] = set()
     memory = dataset.memory if dataset.memory.frozen else Memory({**dataset.memory.found})
     for name, expression in settings.columns.items():
@@ -66,7 +66,7 @@ def recounted(dataset: Dataset, settings: DatasetSettings) -> Dataset:
 
 
 def groups_of(dataset: Dataset, column: str, key: str) -> Value:
-    """The column of `split_by` or `nest_by`, as a factor of the levels that occur."""
+    """Gives the column of `split_by` or `nest_by`, as a factor of the levels that occur."""
     with dataset.blaming(f"`{key}: {column}`"):
         column = dataset.spelling(column)
         if dataset.table is None:
@@ -135,7 +135,7 @@ def find_gaps(dataset: Dataset, expressions: Iterable[Node]) -> Gaps:
 
 
 def new_rows(rows: Dataset | pd.DataFrame, training: Dataset, settings: DatasetSettings) -> Dataset:
-    """New rows with the training data's `columns`, under its means, scales and levels.
+    """Gives new rows with the training data's `columns`, under its means, scales and levels.
 
     A column whose ingredients the rows lack is left out: it may be an outcome, or unused. Any other that cannot be
     made is an error only where it is used.
@@ -203,7 +203,7 @@ def _lacking(value: Value) -> np.ndarray:
 
 
 def _minds_gaps(node: Node) -> bool:
-    """Whether the user deals with missing values themselves, as in `y[!is.na(y)]`."""
+    """Tells whether the user deals with missing values themselves, as in `y[!is.na(y)]`."""
     keywords = {keyword for part in walk(node) if isinstance(part, Call) for keyword in part.keywords}
     return "na.rm" in keywords or bool(functions_in(node) & {"is.na", "is.finite"})
 

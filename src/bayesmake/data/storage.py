@@ -18,7 +18,7 @@ _SHARED = "shared"
 
 
 def save_arrays(arrays: Mapping[str, np.ndarray], path: Path) -> None:
-    """As `np.savez`, but for any names, and with the same bytes every time."""
+    """Saves as `np.savez` does, but under any names, and with the same bytes every time."""
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr(zipfile.ZipInfo("names.json"), json.dumps(list(arrays)))
         for place, array in enumerate(arrays.values()):

@@ -54,7 +54,7 @@ class _Match:
     column: str
     statistic: str
     chance: float
-    """That an observation would be as near to the statistic."""
+    """It is the chance that an observation would be as near to the statistic."""
     is_finer: bool = False
     """The cell has more decimals than any that it sums up."""
 
@@ -63,7 +63,7 @@ class _Match:
 
 
 def find_summaries(table: pd.DataFrame, ignored: str | None = None) -> dict[int, str]:
-    """What gives each such row away, by its position. The labels of the `ignored` column are meant."""
+    """Says what gives each summary row away, by its position. The labels of the `ignored` column are meant."""
     rows = _Rows(table)
     with np.errstate(all="ignore"):
         found = dict(rows.unlabelled())
@@ -83,7 +83,7 @@ class _Rows:
         self._sums: dict[str, tuple[float, int]] = {}
 
     def unlabelled(self) -> Iterator[tuple[int, str]]:
-        """The first row at the foot that is the sum or mean of all above it, and those under it."""
+        """Gives the first row at the foot that is the sum or mean of all above it, and those under it."""
         for row in self.foot:
             if self._lacking(row):
                 matches = self._matches(row, slice(row), [_SUM, _MEAN, _SD])
@@ -107,7 +107,7 @@ class _Rows:
                 return
 
     def blank(self, name: str) -> Iterator[tuple[int, str]]:
-        """Subtotals with no label: nearly every row that lacks this name sums up the block before it."""
+        """Finds subtotals with no label: nearly every row that lacks this name sums up the block before it."""
         rows = np.flatnonzero(self.columns[name].isna()).tolist()
         if 1 < len(rows) < self.count / 2:
             blocks = [(before + 1, row) for before, row in pairwise([-1, *rows[:_FOOT]])]
@@ -117,7 +117,7 @@ class _Rows:
                 yield from ((row, str(matches[0])) for row in rows if self._cells(row))
 
     def labelled(self, name: str) -> Iterator[tuple[int, str]]:
-        """Rows labelled as a statistic of all the others, or of the block of rows before or after them."""
+        """Gives rows labelled as a statistic of all the others, or of the block of rows before or after them."""
         if not (labels := _labels(self.columns[name])):
             return
         marked = np.sort(np.concatenate([*labels.values()]))
@@ -161,7 +161,7 @@ class _Rows:
     def _matches(
         self, row: int, rows: slice | np.ndarray, statistics: list[str], loosely: bool = False
     ) -> list[_Match]:
-        """The cells that equal one of these statistics of those rows, if at least half of them do."""
+        """Gives the cells that equal one of these statistics of those rows, if at least half of them do."""
         cells, matches, misses = self._cells(row), [], 0
         for name, cell in cells.items():
             values = self.numbers[name][rows]
@@ -174,7 +174,7 @@ class _Rows:
         return matches if len(matches) >= misses else []
 
     def _limit(self, row: int, matches: list[_Match]) -> float:
-        """The greatest chance of a coincidence at which a row with no telling label is taken for a summary."""
+        """Gives the greatest chance of a coincidence at which a row with no telling label is taken for a summary."""
         names = [self.columns[name] for name in self.words if pd.notna(self.columns[name].iloc[row])]
         if not names and (lacking := self._lacking(row)):
             return 1 if any(map(self._names_rows, lacking)) else 20 * _UNLIKELY
@@ -191,7 +191,7 @@ class _Rows:
         return dict(islice(filled, _CELLS))
 
     def _is_near(self, name: str, row: int) -> bool:
-        """Whether a cell is roughly the sum or mean of those above it, at the cost of one pass for all the foot."""
+        """Tells whether a cell is roughly the sum or mean of those above it, in one pass for all the foot."""
         column, start = self.numbers[name], self.foot.start
         if name not in self._sums:
             self._sums[name] = _sum_and_count(column[:start])
@@ -200,7 +200,7 @@ class _Rows:
         return bool(abs(column[row] - total / count) <= slack[0] or abs(column[row] - total) <= slack[1])
 
     def _lacking(self, row: int) -> list[str]:
-        """The columns that have a value in every row until the foot, and none from this row on."""
+        """Finds the columns that have a value in every row until the foot, and none from this row on."""
         return [name for name, first in self._ends.items() if first <= row]
 
     @cached_property
@@ -217,7 +217,7 @@ class _Rows:
 
 
 def _labels(column: pd.Series) -> dict[str, Integers]:
-    """The rows whose cell names each statistic, as `Mean`, `Grand total` and `north Total` do."""
+    """Gives the rows whose cell names each statistic, as `Mean`, `Grand total` and `north Total` do."""
     places = np.union1d(np.arange(min(_ENDS, len(column))), np.arange(max(len(column) - _ENDS, 0), len(column)))
     codes, words = pd.factorize(column.iloc[places])
     named: dict[str, list[int]] = {}
@@ -254,7 +254,10 @@ def _match(name: str, cell: float, values: Floats, statistics: list[str], loosel
 
 
 def _slack(cell: float, exact: float, parts: float) -> float:
-    """How far rounding may take a cell from its statistic. A file holds what the sheet showed, so a sum's parts too."""
+    """Says how far rounding may take a cell from its statistic.
+
+    A file holds what the sheet showed, so a sum's parts too.
+    """
     decimals = _decimals(cell)
     rounding = 0.55 * 10.0**-decimals * math.sqrt(parts if decimals else 1)
     return max(min(rounding, (0.2 if decimals else 0.02) * abs(exact)), 1e-9 * abs(exact))
@@ -266,7 +269,7 @@ def _sum_and_count(values: Floats) -> tuple[float, int]:
 
 
 def _coincidence(cell: float, slack: float, values: Floats) -> tuple[float, bool]:
-    """The chance that one more observation falls so near, by Student's density, and whether it has more decimals."""
+    """Gives the chance, by Student's density, of one more observation so near, and whether it has more decimals."""
     sample = np.unique(values)
     decimals = max(map(_decimals, sample.tolist()))
     is_finer = _decimals(cell) > decimals

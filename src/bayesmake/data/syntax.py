@@ -89,7 +89,7 @@ class Name:
 
 @dataclass(frozen=True)
 class Call:
-    """A function, an operator, or `[` with None for each empty subscript."""
+    """A call is a function, an operator, or `[` with None for each empty subscript."""
 
     function: str
     arguments: tuple[Any, ...]
@@ -117,7 +117,7 @@ def parse(expression: str) -> Node:
 
 
 def parse_dump(source: str) -> list[tuple[str, Node, int]]:
-    """Each assignment's name, value and line."""
+    """Gives each assignment's name, value and line."""
     try:
         return _parser().parse(source, start="dump")
     except lark.UnexpectedInput as error:
@@ -138,7 +138,7 @@ def renamed(node: Any, rename: Callable[[str], str]) -> Any:
 
 
 def outline(node: Node | None) -> Hashable:
-    """Equal for two expressions that differ only in spaces, quotes and the spelling of numbers."""
+    """Gives a key that is equal for two expressions that differ only in spaces, quotes and the spelling of numbers."""
     if isinstance(node, Call):
         return node.function, node.keywords, tuple(map(outline, node.arguments))
     return (node.value.kind, node.value.data.tobytes(), *node.value.levels) if isinstance(node, Literal) else node

@@ -18,12 +18,12 @@ ROW_NAMES = "row.names"
 
 
 class Legend(BaseModel):
-    """What a file says of a table beyond its cells."""
+    """A legend is what a file says of a table beyond its cells."""
 
     behind: dict[str, list[float]] = {}
-    """For a column of labelled numbers, the number behind each level."""
+    """For a column of labelled numbers, it holds the number behind each level."""
     titles: dict[str, str] = {}
-    """The variable labels of SPSS, Stata and SAS."""
+    """It holds the variable labels of SPSS, Stata and SAS."""
     is_untyped: bool = False
     """The file is text or a sheet, so the kind of each column was found from its cells."""
     doubts_na: bool = False
@@ -31,16 +31,16 @@ class Legend(BaseModel):
     header_line: int | None = None
     """In a text file, the line before the first row."""
     blanks: list[int] = []
-    """For each empty line that was passed over, the number of rows before it."""
+    """For each empty line that was passed over, it holds the number of rows before it."""
 
     twins: dict[str, list[str]] = {}
-    """For a column, some spellings that differ and yet are the same number. The first two are a pair."""
+    """For a column, it holds some spellings that differ and yet are the same number. The first two are a pair."""
     single_precision: list[str] = []
-    """The columns that the file keeps to seven digits, as Stata does by default."""
+    """It holds the columns that the file keeps to seven digits, as Stata does by default."""
     dittos: list[str] = []
-    """The columns that seem to give each label only once, above the rows that share it."""
+    """It holds the columns that seem to give each label only once, above the rows that share it."""
     summary_rows: int = 0
-    """How many rows at the foot were left out."""
+    """It says how many rows at the foot were left out."""
 
     def row(self, number: int) -> str:
         """R counts a text file's rows, and an editor or a spreadsheet its lines, so both are given."""
@@ -55,7 +55,7 @@ class Table:
     """It is indexed by row number. Dates are kept in seconds, times in microseconds, and instants in UTC."""
     legend: Legend = field(default_factory=Legend)
     others: dict[str, Value | Unusable] = field(default_factory=dict)
-    """The columns that are matrices, or that cannot be used."""
+    """It holds the columns that are matrices, or that cannot be used."""
 
     def head(self, count: int) -> "Table":
         first = np.arange(max(count, 0))
@@ -101,7 +101,7 @@ def tidy_frame(frame: pd.DataFrame) -> Table:
 
 
 def tidy(column: pd.Series | pa.ChunkedArray) -> Column:
-    """Any library's column in one of our forms."""
+    """Gives any library's column in one of our forms."""
     try:
         array = pa.array(column, from_pandas=True) if isinstance(column, pd.Series) else column
         return _from_arrow(array)
@@ -110,7 +110,7 @@ def tidy(column: pd.Series | pa.ChunkedArray) -> Column:
 
 
 def labelled(column: Column, labels: Mapping[Any, str]) -> Column:
-    """Numbers with their value labels, if every value has its own. A few labels are only notes on a scale."""
+    """Gives numbers with their value labels, if every value has its own. A few labels are only notes on a scale."""
     value = from_series(column) if isinstance(column, pd.Series) else column
     if not isinstance(value, Value) or value.kind != "number" or value.missing.all():
         return column
@@ -125,7 +125,7 @@ def labelled(column: Column, labels: Mapping[Any, str]) -> Column:
 
 
 def without(value: Value, markers: Sequence[str | float]) -> Value:
-    """The value with NA in place of the user's own marks for a missing value."""
+    """Gives the value with NA in place of the user's own marks for a missing value."""
     figures = [marker for marker in markers if not isinstance(marker, str)]
     if not value.is_coded:
         return replace(value, data=np.where(np.isin(value.data, figures), np.nan, value.data))

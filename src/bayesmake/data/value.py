@@ -23,19 +23,19 @@ SECONDS_A_DAY = 86_400
 
 
 class BadValue(Exception):
-    """What is wrong with a value or an expression. Whoever catches it knows, and adds, where."""
+    """This says what is wrong with a value or an expression. Whoever catches it knows, and adds, where."""
 
 
 @dataclass(frozen=True)
 class Unusable:
-    """Something in a file that Stan has no type for. It is an error only if a model asks for it."""
+    """This stands for something in a file that Stan has no type for. It is an error only if a model asks for it."""
 
     reason: str
 
 
 @dataclass(frozen=True, eq=False)
 class Value:
-    """Numbers of rank one or more, as in R, with NaN for what is missing.
+    """A value holds numbers of rank one or more, as in R, with NaN for what is missing.
 
     Text and factors hold 1-based positions in `levels`; dates hold days since 1970, and times and instants seconds.
     """
@@ -44,11 +44,11 @@ class Value:
     kind: Kind = "number"
     levels: Sequence[str] = ()
     names: Sequence[Sequence[str] | None] = ()
-    """The names along each axis, as far as there are any."""
+    """It holds the names along each axis, as far as there are any."""
     rows: Integers | None = None
-    """The row of the table that each position of the first axis comes from."""
+    """It holds the row of the table that each position of the first axis comes from."""
     behind: Sequence[float] = ()
-    """For labelled numbers, as SPSS and Stata have them, the number behind each level."""
+    """For labelled numbers, as SPSS and Stata have them, it holds the number behind each level."""
 
     @property
     def is_coded(self) -> bool:
@@ -60,40 +60,40 @@ class Value:
 
     @cached_property
     def is_whole(self) -> bool:
-        """Whether every element is an integer that a double holds exactly."""
+        """Tells whether every element is an integer that a double holds exactly."""
         return bool(((np.abs(self.data) <= LARGEST_EXACT) & (self.data == np.floor(self.data))).all())
 
     def names_along(self, axis: int) -> Sequence[str] | None:
         return self.names[axis] if axis < len(self.names) else None
 
     def holding(self, data: Any, kind: Kind = "number") -> "Value":
-        """Other numbers in the same places."""
+        """Gives other numbers in the same places."""
         return Value(np.asarray(data, float), kind, (), self.names, self.rows)
 
     def texts(self) -> NDArray[np.object_]:
-        """Each element as R's `as.character` spells it, and None where it is missing."""
+        """Gives each element as R's `as.character` spells it, and None where it is missing."""
         coded = self if self.is_coded else as_factor(self)
         return np.array([None, *coded.levels], object)[np.nan_to_num(coded.data).astype(int)]
 
     def unlabelled(self) -> "Value":
-        """The numbers behind the labels, if there are any."""
+        """Gives the numbers behind the labels, if there are any."""
         return self.holding(self.by_level(self.behind)) if self.behind else self
 
     def by_level(self, numbers: Iterable[float]) -> Floats:
-        """Each element's number, given one for each level."""
+        """Gives each element's number, given one for each level."""
         return np.array([np.nan, *numbers])[np.nan_to_num(self.data).astype(int)]
 
     def used_levels(self) -> list[str]:
         return [self.levels[code - 1] for code in np.unique(self.data[~self.missing]).astype(int)]
 
     def recoded(self, levels: Sequence[str]) -> "Value":
-        """The same labels under other levels; a label that is not among them becomes missing."""
+        """Gives the same labels under other levels; a label that is not among them becomes missing."""
         position = {level: code for code, level in enumerate(levels, 1)}
         codes = self.by_level(position.get(level, np.nan) for level in self.levels)
         return replace(self, data=codes, levels=list(levels), behind=())
 
     def take(self, positions: NDArray[Any]) -> "Value":
-        """Some positions of the first axis."""
+        """Gives some positions of the first axis."""
         names = self.names_along(0)
         first = None if names is None else np.array(names, object)[positions].tolist()
         rows = None if self.rows is None else self.rows[positions]
@@ -105,7 +105,7 @@ def numbers(data: Any, kind: Kind = "number") -> Value:
 
 
 def text(strings: Any) -> Value:
-    """Strings of any shape, with None for a missing one."""
+    """Makes a value of strings of any shape, with None for a missing one."""
     array = np.atleast_1d(np.asarray(strings, object))
     flat = _from_strings(pd.Series(array.ravel(), dtype="str"))
     return replace(flat, data=flat.data.reshape(array.shape))
@@ -140,7 +140,7 @@ def as_time(value: Value) -> Value:
 
 
 def as_factor(value: Value) -> Value:
-    """Levels for the values that occur, in their own order. Numbers that are spelled alike are one level."""
+    """Gives levels for the values that occur, in their own order. Numbers that are spelled alike are one level."""
     if value.is_coded:
         return replace(value.recoded(value.used_levels()), kind="ordered" if value.kind == "ordered" else "factor")
     distinct = np.unique(value.data[~value.missing])
@@ -151,7 +151,7 @@ def as_factor(value: Value) -> Value:
 
 
 def common_levels(values: Sequence[Value]) -> list[str]:
-    """One coding for several: that of a factor which has every level, else all their levels together."""
+    """Gives one coding for several: that of a factor which has every level, else all their levels together."""
     together = list(dict.fromkeys(level for value in values for level in value.levels))
     factors = [value for value in values if value.kind != "text"]
     if whole := next((value for value in factors if len(value.levels) == len(together)), None):
@@ -161,7 +161,7 @@ def common_levels(values: Sequence[Value]) -> list[str]:
 
 
 def alike(values: Sequence[Value]) -> list[Value]:
-    """The values in one kind and coding, so that their numbers can be joined. As in R, text wins."""
+    """Gives the values in one kind and coding, so that their numbers can be joined. As in R, text wins."""
     if not any(value.is_coded and not value.behind for value in values):
         values = [value.unlabelled() for value in values]
     present = [value for value in values if value.kind != "logical" or not value.missing.all()]
@@ -182,7 +182,7 @@ def alike(values: Sequence[Value]) -> list[Value]:
 
 
 def from_series(series: pd.Series) -> Value:
-    """A column of a tidy table."""
+    """Makes a value of a column of a tidy table."""
     rows = series.index.to_numpy()
     if isinstance(series.dtype, pd.CategoricalDtype):
         codes = series.cat.codes.to_numpy()
@@ -203,7 +203,7 @@ def from_series(series: pd.Series) -> Value:
 
 
 def to_series(value: Value, index: pd.Index | None = None) -> pd.Series:
-    """A vector as a column of a tidy table."""
+    """Makes a column of a tidy table of a vector."""
     if value.is_coded:
         codes = np.nan_to_num(value.data).astype(int) - 1
         levels = pd.Index(value.levels, dtype="str")

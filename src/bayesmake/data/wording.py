@@ -9,7 +9,7 @@ SHOWN = 5
 
 
 def listed(items: Sequence[str], total: int | None = None, most: int = SHOWN) -> str:
-    """`a, b and c`, or the first few and how many more."""
+    """Gives `a, b and c`, or the first few and how many more."""
     more = (len(items) if total is None else total) - min(len(items), most)
     shown = [*items[:most], *([f"{more:,} more"] if more else [])]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
@@ -32,7 +32,7 @@ def shaped(shape: Sequence[object]) -> str:
 
 
 def spelling_key(label: str) -> str:
-    """The same for one word typed in several ways."""
+    """Gives a key that is the same for one word typed in several ways."""
     return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
 
 
@@ -43,7 +43,7 @@ def nearest(name: str, known: Iterable[str]) -> str | None:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest name, or else all of them."""
+    """Gives a sentence that offers the nearest name, or else all of them."""
     known = list(known)
     if close := nearest(name, known):
         return f"Did you mean `{close}`?"
@@ -51,5 +51,5 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 def in_expression(name: str) -> str:
-    """A column's name as an expression must spell it."""
+    """Gives a column's name as an expression must spell it."""
     return name if re.fullmatch(r"[^\W\d_][\w.$]*", name) else f"`{name}`"

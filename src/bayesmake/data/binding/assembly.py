@@ -52,7 +52,7 @@ def typed(data: Floats, variable: Variable) -> np.ndarray:
 
 
 def named_axes(variables: list[Variable]) -> Iterator[tuple[str, Variable, list[str]]]:
-    """Each size along which a value has distinct names."""
+    """Gives each size along which a value has distinct names."""
     for variable in variables:
         if variable.value is not None and variable.value.data.ndim == len(variable.sizes):
             for axis, size in enumerate(variable.sizes):
@@ -62,7 +62,7 @@ def named_axes(variables: list[Variable]) -> Iterator[tuple[str, Variable, list[
 
 
 def axis_names(variables: list[Variable]) -> dict[str, list[str]]:
-    """The names of the positions along each size. Values that disagree give none."""
+    """Gives the names of the positions along each size. Values that disagree give none."""
     found: dict[str, list[list[str]]] = {}
     for size, _, names in named_axes(variables):
         found.setdefault(size, []).append(names)

@@ -65,7 +65,7 @@ def code_as_trained(variable: Variable, coding: Coding | None, problems: Problem
 
 
 def _suits(numbers: Sequence[float], variable: Variable, is_binary: bool, lower: int | None, upper: int | None) -> bool:
-    """Whether labelled numbers can stand as they are. If not, they are numbered afresh, as any factor is."""
+    """Tells whether labelled numbers can stand as they are. If not, they are numbered afresh, as any factor is."""
     if is_binary:
         return set(numbers) <= {0, 1} or variable.declaration.base != "int"
     if variable.declaration.base != "int" or lower != 1:

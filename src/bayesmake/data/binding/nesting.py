@@ -13,7 +13,7 @@ from bayesmake.data.wording import in_expression, quoted
 
 
 def layout_by_group(groups: Value) -> Integers:
-    """Group × trial, the row that each cell holds. The table is sorted by group."""
+    """Gives the row that each cell of group × trial holds. The table is sorted by group."""
     counts = np.bincount(groups.data.astype(int))[1:]
     layout = np.full((len(counts), counts.max()), PADDING)
     layout[np.arange(counts.max()) < counts[:, None]] = groups.rows

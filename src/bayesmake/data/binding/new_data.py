@@ -161,17 +161,17 @@ class NewBinding(Binding):
 
     @cached_property
     def _group_sizes(self) -> set[str]:
-        """The sizes that count the groups of nested data."""
+        """Gives the sizes that count the groups of nested data."""
         axes = assembly.named_axes(list(self.trained.values()))
         return {size for size, _, names in axes if names == self._fitted_groups}
 
     def _is_summary(self, old: Variable) -> bool:
-        """Whether it is numbers worked out from the table as a whole, as `count(site)` is for a `vector[J]`."""
+        """Tells whether it is numbers worked out from the table as a whole, as `count(site)` is for a `vector[J]`."""
         is_of_table = any(map(self.training_dataset.is_column, self.training_dataset.roots(self._ingredients(old))))
         return is_of_table and old.declaration.base == "real" and bool(old.sizes)
 
     def _is_regrouped(self, old: Variable) -> bool:
-        """Whether the new rows have anything of a variable with a value for each group, beside the group itself."""
+        """Tells whether the new rows have anything of a variable with a value per group, beside the group itself."""
         if old.index is None:
             return False
         own, grouping = (
@@ -216,7 +216,7 @@ class NewBinding(Binding):
         return [name for name in old.source.names if name in self.training_dataset] if old.source else []
 
     def _is_offered(self, old: Variable) -> bool:
-        """Whether the new data have all that the variable is made of."""
+        """Tells whether the new data have all that the variable is made of."""
         names = self._ingredients(old)
         return bool(names) and all(name in self.dataset for name in names)
 
@@ -264,7 +264,7 @@ def _is_by_row(variable: Variable) -> bool:
 
 
 def _observation_axes(variable: Variable) -> int:
-    """How many of its first axes run along the table's rows: two when they are nested."""
+    """Counts the first axes that run along the table's rows, which are two when they are nested."""
     if variable.layout is None:
         return len(variable.sizes)
     return max([1, *(axis + 1 for axis, size in enumerate(variable.layout.shape) if size > 1)])

@@ -15,7 +15,7 @@ from bayesmake.data.wording import counted, shaped
 
 
 def known_values(variables: list[Variable]) -> dict[str, np.ndarray]:
-    """The values that other declarations can rely on so far."""
+    """Gives the values that other declarations can rely on so far."""
     known = {}
     for variable in variables:
         value = variable.value
@@ -42,7 +42,7 @@ def infer_from_shapes(variables: list[Variable]) -> None:
 
 
 def infer_from_bounds(variables: list[Variable], sizing: set[str]) -> None:
-    """`J` from `int<lower=1, upper=J>`. A binomial's `int<lower=0, upper=n>` says nothing of `n`."""
+    """Infers `J` from `int<lower=1, upper=J>`. A binomial's `int<lower=0, upper=n>` says nothing of `n`."""
     for count in _open_counts(variables).values():
         indices = [v for v in variables if v.declaration.upper == count.name and v.declaration.base == "int"]
         telling = any(v.declaration.lower == "1" or v.coding for v in indices) or count.name in sizing
@@ -120,7 +120,7 @@ def _solve(variable: Variable, shape: tuple[int, ...], variables: list[Variable]
 
 
 def _arrangement(shape: tuple[int, ...], declared: Sequence[int | None]) -> tuple[int, ...] | None:
-    """The declared shape, if it is this one with axes of length one added or taken away."""
+    """Gives the declared shape, if it is this one with axes of length one added or taken away."""
     long = [size for size in shape if size != 1]
     options = itertools.combinations(range(len(declared)), len(long))
     for axes in [None] if len(shape) == len(declared) else itertools.islice(options, 1000):

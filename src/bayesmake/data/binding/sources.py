@@ -18,7 +18,7 @@ from bayesmake.data.value import BadValue, Unusable, Value
 
 
 def written_source(entry: Any, dataset: Dataset) -> Source:
-    """An entry under `data:`."""
+    """Gives an entry under `data:`."""
     if isinstance(entry, str):
         return Source(entry, {entry: dataset.parse(entry)})
     is_flat = isinstance(entry, list) and all(isinstance(part, str | int | float) for part in entry)

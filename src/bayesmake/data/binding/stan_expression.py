@@ -52,7 +52,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 
 def mentioned(expression: str | None) -> list[str]:
-    """The variables in an expression."""
+    """Gives the variables in an expression."""
     return re.findall(r"\b[A-Za-z]\w*+(?!\s*\()", expression or "")
 
 
@@ -74,7 +74,7 @@ def size_of(expression: str, known: Known) -> int | None:
 
 
 def solved(expression: str, unknown: str, size: int, known: Known) -> int | None:
-    """The one value of the unknown that gives this size, if the size rises with it in even steps."""
+    """Gives the one value of the unknown that gives this size, if the size rises with it in even steps."""
     at = [size_of(expression, {**known, unknown: np.array(trial)}) for trial in (100, 101, 102, 10_000)]
     if at[0] is None or at[1] is None or (step := at[1] - at[0]) <= 0:
         return None

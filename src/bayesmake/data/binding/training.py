@@ -30,11 +30,11 @@ from bayesmake.program.description import Program
 
 @dataclass
 class Binding:
-    """One pass from a dataset to the data block, which gathers every problem on the way."""
+    """A binding is one pass from a dataset to the data block, which gathers every problem on the way."""
 
     program: Program
     written: Mapping[str, Any]
-    """The model's `data:`."""
+    """It holds the model's `data:`."""
     dataset: Dataset
     settings: DatasetSettings
     memory: Memory = field(default_factory=Memory)
@@ -67,7 +67,7 @@ class Binding:
 
     @cached_property
     def sizing(self) -> set[str]:
-        """The variables that the size of something depends on."""
+        """Gives the variables that the size of something depends on."""
         declared = [*assembly.flattened(self.program.data), *self.program.parameters, *self.program.transformed]
         return {name for declaration in declared for size in declaration.sizes for name in mentioned(size)}
 
@@ -113,7 +113,7 @@ class Binding:
         self.problems.dataset, self.account.rows_used = self.dataset, len(self.dataset.row_numbers)
 
     def needing_values(self) -> list[Variable]:
-        """Those that a row must have a value for."""
+        """Gives the variables that a row must have a value for."""
         return self.variables
 
     def evaluate(self, is_last: bool) -> list[Variable]:
@@ -160,7 +160,7 @@ class Binding:
         coding.code_all(variables, known, named, binary, were_removed, self.problems)
 
     def infer_rest(self) -> None:
-        """The sizes that no shape gives: a column that repeats one number, or else the highest index."""
+        """Infers the sizes that no shape gives, from a column that repeats one number or else the highest index."""
         for variable in self.variables:
             if variable.source is None and variable.value is None and variable.name in self.dataset:
                 with contextlib.suppress(BadValue):
@@ -231,7 +231,7 @@ class Binding:
         return bool(variable.sizes) and self.dataset.spelling(variable.name) not in declared
 
     def _follows_rows(self, variable: Variable) -> bool:
-        """Whether a size is better taken from the shapes than from the dataset's entry of the same name.
+        """Tells whether a size is better taken from the shapes than from the dataset's entry of the same name.
 
         A column N may well be nitrogen, and T temperature. A list's N is out of date once rows are left out.
         """

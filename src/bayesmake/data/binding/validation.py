@@ -81,7 +81,7 @@ def validate(variable: Variable, known: Known, problems: Problems) -> None:
 
 
 def limits(variable: Variable, known: Known) -> tuple[Floats, Floats]:
-    """Each element's bounds, infinite where there is none or it cannot be worked out."""
+    """Gives each element's bounds, infinite where there is none or it cannot be worked out."""
     assert variable.value is not None
     shape, found = variable.value.data.shape, []
     for expression, default in ((variable.declaration.lower, -np.inf), (variable.declaration.upper, np.inf)):
@@ -91,7 +91,7 @@ def limits(variable: Variable, known: Known) -> tuple[Floats, Floats]:
 
 
 def stand_ins(variable: Variable, known: Known) -> tuple[Floats, Floats]:
-    """Two paddings within bounds, different if the bounds allow. Observed values are the safest to compute on."""
+    """Gives two paddings within bounds, different if the bounds allow. Observed values are the safest to compute on."""
     assert variable.value is not None
     lower, upper = limits(variable, known)
     seen = variable.value.data[np.isfinite(variable.value.data)]

@@ -15,18 +15,18 @@ from bayesmake.program.description import Declaration
 
 @dataclass(eq=False)
 class Source:
-    """An entry under `data:`, or a name that the program and the dataset share."""
+    """A source is an entry under `data:`, or a name that the program and the dataset share."""
 
     text: str
     columns: dict[str, Node] = field(default_factory=dict)
-    """One expression, or several for a matrix, each under the text that it was written as."""
+    """It holds one expression, or several for a matrix, each under the text that it was written as."""
     constant: Any = None
     is_list: bool = False
     is_written: bool = True
 
     @property
     def sole_name(self) -> str | None:
-        """The column or value, if the source is nothing more than that."""
+        """Gives the column or value, if the source is nothing more than that."""
         node = next(iter(self.columns.values()), None)
         return node.name if isinstance(node, Name) and not self.is_list else None
 
@@ -41,14 +41,14 @@ class Variable:
     source: Source | None = None
     value: Value | None = None
     layout: Integers | None = None
-    """Each element's row in the table; it has the value's rank, and broadcasts to its shape."""
+    """It holds each element's row in the table; it has the value's rank, and broadcasts to its shape."""
     coding: Coding | None = None
     origin: str = ""
-    """For the report, where a value with no source came from."""
+    """It tells the report where a value with no source came from."""
     notes: list[str] = field(default_factory=list)
     is_per_group: bool = False
     index: str | None = None
-    """The variable that numbers those groups, unless the data are nested."""
+    """It holds the variable that numbers those groups, unless the data are nested."""
     is_from_bounds: bool = False
     failed: bool = False
 
@@ -71,7 +71,7 @@ class Variable:
 
     @property
     def written(self) -> str:
-        """Its source, as advice would spell it in an expression."""
+        """Gives its source, as advice would spell it in an expression."""
         if self.source is None:
             return self.name
         return in_expression(self.source.sole_name) if self.source.sole_name else self.source.text
@@ -97,7 +97,7 @@ class Variable:
         self.value = replace(self.value, data=self.value.data.reshape(shape), names=names, rows=None)
 
     def subject(self, dataset: Dataset) -> str:
-        """What a message calls the value."""
+        """Gives what a message calls the value."""
         if self.source is None:
             return f"`{self.name}`"
         text = self.source.sole_name or self.source.text
@@ -107,7 +107,7 @@ class Variable:
 
 @dataclass(eq=False)
 class Problems:
-    """Everything that is wrong, so that the user can mend it in one go."""
+    """Gathers everything that is wrong, so that the user can mend it in one go."""
 
     dataset: Dataset
     found: list[str] = field(default_factory=list)

@@ -31,7 +31,7 @@ type Strings = pa.ChunkedArray
 
 
 def header_position(rows: Sequence[Sequence[str]]) -> int | None:
-    """Which of the first rows names the columns, past any title. None if the numbers start at once."""
+    """Finds which of the first rows names the columns, past any title. None if the numbers start at once."""
     filled = {place: [cell.strip() for cell in row if cell.strip()] for place, row in enumerate(rows)}
     filled = {place: cells for place, cells in filled.items() if cells}
     places = list(filled)
@@ -59,7 +59,7 @@ def header_position(rows: Sequence[Sequence[str]]) -> int | None:
 
 
 def numbered_names(width: int) -> list[str]:
-    """What R calls the columns of a table with no header."""
+    """Gives what R calls the columns of a table with no header."""
     return [f"V{place + 1}" for place in range(width)]
 
 
@@ -73,14 +73,14 @@ def is_datum(cell: str) -> bool:
 
 @dataclass(frozen=True)
 class Dialect:
-    """What the form of a file says of its cells."""
+    """A dialect is what the form of a file says of its cells."""
 
     separator: str | None = None
     """A sheet has none."""
     quotes_text: bool = False
-    """As R's files do. The reader has then made null of each bare `NA`."""
+    """R's files quote their text. The reader has then made null of each bare `NA`."""
     stored: Collection[int] = ()
-    """The columns in which a sheet held fractions as numbers. They are spelt with the chosen mark, or a point."""
+    """In these columns a sheet held fractions as numbers. They are spelt with the chosen mark, or a point."""
 
 
 def typed_table(
@@ -91,7 +91,7 @@ def typed_table(
     settings: DatasetSettings,
     dialect: Dialect,
 ) -> Table:
-    """Each column as numbers, logicals, dates or text. The list is emptied as it goes, to save memory.
+    """Gives each column as numbers, logicals, dates or text. The list is emptied as it goes, to save memory.
 
     A number such as 1,234 is read by the decimal mark that the rest of the table proves, and so is 1.234 unless the
     format trusts points. With no proof the column stays text, and a model that needs it says why.
@@ -137,7 +137,7 @@ def typed_table(
 
 @dataclass
 class _Undecided:
-    """A column that means one thing in a table with decimal points, and another in one with decimal commas."""
+    """This column means one thing in a table with decimal points, and another in one with decimal commas."""
 
     cells: Strings
     readings: dict[str, Value]
@@ -150,7 +150,7 @@ class _Undecided:
 
 
 def _cleaned(raw: Strings, marks: list[str], settings: DatasetSettings) -> tuple[Strings, Strings, dict[str, Value]]:
-    """The cells with null for those that are empty, the same with null for `NA` too, and their numbers if any."""
+    """Gives the cells with null for those that are empty, the same with null for `NA` too, and their numbers if any."""
     if not settings.na and _plain(raw[:_TRIED_FIRST]) and (plain := _plain(raw)):
         return raw, raw, _readings(raw, marks, plain)
     gaps = pa.array(["", *(mark if isinstance(mark, str) else spelled(mark) for mark in settings.na or ())])
@@ -172,7 +172,7 @@ def _blanked(cells: Strings, mask: pa.ChunkedArray) -> Strings:
 
 
 def _readings(cells: Strings, marks: list[str], plain: Value | None = None) -> dict[str, Value]:
-    """The column's numbers under each decimal mark that fits all of it."""
+    """Gives the column's numbers under each decimal mark that fits all of it."""
     found = {}
     if plain := plain or _plain(cells):
         parts = (cells[:_TRIED_FIRST], cells)
@@ -192,7 +192,10 @@ def _readings(cells: Strings, marks: list[str], plain: Value | None = None) -> d
 
 
 def _plain(cells: Strings) -> Value | None:
-    """The numbers, if all are written as a program would write them. Identifiers that doubles would merge are none."""
+    """Gives the numbers, if all are written as a program would write them.
+
+    Identifiers that doubles would merge are none.
+    """
     try:
         data = cells.cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
@@ -226,7 +229,7 @@ def _logicals(cells: Strings) -> Value | None:
 
 
 def _dates(cells: Strings) -> Value | Unusable | None:
-    """Dates, if every format that fits them all agrees on them."""
+    """Gives dates, if every format that fits them all agrees on them."""
     first = pc.drop_null(cells)[:_TRIED_FIRST].to_pylist()
     if not all(re.search(r"\d{4}", cell) and re.match(r"\d{1,4}[-/. ]|\d\d\D{3}\d|\D{3,9} \d", cell) for cell in first):
         return None

@@ -19,7 +19,7 @@ _MOST_TWINS = 1000
 
 
 def as_ticks(cells: pa.ChunkedArray, separator: str | None) -> Literal["likely", "possible"] | None:
-    """Whether `1,2` lists ticked boxes. If that is only possible, a decimal comma in another column settles it.
+    """Tells whether `1,2` lists ticked boxes. If that is only possible, a decimal comma in another column settles it.
 
     `3,3` and `2,05` cannot be lists. A sheet has no separator.
     """
@@ -44,7 +44,7 @@ def as_ticks(cells: pa.ChunkedArray, separator: str | None) -> Literal["likely",
 
 
 def twins_in(cells: pa.ChunkedArray, value: Value) -> list[str]:
-    """The spellings that share their number with another, as `1.1` and `1.10` do."""
+    """Gives the spellings that share their number with another, as `1.1` and `1.10` do."""
     if not _may_have_twins(cells, value):
         return []
     found = pd.DataFrame({"cell": pd.Series(cells, dtype="str"), "number": value.data}).dropna().drop_duplicates("cell")
@@ -80,7 +80,7 @@ def are_identifiers(cells: pa.ChunkedArray, twins: list[str]) -> bool:
 
 
 def has_dittos(cells: pa.ChunkedArray, are_numbers: bool) -> bool:
-    """Whether changing words, or rising whole numbers, each stand alone above some empty cells."""
+    """Tells whether changing words, or rising whole numbers, each stand alone above some empty cells."""
     starts = np.flatnonzero(pc.not_equal(cells, "").fill_null(True))
     if len(starts) < 2 + are_numbers or starts[0] > 0 or (np.diff(starts, append=len(cells)) > 1).mean() < 0.6:
         return False

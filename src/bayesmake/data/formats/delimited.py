@@ -93,7 +93,7 @@ def _single_spaced(data: bytes) -> bytes:
 
 
 def _top(data: bytes, separator: str) -> tuple[list[str] | None, int, list[list[str]]]:
-    """The header, the number of lines before the first row, and the first rows."""
+    """Gives the header, the number of lines before the first row, and the first rows."""
     lines = _first_lines(data)
     if lines[0].startswith("sep="):
         lines[0] = "\n"
@@ -147,7 +147,7 @@ def _names(header: list[str] | None, rows: list[list[str]], may_have_row_names: 
 def _cells(
     data: bytes, skipped: int, width: int, separator: str, quotes_text: bool
 ) -> tuple[list[pa.ChunkedArray], list[int]]:
-    """The columns as text, and where empty lines were passed over."""
+    """Gives the columns as text, and where empty lines were passed over."""
     start = sum(map(len, itertools.islice(io.BytesIO(data), skipped)))
     if start == len(data):
         return [pa.chunked_array([], pa.string()) for _ in range(width)], []

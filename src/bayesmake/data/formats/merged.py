@@ -7,7 +7,7 @@ from typing import Any
 from xml.parsers import expat
 
 type Merge = tuple[tuple[int, int], tuple[int, int]]
-"""The row and column of the first cell and of the last, counted from 0."""
+"""It holds the row and column of the first cell and of the last, counted from 0."""
 
 _TABLE = "urn:oasis:names:tc:opendocument:xmlns:table:1.0 "
 

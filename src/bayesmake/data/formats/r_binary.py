@@ -95,7 +95,7 @@ class _File:
         return data_frame(columns, abs(int(rows.value[1])) if is_compact else len(rows.value))
 
     def _is_plain(self, column: Parsed) -> bool:
-        """Whether pyreadr tells all there is to know of a column."""
+        """Tells whether pyreadr tells all there is to know of a column."""
         classes = strings(self._attribute(column, "class"))
         attributes = dict(pairs(column.attributes)).keys() & {"dim", "labels"}
         is_atomic = column.info.type in (Type.LGL, Type.INT, Type.REAL, Type.STR)

@@ -55,7 +55,7 @@ def parse(data: bytes) -> RData:
 
 
 def pairs(node: RObject | None) -> Iterator[tuple[str, RObject]]:
-    """The names and members of a workspace, or of an object's attributes."""
+    """Gives the names and members of a workspace, or of an object's attributes."""
     while node is not None and node.info.type == Type.LIST:
         if node.tag is not None:
             yield (node.tag.referenced_object or node.tag).value.value.decode(errors="replace"), node.value[0]
@@ -63,7 +63,7 @@ def pairs(node: RObject | None) -> Iterator[tuple[str, RObject]]:
 
 
 class Strings:
-    """A character vector that stays in the file's bytes until it is wanted, as each string's flags and bytes."""
+    """This character vector stays in the file's bytes until it is wanted, as each string's flags and bytes."""
 
     def __init__(self, data: bytes, start: int, count: int) -> None:
         self._data, self._start, self._count = data, start, count
@@ -113,7 +113,7 @@ class _Skimmer(ParserXDR):
         return self.data[self.file.tell() + 3]
 
     def _pairs(self) -> RObject:
-        """In a loop, as a workspace of a thousand objects is too long for recursion."""
+        """Reads the pairs in a loop, as a workspace of a thousand objects is too long for recursion."""
         cells = []
         while self._next_kind() == _PAIR:
             flags = self.parse_int()
@@ -178,7 +178,7 @@ def _sequence(state: RObject) -> tuple[RObjectInfo, Any]:
 
 
 def _deferred_strings(state: RObject) -> tuple[RObjectInfo, Any]:
-    """`as.character()` of numbers, which rdata's own reading spells `nan` where they are missing."""
+    """Reads `as.character()` of numbers, which rdata's own reading spells `nan` where they are missing."""
     return _info(Type.STR), text(as_factor(numbers(np.ma.filled(state.value[0].value.astype(float), np.nan))).texts())
 
 

@@ -11,7 +11,7 @@ LARGEST_BYTES = 8 * 2**30
 
 
 def read_text(path: Path, encoding: str | None) -> str:
-    """The text of a file, which may be compressed, as in `data.csv.gz`. Every line ends in a line feed."""
+    """Gives the text of a file, which may be compressed, as in `data.csv.gz`. Every line ends in a line feed."""
     with pa.input_stream(str(path)) as stream:
         data = limited(stream)
     try:
@@ -26,7 +26,7 @@ def read_text(path: Path, encoding: str | None) -> str:
 
 
 def limited(stream: pa.NativeFile) -> bytes:
-    """All of a stream, unless it unpacks to more than the limit."""
+    """Gives all of a stream, unless it unpacks to more than the limit."""
     blocks: list[bytes] = []
     while block := stream.read(2**26):
         blocks.append(block)

@@ -61,7 +61,7 @@ def _only_sheet(workbook: CalamineWorkbook) -> str:
 
 
 def _holds_a_table(workbook: CalamineWorkbook, name: str) -> bool:
-    """An empty sheet does not, nor one with a column of notes."""
+    """An empty sheet holds no table, and nor does one with a column of notes."""
     rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=ROWS_SEARCHED)
     return any(len(row) > 1 or not isinstance(row[0], str) for row in rows if row)
 
