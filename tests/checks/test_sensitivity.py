@@ -176,7 +176,9 @@ def test_under_separation_the_prior_decides(failures, diagnosis):
 def test_what_cannot_be_tested_is_not_called_sound(tmp_path):
     tight = examined(*normal_model(ESTIMATE, 0.002))
     assert (tight.too_tight, tight.scalars[0].conflict, tight.scalars[0].diagnosis) == (["0"], None, DECIDED)
-    assert "No conflict" not in section(tight, Canvas(tmp_path, enabled=False)).lead[0]
+    shown = section(tight, Canvas(tmp_path, enabled=False))
+    assert "No conflict" not in shown.lead[0] and "narrow the prior of `0` too little" in shown.lead[0]
+    assert "conflict with the data cannot be ruled out for `0`" in shown.attention[0]
 
     # Nearly all the mass of this prior lies below the smallest number that can be written.
     precision, prior = stats.gamma(20, scale=0.05).ppf(evenly())[:, None], stats.gamma(0.001, scale=1000)

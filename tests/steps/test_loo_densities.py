@@ -8,6 +8,7 @@ from scipy import stats
 from studies import run_study, write_study
 
 from bayesmake.report.blocks import load_sections
+from bayesmake.steps.double_use import is_round
 
 N = 24
 _random = np.random.default_rng(0)
@@ -26,15 +27,15 @@ DATA = pd.DataFrame(
         "g": np.resize([1, 2, 3], N),
     }
 )
-DATA["again"] = DATA.y
+DATA["again"], DATA["seen_again"] = DATA.y, DATA.seen
 _DECLARED = {
     **{name: f"vector[N] {name};" for name in ("x", "u", "w", "again")},
     **{name: f"vector<lower=0>[N] {name};" for name in ("y", "t", "h")},
-    **{name: f"array[N] int<lower=0> {name};" for name in ("k", "trials", "seen", "g")},
+    **{name: f"array[N] int<lower=0> {name};" for name in ("k", "trials", "seen", "seen_again", "g")},
 }
 
 
-def program(cases, parameters="", prepared="", own=""):
+def program(cases, parameters="", prepared="", own="", data=""):
     """One program for several likelihoods, of which the data choose one."""
     model = "\n".join(f"if (which == {number}) {{ {text} }}" for number, text in enumerate(cases.values()))
     return f"""
@@ -42,24 +43,27 @@ def program(cases, parameters="", prepared="", own=""):
       real kernel_lpdf(real y, real m, real s) {{ return -square((y - m) / s) / 2 - log(s); }}
       real full_lpdf(real y, real m, real s) {{ return -square((y - m) / s) / 2 - log(s) - log(2 * pi()) / 2; }}
     }}
-    data {{ int N; int which; {" ".join(_DECLARED.values())} }}
+    data {{ int N; int which; {" ".join(_DECLARED.values())} {data} }}
     transformed data {{ {prepared} }}
     parameters {{ real a; real b; real<lower=0> s; real<lower=0, upper=1> p; {parameters} }}
     model {{ vector[N] mu = a + b * x; a ~ normal(0, 100); b ~ normal(0, 100); s ~ lognormal(0, 100); {model} }}
     generated quantities {{ {own} }}"""
 
 
-def studied(folder, programs, with_prior=()):
+def studied(folder, programs, with_prior=(), passed=None):
     """`programs` pairs the cases of each program with its other blocks."""
     models, files = {}, {"d.csv": DATA}
     for number, (cases, blocks) in enumerate(programs):
         files[f"p{number}.stan"] = program(cases, **blocks)
         for which, name in enumerate(cases):
-            models[name] = {"stan": f"p{number}.stan", "data": {"which": which}}
+            models[name] = {"stan": f"p{number}.stan", "data": {"which": which, **(passed or {})}}
             models[name]["outcomes"] = {"t": {}} if name == "hazards" else {}
             models[name]["checks"] = ["loo", "prior"] if name in with_prior else ["loo"]
+            if name == "bounded":
+                models[name] |= {"checks": ["posterior"], "predict": ["d"]}
     config = {"sampler": {"chains": 2}, "datasets": {"d": {"file": "d.csv"}}}
-    run_study(write_study(folder, config | {"models": models}, files), ("loo", "prior", "compare"))
+    steps = ("loo", "prior", "compare", *["diagnose", "ppc", "predict"] * ("bounded" in models))
+    run_study(write_study(folder, config | {"models": models}, files), steps)
     return folder
 
 
@@ -85,25 +89,35 @@ def refusal(study, model, step="loo"):
     return status.message
 
 
+_PRIORS = "a ~ normal(0, 1); b ~ normal(0, 1); s ~ normal(0, 1); "
 REPORTED = {
     "plain": "y ~ normal(mu, s);",
     "full": "for (n in 1:N) y[n] ~ full(mu[n], s);",
     "tempered": "target += 0.5 * normal_lpdf(y | mu, s);",
     "kernel": "for (n in 1:N) y[n] ~ kernel(mu[n], s);",
     "uniform": "a ~ normal(0, 1); b ~ normal(0, 1); s ~ normal(0, 1); top ~ normal(0, 100); u ~ uniform(0, top[1]);",
+    "bounded": "y ~ normal(mu, s);",
+    "coded_copy": _PRIORS + "seen ~ bernoulli_logit(a); seen_again ~ bernoulli_logit(a);",
+    "plugged": _PRIORS + "y ~ normal(mean(y) + b * x, s);",
+    "passed": _PRIORS + "y ~ normal(centre + b * x, s);",
+    "absorbed": "y ~ normal(mean(y) + sd(y) * mu, s);",
+    "ceiling": _PRIORS + "end ~ normal(0, 20); t ~ uniform(0, end[1]);",
 }
 _BLOCKS = {
-    "parameters": "vector<lower=max(u)>[which == 4] top;",
-    "own": "vector[N] log_lik_y; for (n in 1:N) log_lik_y[n] = kernel_lpdf(y[n] | a + b * x[n], s);",
+    "parameters": "vector<lower=max(u)>[which == 4] top; vector<lower=longest>[which == 10] end;",
+    "data": "real centre; real longest;",
+    "own": "vector[N] log_lik_y; for (n in 1:N) log_lik_y[n] = kernel_lpdf(y[n] | a + b * x[n], s);"
+    "\narray[N] real<lower=(which == 5 ? 1 : negative_infinity())> y_rep = normal_rng(a + b * x, s);",
 }
 
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    return studied(tmp_path_factory.mktemp("densities"), [(REPORTED, _BLOCKS)], {"uniform"})
+    passed = {"centre": "mean(y)", "longest": "max(t)"}
+    return studied(tmp_path_factory.mktemp("densities"), [(REPORTED, _BLOCKS)], {"uniform", "ceiling"}, passed)
 
 
-@pytest.mark.parametrize("model", ["plain", "full"])
+@pytest.mark.parametrize("model", ["plain", "full", "absorbed"])
 def test_a_normalised_term_gets_the_exact_elpd_whatever_the_own_log_lik_leaves_out(study, model):
     assert read_json(study, model, "loo.json")["y"]["elpd"] == pytest.approx(exact_loo(DATA.y.to_numpy()), abs=0.35)
 
@@ -111,7 +125,7 @@ def test_a_normalised_term_gets_the_exact_elpd_whatever_the_own_log_lik_leaves_o
 def test_a_term_that_is_not_normalised_has_no_elpd_and_no_rank(study):
     assert "weighted or tempered" in refusal(study, "tempered")
     assert f"adds up to {np.sqrt(2 * np.pi):.3f}, not 1" in refusal(study, "kernel")
-    assert groups(study, "y").to_dict() == {"plain": 1, "full": 1}
+    assert groups(study, "y").to_dict() == {"plain": 1, "full": 1, "absorbed": 1}
     lead = " ".join(load_sections(study / "results" / "comparisons" / "d")[0].lead)
     assert "`kernel` is not ranked: it has no elpd." in lead and "not normalised" in lead
 
@@ -119,6 +133,42 @@ def test_a_term_that_is_not_normalised_has_no_elpd_and_no_rank(study):
 def test_a_bound_from_the_outcome_leaves_no_elpd_and_no_prior(study):
     assert "lower bound of `top` is taken from the outcome" in refusal(study, "uniform")
     assert "lower bound of `top` is taken from `u`" in refusal(study, "uniform", "prior")
+
+
+def test_a_bound_that_the_config_takes_from_the_outcome_is_not_excused_for_being_round(study):
+    assert DATA.t.max() == 2.5
+    assert "lower bound of `end` is taken from `t`" in refusal(study, "ceiling", "prior")
+
+
+@pytest.mark.parametrize(
+    ("value", "others", "expected"),
+    [(9.7, 3.1, False), (9.7, 3.14, True), (0.25, 0.61, False), (17, 4, False), (20, 4, True), (7, 4, True)],
+)
+def test_a_number_is_round_only_beside_finer_data(value, others, expected):
+    assert is_round(value, np.array([value, others], float)) == expected
+
+
+def test_a_copy_is_refused_however_few_its_values(study):
+    assert "very same values" in refusal(study, "coded_copy")
+
+
+@pytest.mark.parametrize("model", ["plugged", "passed"])
+def test_a_mean_that_stands_in_for_the_intercept_leaves_no_elpd(study, model):
+    assert "used in its own prediction" in refusal(study, model)
+
+
+def test_a_replicate_that_breaks_its_bound_is_named_and_replaced(study):
+    (said,) = [
+        each["message"]
+        for each in read_json(study, "bounded", "diagnostics.json")["findings"]
+        if "y_rep" in each["message"]
+    ]
+    assert "derived replicates are" in said and "greater than or equal to 1" in said
+    assert f"p0.stan, line {len((study / 'p0.stan').read_text().splitlines())})" in said
+    assert read_json(study, "bounded", "details/ppc.json")["failures"] == []
+    assert section_of(study, "bounded", "ppc").attention == []
+    predictions = pd.read_csv(study / "results" / "fits" / "bounded" / "d" / "predictions" / "d.csv")
+    assert predictions.lower.min() < 1
 
 
 _TAME = "a ~ normal(0, 5); b ~ normal(0, 1); s ~ lognormal(0, 1);"

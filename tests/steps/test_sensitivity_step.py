@@ -1,12 +1,17 @@
 """The priors against the data, in real fits."""
 
+from types import SimpleNamespace
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
 from evaluation_cases import FILES, SCHOOLS, herd_data, line, line_data, read_csv, read_json, section_of, shown
 from studies import PROGRAMS, run_study, write_study
 
+from bayesmake.engine.cmdstan import StanError
 from bayesmake.program.inspection import inspect_text
+from bayesmake.steps import sensitivity
 
 CONFLICT, DECIDED = "prior-data conflict", "strong prior, weak likelihood"
 EFFECT, SE = -0.34, 0.16
@@ -116,6 +121,16 @@ def test_a_conflict_that_the_subjects_take_up_is_still_found(study):
     assert findings(study, "dogmatic") == {"trt": CONFLICT}
     found = read_csv(study, "dogmatic", "sensitivity.csv").conflict["trt"]
     assert found == pytest.approx((EFFECT - 0.7) / np.hypot(SE, 0.02), rel=0.15)
+
+
+def test_a_refit_that_stan_refuses_leaves_the_coefficient_untested(monkeypatch):
+    refit = Mock(side_effect=StanError("Posterior is improper."))
+    monkeypatch.setattr(sensitivity, "refit", refit)
+    monkeypatch.setattr(sensitivity, "Model", Mock())
+    priors = {"beta_prior": np.array([[1, 0.7, 0.02, 0]])}
+    space = SimpleNamespace(model=Mock(data={}), _is_formula=True, _data=priors, _coefficients=np.array([0]))
+    assert sensitivity._Space.conflicts_by_refit(space, [0]) == {}
+    refit.assert_called_once()
 
 
 def schools_mu():

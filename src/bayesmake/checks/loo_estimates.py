@@ -84,7 +84,7 @@ def bridged(without: Floats, with_all: Floats, chains: int) -> tuple[Floats, flo
 
 
 def relative_variance(log_values: Floats) -> Floats:
-    """Of each column's mean over independent draws. It is near 1 where a single draw makes up the mean."""
+    """This is the relative variance of each column's mean over independent draws: near 1 if one draw makes it up."""
     return np.square(softmax(log_values, axis=0)).sum(axis=0) - 1 / len(log_values)
 
 

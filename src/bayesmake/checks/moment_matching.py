@@ -41,7 +41,7 @@ def unbounded(values: Floats, lower: float, upper: float) -> Floats:
         case True, False:
             return np.log(values - lower)
         case False, True:
-            return np.log(upper - values)
+            return -np.log(upper - values)
     return values
 
 
@@ -52,11 +52,11 @@ def bounded(values: Floats, lower: float, upper: float) -> Floats:
         case True, False:
             return lower + np.exp(values)
         case False, True:
-            return upper - np.exp(values)
+            return upper - np.exp(-values)
     return values
 
 
 def log_slope(values: Floats, lower: float, upper: float) -> Floats:
-    """Of `bounded`, up to a constant."""
-    bounds = np.isfinite([lower, upper]).sum()
-    return values - 2 * np.logaddexp(0, values) if bounds == 2 else values * bounds
+    """The log of the slope of `bounded`, up to a constant."""
+    has_lower, has_upper = int(np.isfinite(lower)), int(np.isfinite(upper))
+    return values - 2 * np.logaddexp(0, values) if has_lower and has_upper else values * (has_lower - has_upper)

@@ -119,7 +119,7 @@ def _ends(sample: Floats, edges: Iterable[float]) -> tuple[list[float], list[flo
 def _integral(
     terms: LogTerms, starts: Floats, low: float, high: float, sample: Floats | None = None, is_thorough: bool = False
 ) -> _Sum:
-    """By the trapezium rule, on nodes that lie thickly around each start and thin out exponentially.
+    """Integrates by the trapezium rule, on nodes that lie thickly around each start and thin out exponentially.
 
     The nodes span the whole `sample`, since a mixture can vanish between its components.
     """
@@ -214,7 +214,7 @@ def of_counts(terms: LogTerms, values: Floats, sample: Floats, is_thorough: bool
 
 @np.errstate(all="ignore")
 def of_patterns(terms: LogTerms, values: Floats, levels: Floats) -> Masses:
-    """For observations that are rows of a few codes, filled up with NaN."""
+    """Adds up the masses of observations that are rows of a few codes, filled up with NaN."""
     patterns = product(levels, repeat=values.shape[1])
     every = sum(np.exp(terms(np.broadcast_to(pattern, values.shape))) for pattern in patterns)
     total = _Sum(every / len(levels) ** np.isnan(values).sum(axis=1))

@@ -66,7 +66,7 @@ class Predictions(Result):
     draws: int
     notes: list[str] = []
     refusals: list[str] = []
-    """Of the outcomes that no new data can have predicted."""
+    """Each says why an outcome cannot be predicted for any new data."""
 
 
 def chance_column(category: str) -> str:

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
-from scipy.special import expit, logit, ndtri_exp
+from scipy.special import ndtri_exp
 
+from bayesmake.checks.moment_matching import bounded, log_slope, unbounded
 from bayesmake.engine.draws import Floats
 
 LogDensity = Callable[[Floats], Floats]
@@ -56,7 +57,9 @@ class Scored:
     """The scores given the parameters before it, which differ only under a joint prior."""
 
 
-def moved(density: LogDensity, points: Floats, rows: np.ndarray, columns: np.ndarray, values: Floats) -> Floats:
+def density_with_column(
+    density: LogDensity, points: Floats, rows: np.ndarray, columns: np.ndarray, values: Floats
+) -> Floats:
     """The density at these rows of `points`, each with one column set to a value."""
     found = []
     for part in np.array_split(np.arange(len(rows)), len(rows) * points.shape[1] // _MOST_CELLS + 1):
@@ -75,8 +78,8 @@ def prior_scores(points: Floats, axes: Sequence[Axis], log_prior: LogDensity) ->
             break
         sizes = [len(table.wanted) for table in unfinished]
         columns = np.repeat([table.axis.column for table in unfinished], sizes)
-        values = np.concatenate([table.value_at(table.wanted) for table in unfinished])
-        found = moved(log_prior, points, np.zeros_like(columns), columns, values)
+        values = np.concatenate([table.wanted_values for table in unfinished])
+        found = density_with_column(log_prior, points, np.zeros_like(columns), columns, values)
         for table, part in zip(unfinished, np.split(found, np.cumsum(sizes)), strict=False):
             table.add(part)
     return [each for table, group in zip(tables, groups, strict=True) for each in table.scored(group)], flat
@@ -126,7 +129,7 @@ def _sharing_a_prior(
     }
     values = np.array([np.tile(probes[kind], 2) for kind in kinds])
     rows = np.tile(np.repeat([0, -1], 3), len(axes))
-    found = moved(log_prior, points, rows, np.repeat(columns, 6), values.ravel()).reshape(-1, 2, 3)
+    found = density_with_column(log_prior, points, rows, np.repeat(columns, 6), values.ravel()).reshape(-1, 2, 3)
     groups: dict[object, list[Axis]] = {}
     flat = []
     for axis, kind, at in zip(axes, kinds, found, strict=True):
@@ -146,40 +149,28 @@ class _Table:
     """A prior's log density on the unbounded scale, at nodes that spread from the draws until they hold its mass."""
 
     def __init__(self, axis: Axis, draws: Floats) -> None:
-        self.axis, self._bounds = axis, int(np.isfinite([axis.lower, axis.upper]).sum())
-        self._bound, self._sign = (axis.lower, 1) if np.isfinite(axis.lower) else (axis.upper, -1)
-        self._draws = self._unbounded(draws)
+        self.axis, self._range = axis, (axis.lower, axis.upper)
+        self._is_bounded = not axis.is_unbounded
+        inside = draws.clip(np.nextafter(axis.lower, np.inf), np.nextafter(axis.upper, -np.inf))
+        self._draws = unbounded(inside, *self._range)
         self._ends = self._draws.min(), self._draws.max()
         self._centre, self._spread = self._draws.mean(), self._draws.std()
         # Further out, numbers round to their bound or overflow.
-        self._limits = self._centre + np.array([-1, 1]) * (36 if self._bounds else 1e14 * self._spread)
+        self._limits = self._centre + np.array([-1, 1]) * (36 if self._is_bounded else 1e14 * self._spread)
         self._nodes, self._logs = np.empty(0), np.empty(0)
         steps = self._centre + self._spread * np.sinh(np.arange(-2.5, 3, 0.5))
         self.wanted = np.union1d(steps.clip(*self._limits), self._ends)
 
-    def _unbounded(self, values: Floats) -> Floats:
-        lower, upper = self.axis.lower, self.axis.upper
-        if self._bounds == 2:
-            return logit(((values - lower) / (upper - lower)).clip(1e-300, 1 - 1e-16))
-        return self._sign * np.log(np.abs(values - self._bound).clip(1e-300)) if self._bounds else values
-
-    def value_at(self, nodes: Floats) -> Floats:
-        lower, upper = self.axis.lower, self.axis.upper
-        if self._bounds == 2:
-            return (lower + (upper - lower) * expit(nodes)).clip(lower, upper)
-        return self._bound + self._sign * np.exp(self._sign * nodes) if self._bounds else nodes
-
-    def _log_jacobian(self, nodes: Floats) -> Floats:
-        if self._bounds == 2:
-            return -np.logaddexp(0, nodes) - np.logaddexp(0, -nodes)
-        return self._sign * nodes * self._bounds
+    @property
+    def wanted_values(self) -> Floats:
+        return bounded(self.wanted, *self._range).clip(*self._range)
 
     def add(self, log_prior: Floats) -> None:
         """Takes the log prior at the nodes that were wanted, and works out which are wanted next."""
         known = log_prior < np.inf
         for node in self.wanted[~known]:
             self._limits[int(node > self._centre)] = np.nan
-        logs = (log_prior + self._log_jacobian(self.wanted))[known].clip(-1e100)
+        logs = (log_prior + log_slope(self.wanted, *self._range))[known].clip(-1e100)
         self._nodes, order = np.unique(np.append(self._nodes, self.wanted[known]), return_index=True)
         self._logs = np.append(self._logs, logs)[order]
         if len(self._nodes) < 4:
@@ -198,7 +189,9 @@ class _Table:
             return np.empty(0)
         distance = self._nodes[-side] - self._centre
         # Small steps on a log scale, since a program may be slow at absurd values.
-        steps = np.minimum(abs(distance) * np.expm1(np.arange(1, 7) / 2), np.arange(1, 7) if self._bounds else np.inf)
+        steps = np.minimum(
+            abs(distance) * np.expm1(np.arange(1, 7) / 2), np.arange(1, 7) if self._is_bounded else np.inf
+        )
         nodes = self._nodes[-side] + np.sign(distance) * steps
         return (np.minimum if side else np.maximum)(nodes, self._limits[side])
 
@@ -214,7 +207,7 @@ class _Table:
         )
 
     def scored(self, group: Sequence[Axis]) -> list[Scored]:
-        """Nothing, if the density does not fall away, as an improper one does not."""
+        """There are no scores if the density does not fall away, as an improper one does not."""
         if len(self._nodes) < 4 or min(self._fall(0), self._fall(1)) < _FALL / 2:
             return []
         fine = np.interp(np.arange(16 * len(self._nodes) - 15) / 16, np.arange(len(self._nodes)), self._nodes)
@@ -224,7 +217,7 @@ class _Table:
         masses -= np.logaddexp.reduce(masses)
         below, above = np.logaddexp.accumulate(masses)[:-1], np.logaddexp.accumulate(masses[::-1])[-2::-1]
         scores = np.sign(below - above) * -ndtri_exp(np.minimum(below, above))
-        fine, density = fine[1:-1], (logs - self._log_jacobian(fine))[1:-1]
+        fine, density = fine[1:-1], (logs - log_slope(fine, *self._range))[1:-1]
         low, middle, high = np.abs(scores[:, None] - [-3, 0, 3]).argmin(axis=0)
         tails = density[low] < density[low : middle + 1].max() - 1, density[high] < density[middle : high + 1].max() - 1
         drawn = np.interp(self._draws.T, fine, scores)

@@ -12,7 +12,14 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from bayesmake.checks.prior_scores import Axis, LogDensity, Scored, joint_normal_scores, moved, prior_scores
+from bayesmake.checks.prior_scores import (
+    Axis,
+    LogDensity,
+    Scored,
+    density_with_column,
+    joint_normal_scores,
+    prior_scores,
+)
 from bayesmake.engine.draws import Floats
 
 FALSE_CONFLICT_RATE = 0.01
@@ -36,7 +43,7 @@ class Priors:
     """The size of a conflict that chance does not explain."""
     untested: list[str]
     too_tight: list[int]
-    """The columns whose draws are so like their prior that they cannot rule a conflict out."""
+    """The columns whose priors the data narrow too little for a conflict to be ruled out."""
 
 
 def weighed(
@@ -93,7 +100,7 @@ def _mcse(batch_means: Floats) -> Floats:
 def _distance(prior: Scored, limit: float) -> float | None:
     """For a normal prior and likelihood, the difference of their centres over the root of their summed variances.
 
-    None if the draws are too like the prior to tell whether that is beyond the limit.
+    None if the data narrow the prior too little to tell whether that is beyond the limit.
     """
     mean, learnt = float(prior.scores.mean()), 1 - float(prior.scores.var())
     if not prior.tails[mean > 0]:
@@ -129,7 +136,9 @@ def _distances_by_likelihood(points: Floats, tight: list[Scored], log_rest: LogD
             break
         columns = np.repeat([each.axis.column for each, _, _ in walks], len(some))
         values = np.repeat([targets[sign][each.axis.column] for each, sign, _ in walks], len(some))
-        after = moved(log_rest, some, np.arange(len(values)) % len(some), columns, values).reshape(-1, len(some))
+        after = density_with_column(log_rest, some, np.arange(len(values)) % len(some), columns, values).reshape(
+            -1, len(some)
+        )
         rising = []
         for (each, sign, last), gains in zip(walks, after - before, strict=True):
             if np.isfinite(gains).all() and gains.mean() > 1.2 * last:

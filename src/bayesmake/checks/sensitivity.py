@@ -50,7 +50,7 @@ class SensitivityResult(Result):
     untested: list[str] = []
     """The variables whose priors could not be tested for a conflict."""
     too_tight: list[str] = []
-    """The estimates whose draws are so like their prior that they cannot rule a conflict out."""
+    """The estimates whose priors the data narrow too little for a conflict to be ruled out."""
     structural: list[str] = []
     """The variables whose distribution is taken as the structure of the model."""
     own_prior: str | None = None

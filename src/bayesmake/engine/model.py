@@ -1,6 +1,6 @@
 """A compiled derived program with its data: everything that the checks ask of a model."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -12,7 +12,7 @@ from bayesmake.engine.circle import Circle
 from bayesmake.engine.cmdstan import Generated, Instance, StanError
 from bayesmake.engine.draws import Draws, Floats
 from bayesmake.engine.forward import Simulated, simulated
-from bayesmake.engine.moved import Moved
+from bayesmake.engine.moved import PerturbedOutcome
 from bayesmake.engine.newdata import layout_of_new
 from bayesmake.engine.observations import Ints, Layout, Observations
 from bayesmake.engine.pointwise import Pointwise, PointwiseReader
@@ -91,8 +91,20 @@ class Model:
     ) -> dict[str, Pointwise]:
         return self._reader(draws).read(draws, log_lik, replicate, expected)
 
-    def moved(self, name: str, draws: Draws) -> Moved:
-        return Moved(self._runner, self._reader(draws), name, draws)
+    def without(self, quantities: Collection[str | None]) -> "Model":
+        """The same model, with derived replicates and terms, or none, in the place of these of the user's own."""
+        outcomes = [
+            each.model_copy(
+                update={own: None for own in ("own_replicate", "own_log_lik") if getattr(each, own) in quantities}
+            )
+            for each in self.program.outcomes
+        ]
+        if outcomes == self.program.outcomes:
+            return self
+        return Model(self.program.model_copy(update={"outcomes": outcomes}), self.data, self.seed, self.scratch)
+
+    def moved(self, name: str, draws: Draws) -> PerturbedOutcome:
+        return PerturbedOutcome(self._runner, self._reader(draws), name, draws)
 
     def allows(self, draws: Draws) -> bool:
         """Whether all these values of the parameters are inside their bounds, and have a density."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesmake.engine.cmdstan import StanError
 from bayesmake.engine.draws import Draws, Floats
-from bayesmake.engine.observations import Flags, Ints, Observations
+from bayesmake.engine.observations import Flags, Ints, Layout, Observations
 from bayesmake.engine.pointwise import PointwiseReader
 from bayesmake.engine.runs import Runner
 from bayesmake.program.protocol import Column, Total
@@ -20,7 +20,7 @@ _MOST_TERMS_A_BRANCH = 3
 
 
 @dataclass(frozen=True)
-class Moved:
+class PerturbedOutcome:
     runner: Runner
     reader: PointwiseReader
     name: str
@@ -94,6 +94,16 @@ class Moved:
             return self._with(chosen, values, keeps_summaries).log_density(self.draws, (), **controls)
         except StanError:
             return np.full(self.draws.count, -np.inf)
+
+    def summaries_with(self, chosen: Ints, values: Floats) -> Floats:
+        return Layout(self._with(chosen, values, keeps_summaries=False), self.draws).summaries
+
+    def total_given(self, data: dict[str, float], summaries: Floats) -> Floats:
+        """The log-likelihood of the real observations at each draw, with other summaries and other single numbers."""
+        old = self.runner
+        runner = Runner(old.program, old.keeping({**old.data, **data}, summaries), old.seed, old.scratch)
+        output = runner.run(self.draws, walks=1, sums=1, terms=self.reader.layout.terms)
+        return output.total(Total.POINTWISE) + output.total(Total.LUMP)
 
     def mixes_to_one(self) -> Flags:
         """For each term, whether its densities' weights come to 1, with each value counted once on every path.

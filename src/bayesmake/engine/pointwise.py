@@ -22,6 +22,8 @@ class Pointwise:
     """Draw × term × K if multivariate."""
     expected: Floats | None = None
     """Like the replicates, but for categories it is draw × term × category, and holds their probabilities."""
+    complaint: str | None = None
+    """Stan's reason for giving up on some of the draws, if it did."""
 
 
 class PointwiseReader:
@@ -30,10 +32,14 @@ class PointwiseReader:
 
     @cached_property
     def _sample(self) -> Output:
-        """One draw of the user's quantities, to learn their shapes."""
-        outcomes = self._runner.program.outcomes
-        own = [text for outcome in outcomes for text in (outcome.own_log_lik, outcome.own_replicate) if text]
+        """One draw of the user's log-likelihoods, apart from the replicates, which may make Stan give up on it."""
+        own = [outcome.own_log_lik for outcome in self._runner.program.outcomes if outcome.own_log_lik]
         return self._runner.run(self._draw, writes=own, walks=self.layout.terms > 0, **self._log_lik_controls)
+
+    @cached_property
+    def _replicate_sample(self) -> Output:
+        own = [outcome.own_replicate for outcome in self._runner.program.outcomes if outcome.own_replicate]
+        return self._runner.run(self._draw, writes=own)
 
     @property
     def _log_lik_controls(self) -> dict[str, int]:
@@ -43,7 +49,8 @@ class PointwiseReader:
         """Which of a quantity's elements, in row-major order, goes with each of `like`, if that is plain."""
         if quantity is None:
             return None
-        shape, variable = self._sample.own(quantity).shape[1:], found.outcome.variable
+        sample = self._replicate_sample if quantity == found.outcome.own_replicate else self._sample
+        shape, variable = sample.own(quantity).shape[1:], found.outcome.variable
         declared = np.shape(self._runner.data[variable]) if variable else None
         if shape == declared and like.shape == found.positions.shape and (found.positions >= 0).any():
             return found.positions
@@ -123,6 +130,7 @@ class PointwiseReader:
                 self._log_lik(output, name) if log_lik else None,
                 self._replicate(output, name) if replicate else None,
                 _expected(output, found) if expected else None,
+                next(iter(output.generated.complaints), None),
             )
             for name, found in layout.outcomes.items()
         }

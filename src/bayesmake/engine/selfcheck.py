@@ -15,6 +15,7 @@ from bayesmake.program.protocol import Likelihood, Total
 
 _DRAWS = 12
 _MOST_CELLS_TO_SETTLE = 1000
+_MOST_REPLICATED_CELLS, _FEWEST_REPLICATES = 2_000_000, 100
 _BY_HAND = "Write `y_rep`, `log_lik` and `lprior` in `generated quantities`."
 
 
@@ -52,7 +53,7 @@ def self_check(runner: Runner, reader_of: Callable[[], PointwiseReader], draws: 
     holds = _spread(whole, prior + likelihood)[1] and not layout.complaints and bool(is_steady)
     prior_holds = not program.no_prior and holds and _spread(prior, log_prior)[1]
     findings: list[str] = []
-    outcomes = [_with_usable_replicate(found.outcome, reader, findings) for found in layout.outcomes.values()]
+    outcomes = [_with_usable_replicate(name, runner, reader, draws, findings) for name in layout.outcomes]
     outcomes = [_with_usable_log_lik(outcome, reader, findings) for outcome in outcomes]
     if not holds:
         said = "".join(f" Stan said: {text}" for text in (layout.complaints or output.generated.complaints)[:1])
@@ -80,14 +81,28 @@ def _without_derived(outcome: Outcome) -> Outcome:
     return outcome.made_of([]).model_copy(update={"distributions": outcome.distributions})
 
 
-def _with_usable_replicate(outcome: Outcome, reader: PointwiseReader, findings: list[str]) -> Outcome:
-    if not outcome.own_replicate or reader.own_replicates(outcome.name) is not None:
+def _with_usable_replicate(
+    name: str, runner: Runner, reader: PointwiseReader, draws: Draws, findings: list[str]
+) -> Outcome:
+    """The draws that Stan does not give up on are a selection, so they would misrepresent the model."""
+    found = reader.layout.outcomes[name]
+    outcome, own, is_derived = found.outcome, found.outcome.own_replicate, found.cells is not None
+    if not own:
         return outcome
-    is_derived = reader.layout.outcomes[outcome.name].cells is not None
-    findings.append(
-        f"`{outcome.own_replicate}` does not have the shape of `{outcome.name}`, so it is not used as its replicate"
-        + ("; derived replicates are." if is_derived else ".")
-    )
+    unused = "so it is not used as its replicate" + ("; derived replicates are." if is_derived else ".")
+    if reader.own_replicates(name) is None:
+        findings.append(f"`{own}` does not have the shape of `{name}`, {unused}")
+    else:
+        many = draws.thinned(max(_MOST_REPLICATED_CELLS // max(found.values.size, 1), _FEWEST_REPLICATES))
+        output = runner.run(many, digits=2, writes=[own])
+        if not output.generated.complaints:
+            return outcome
+        lost = np.isnan(output[f"own_{own}"]).all(axis=1).sum()
+        findings.append(
+            f"Stan gave up on `{own}` in {lost:,} of {many.count:,} draws of `{name}`, {unused} Stan said: "
+            f"{output.generated.complaints[0].rstrip('. ')}. Correct that line, or remove a bound that the model does "
+            "not keep to."
+        )
     return outcome.model_copy(update={"own_replicate": None, "has_replicate": is_derived})
 
 

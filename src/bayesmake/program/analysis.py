@@ -17,6 +17,7 @@ from bayesmake.program.sites import Classifier, Site
 from bayesmake.program.sums import summands
 from bayesmake.program.terms import has_mean
 from bayesmake.program.tree import (
+    REAL,
     Assign,
     Command,
     Declare,
@@ -138,6 +139,7 @@ class Analysis:
         inputs = variables(reads, "value", "index", "control") if any(site.density for site in sites) else set()
         used = variables(reads, "value", "index")
         containers = [name for name, variable in self._data.items() if variable.shape.axes]
+        singles = {name for name, variable in self._data.items() if variable.shape.type == REAL}
         return Outcome(
             name=text,
             variable=text if text in self._data else None,
@@ -152,6 +154,7 @@ class Analysis:
             conditions_on=[name for name in self.names if name in inputs and name in self._data],
             per_observation=self._per_observation(text, sites, variables(reads)),
             in_priors=text in self._behind_priors(),
+            plugged_in=sorted(variables(reads, "summary") & {text} | variables(reads) & singles),
             restated=any(text in self._summarised_by(site) for site in self.soundness.terms if site.outcome != text),
             written_limits=densities.written_limits(self.tree),
             limits=densities.limits(self.tree, self.flow),

@@ -77,6 +77,8 @@ class Outcome(BaseModel):
     """The parameters that have an element for each of its observations."""
     in_priors: bool = False
     """Whether a prior reads it, or a summary of it scales a transformed parameter."""
+    plugged_in: list[str] = []
+    """The single real data that its distribution reads, and its own variable if it reads a summary of that."""
     written_limits: list[float] = []
     """Numbers in the program at which its distribution may be truncated."""
     restated: bool = False

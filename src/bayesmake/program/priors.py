@@ -114,7 +114,7 @@ def group_level(tree: Tree, sites: list[Site], flow: Flow) -> list[str]:
     linear = {text: {text} for text in parameters}
     for step in steps:
         for text in assigned(step):
-            linear[text] = linear.get(text, set()) | _unbent(step.value, linear)
+            linear[text] = linear.get(text, set()) | _linear_parameters(step.value, linear)
     values = [(step.value, flow.at(step)) for step in steps] + [(site.value, site.context) for site in sites]
     for value, context in values if standard else ():
         for product in (part for part in find(Expr, value) if not parts_of(part)):
@@ -122,19 +122,19 @@ def group_level(tree: Tree, sites: list[Site], flow: Flow) -> list[str]:
                 for offsets, scale in permutations(product.args[:2] if product.calls("fma") else product.args, 2):
                     read = variables(context.reads(scale), "value")
                     scales = read & set(parameters)
-                    is_exponential = read == scales and bool(scales - _unbent(scale, linear))
+                    is_exponential = read == scales and bool(scales - _linear_parameters(scale, linear))
                     if is_exponential or any(_is_scale(parameters[each].shape) for each in scales):
-                        found |= (_unbent(offsets, linear) - scales) & standard
+                        found |= (_linear_parameters(offsets, linear) - scales) & standard
     return [text for text in parameters if text in found]
 
 
-def _unbent(value: Expr | None, linear: dict[str, set[str]]) -> set[str]:
+def _linear_parameters(value: Expr | None, linear: dict[str, set[str]]) -> set[str]:
     """The parameters that reach a value through no link function: `phi * inv_logit(beta)` does not scale `beta`."""
     if value is None or value.calls(*_LINKS):
         return set()
     if value.op == "name":
         return linear.get(value.text, set())
-    return set().union(*(_unbent(argument, linear) for argument in value.args))
+    return set().union(*(_linear_parameters(argument, linear) for argument in value.args))
 
 
 def _is_scale(shape: Shape) -> bool:

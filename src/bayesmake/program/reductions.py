@@ -337,7 +337,7 @@ class _Naming:
         )
 
     def _cannot_fail(self, expr: Expr) -> bool:
-        """But for having no rows."""
+        """Whether the expression can fail only if there are no rows."""
         if expr.op == "index":
             is_safe = expr.args[0].op == "name" and len(expr.args) == 2 and expr.args[1] == number(1)
             return is_safe and expr.is_scalar

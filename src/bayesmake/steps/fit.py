@@ -2,14 +2,20 @@
 
 from functools import cached_property
 
+import numpy as np
+
 from bayesmake.checks.names import scalars
 from bayesmake.checks.verdicts import Verdict, verdict_of
 from bayesmake.config.sampler import Plan
+from bayesmake.data.binding.stan_expression import worked_out
 from bayesmake.data.bound import Bound
 from bayesmake.engine.draws import Draws, Floats
+from bayesmake.engine.model import Model
 from bayesmake.engine.netcdf import read_netcdf
+from bayesmake.engine.pointwise import Pointwise
 from bayesmake.layout import details
 from bayesmake.program.description import Outcome
+from bayesmake.steps.inspected import load_notes
 from bayesmake.steps.target import DRAWS_FILE, SampleRecord, Target
 
 
@@ -33,6 +39,43 @@ class StoredFit(Target):
     def outcomes(self) -> list[Outcome]:
         """With their flags corrected by the self-check, and without those of which nothing is left."""
         return self.record.self_check.outcomes
+
+    @cached_property
+    def replicator(self) -> Model:
+        """The model without the user's quantities that the self-check has set aside."""
+        written, usable = (
+            {own for each in outcomes for own in (each.own_replicate, each.own_log_lik) if own}
+            for outcomes in (self.program.outcomes, self.outcomes)
+        )
+        return self.model.without(written - usable)
+
+    def replicated(self, draws: Draws, notes: list[str], **others: bool) -> dict[str, Pointwise]:
+        """If Stan gives up on the user's replicates at any of these draws, there are derived ones or none."""
+        made = self.replicator.pointwise(draws, replicate=True, **others)
+        own = {each.name: each.own_replicate for each in self.outcomes if each.own_replicate}
+        if not (complaint := next((made[name].complaint for name in own), None)):
+            return made
+        notes.append(
+            f"Stan gave up on some draws of `{'`, `'.join(own.values())}`, so only derived replicates are used. "
+            f"{self.stan_said(complaint)}"
+        )
+        return self.replicator.without(own.values()).pointwise(draws, replicate=True, **others)
+
+    def stan_said(self, complaint: str) -> str:
+        """The position is left out, since an edit that only moves lines does not run a check again."""
+        words = load_notes(self.job.results, self.job.model).explain(complaint.partition(" (in '")[0])
+        return f"Stan said: {words.rstrip('. ')}."
+
+    @cached_property
+    def numbers(self) -> dict[str, np.ndarray]:
+        """The data as arrays, with integers kept apart from reals as in Stan."""
+        kinds = {each.name: each.base for each in self.program.data if each.base in ("int", "real")}
+        return {name: np.array(self.data[name], int if kind == "int" else float) for name, kind in kinds.items()}
+
+    def declared_bound(self, expression: str | None, otherwise: float) -> Floats:
+        """It is NaN if it cannot be worked out from the data."""
+        value = otherwise if expression is None else worked_out(expression, self.numbers)
+        return np.asarray(np.nan if value is None else value, float)
 
     @property
     def has_log_prior(self) -> bool:

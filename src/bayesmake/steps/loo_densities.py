@@ -12,7 +12,7 @@ import numpy as np
 from bayesmake.checks import normalisation
 from bayesmake.checks.normalisation import Masses
 from bayesmake.engine.draws import Floats
-from bayesmake.engine.moved import Moved
+from bayesmake.engine.moved import PerturbedOutcome
 from bayesmake.engine.observations import Flags, Ints
 from bayesmake.errors import NotApplicable
 from bayesmake.program.description import Factor, Outcome
@@ -22,7 +22,7 @@ from bayesmake.steps.fit import StoredFit
 
 _FEW_DRAWS, _MANY_DRAWS = 4, 200
 _SINGLY, _MOST_CHOICES = 4, 6
-_FEWEST_FOR_A_COPY = 8
+_TOO_RARE_FOR_CHANCE = 1e-4
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Densities:
     """The variable that the terms are found to predict as well, as those of a race predict the response."""
 
     @cached_property
-    def _moved(self) -> Moved:
+    def _moved(self) -> PerturbedOutcome:
         return self.fit.model.moved(self.outcome.name, self.fit.draws.thinned(_FEW_DRAWS))
 
     @cached_property
@@ -70,6 +70,11 @@ class Densities:
             is_event[~is_known] = self._shown_normalised(self.counted[~is_known], bool(is_known.any()))
         if self._is_continuous and (not self.factors or any(factor.has_edge for factor in self.factors)):
             self._require_no_edge()
+        if double_use.flatters_itself(self.fit, self.outcome, self.counted):
+            raise NotApplicable(
+                "A summary of it, such as its mean or sd, is used in its own prediction, so an observation that is "
+                "left out would still help to predict itself. Put a parameter in the place of that summary."
+            )
         return is_event
 
     @cached_property
@@ -104,12 +109,17 @@ class Densities:
             raise NotApplicable("The program copies some observations into several terms, so it counts them twice.")
         for name, other in self._moved.reader.layout.outcomes.items():
             is_same = name != outcome.name and np.array_equal(other.values, values)
-            if is_same and len(np.unique(values)) >= _FEWEST_FOR_A_COPY:
+            if is_same and _chance_of_a_copy(self._unpadded) < _TOO_RARE_FOR_CHANCE:
                 raise NotApplicable(f"`{name}` has the very same values, so each observation is counted twice.")
+
+    @property
+    def _unpadded(self) -> Floats:
+        found = self._moved.found
+        return found.values[self.counted] if found.is_divided else found.values
 
     def _require_no_edge(self) -> None:
         moved = self.fit.model.moved(self.outcome.name, self.fit.draws.thinned(_MANY_DRAWS))
-        if (extreme := double_use.holds_an_edge(moved, self.counted)) is not None:
+        if (extreme := double_use.holds_an_edge(self.fit, moved, self.counted)) is not None:
             raise NotApplicable(
                 f"The range of values that the model allows ends at or near {self.place(extreme)}, and is estimated "
                 "from it. A fit without that observation could rule it out, which no reweighting of this fit shows."
@@ -245,12 +255,15 @@ class Densities:
         written = [
             end for each in fit.program.data if each.name == self.outcome.variable for end in (each.lower, each.upper)
         ]
-        literals = [float(end) for end in written if end and end.lstrip("-").replace(".", "", 1).isdigit()]
+        ends = [fit.declared_bound(end, np.nan) for end in written]
+        declared = [float(end) for end in ends if not end.ndim and np.isfinite(end)]
         singles = [fit.data[each.name] for each in fit.program.data if each.base == "real" and not each.sizes]
         values = self._moved.values[self.counted]
-        singles = [each for each in singles if double_use.is_round(each) or (values == each).sum() != 1]
+        singles = [
+            each for each in singles if (values == each).sum() != 1 or double_use.is_chosen(fit, self.outcome, each)
+        ]
         return [
-            *self._moved.reader.layout.bounds.get(self.outcome.name, literals),
+            *self._moved.reader.layout.bounds.get(self.outcome.name, declared),
             *singles,
             *self.outcome.written_limits,
         ]
@@ -289,6 +302,12 @@ class Densities:
             f"{self._subject} are not normalised: over all the values that {self.place(term)} could have had, its "
             f"likelihood adds up to {amount}, not 1. {cause}"
         )
+
+
+def _chance_of_a_copy(values: Floats) -> float:
+    """The chance that another outcome, with the same shares of each value, equals this one in every row."""
+    counts = np.unique(np.nan_to_num(values), axis=0, return_counts=True)[1]
+    return float(np.square(counts / len(values)).sum() ** len(values))
 
 
 def _differ_by_a_constant(first: Floats, second: Floats) -> bool:

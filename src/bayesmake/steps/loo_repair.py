@@ -160,17 +160,10 @@ def _columns(draws: Draws, like: Draws) -> Floats:
 
 
 def _support(fit: StoredFit, parameters: Draws) -> Support:
-    """The bounds that are written as a number, or as a variable of the data."""
-
-    def value_of(text: str | None, absent: float) -> Floats:
-        try:
-            return np.asarray(absent if text is None else fit.data.get(text, text), dtype=float)
-        except ValueError:
-            return np.array(np.nan)
-
+    """The bounds that can be worked out from the data."""
     lower, upper = np.full((2, len(parameters.columns)), np.nan)
     for each in fit.program.parameters:
         if each.kind in ("real", "vector", "row_vector", "matrix") and each.name in parameters.positions:
             grid = parameters.positions[each.name]
-            lower[grid], upper[grid] = value_of(each.lower, -np.inf), value_of(each.upper, np.inf)
+            lower[grid], upper[grid] = fit.declared_bound(each.lower, -np.inf), fit.declared_bound(each.upper, np.inf)
     return Support(lower, upper)

@@ -35,9 +35,8 @@ def run(job: Job) -> None:
     width = sum(seen.values.size for seen in observed.values()) * (2 + needs_log_lik)
     width += sum(_probabilities(terms) for terms in every)
     draws = fit.draws.thinned(affordable(width, options.draws, "posterior"))
-    pointwise = fit.model.pointwise(draws, log_lik=needs_log_lik, replicate=True, expected=True)
-
     result = PosteriorCheck(outcomes=[], notes=notes)
+    pointwise = fit.replicated(draws, result.failures, log_lik=needs_log_lik, expected=True)
     for terms, by in zip(every, groups, strict=True):
         name = terms.outcome.name
         _check(result, terms, pointwise[name], not observed[name].grouped, by, job.settings["seed"])
@@ -55,7 +54,9 @@ def _check(
     result: PosteriorCheck, terms: Terms, made: Pointwise, is_pointwise: bool, by: list[Groups], seed: int
 ) -> None:
     observed, replicates = terms.observed, terms.of(made.replicate)
-    assert replicates is not None
+    if replicates is None:
+        result.failures.append(f"No replicates of `{observed.name}` could be derived, so it is not checked.")
+        return
     complete = complete_draws(replicates)
     total, replicates = len(replicates), replicates[complete]
     if len(replicates) < total:

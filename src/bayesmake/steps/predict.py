@@ -17,7 +17,7 @@ from bayesmake.steps.binder import load_dataset
 from bayesmake.steps.job import Job
 from bayesmake.steps.predictive_rows import Predictor, Rows
 from bayesmake.steps.predictive_terms import MOST_VALUES, Terms, complete_draws, outcome_name, replicable
-from bayesmake.steps.predictive_trials import Standing, Trials
+from bayesmake.steps.predictive_trials import RowDependence, Trials
 
 _VALUES_PER_BLOCK = 4_000_000
 
@@ -61,7 +61,7 @@ def run(job: Job) -> None:
 
 
 def _predict(
-    predictor: Predictor, trials: Trials, rows: Dataset, standings: dict[str, Standing], found: NewDataset
+    predictor: Predictor, trials: Trials, rows: Dataset, standings: dict[str, RowDependence], found: NewDataset
 ) -> pd.DataFrame:
     outcomes = [outcome for outcome in predictor.fit.outcomes if outcome.name in standings]
     stand_alone = set(standings.values()) == {"alone"}
@@ -182,19 +182,21 @@ def _summaries(predictor: Predictor, new: Rows, outcomes: list[Outcome], forward
         if not (every := new.terms(outcome)):
             continue
         replicates: Floats | None
+        cause = "Look for rows far outside the range of the training data."
         if outcome.name in forward:
             replicates, expected = np.array([dataset.outcomes[outcome.name] for dataset in datasets], dtype=float), None
         else:
             made = pointwise[outcome.name]
             replicates, expected = made.replicate, made.expected if outcome.has_expected else None
+            if made.complaint:
+                cause = f"{predictor.fit.stan_said(made.complaint)} {cause}"
+            if outcome.own_replicate:
+                cause += f" `{outcome.own_replicate}` must be set in full, and keep to any bounds that it declares."
         for terms in every:
             drawn, means = terms.of(replicates), terms.of(expected)
             assert drawn is not None
             if not isinstance(complete_draws(drawn), slice):
-                raise NotApplicable(
-                    f"Stan could not simulate `{terms.observed.name}` at every draw. Look for rows far outside the "
-                    "range of the training data."
-                )
+                raise NotApplicable(f"Stan could not simulate `{terms.observed.name}` at every draw. {cause}")
             categories = _categories(terms.observed, means)
             tables.append(
                 summarise(drawn, means, categories, predictor.job.settings["interval"], terms.observed.circle)

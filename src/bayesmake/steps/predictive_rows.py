@@ -102,7 +102,7 @@ class Predictor:
     def fitted(self) -> Rows:
         fit, observed = self.fit, self.fit.model.observed(self.fit.draws)
         trained = {each.name: terms_of(fit.bound, each, observed[each.name], None) for each in fit.outcomes}
-        return Rows(fit.bound, fit.model, fit.draws, observed, trained)
+        return Rows(fit.bound, fit.replicator, fit.draws, observed, trained)
 
     @cached_property
     def columns(self) -> Columns:
@@ -115,11 +115,11 @@ class Predictor:
     def on(self, rows: Dataset, draws: Draws) -> Rows:
         bound, fit, seed = self.binder.new(rows), self.fit, self.job.settings["seed"]
         if self.job.settings["model"].formula is None:
-            model = fit.model.on_new_data(bound.values, draws)
+            model = fit.replicator.on_new_data(bound.values, draws)
         else:
             from bayesmake.formula.draws import for_new_rows
 
-            model = Model(fit.program, bound.values, seed, self.job.scratch)
+            model = Model(fit.replicator.program, bound.values, seed, self.job.scratch)
             draws = for_new_rows(draws, fit.bound.values, bound.values, seed)
         return Rows(bound, model, draws, model.observed(draws), self.fitted.trained)
 

@@ -158,7 +158,8 @@ def replicable(bound: Bound, outcomes: list[Outcome]) -> tuple[list[Outcome], li
         raise NotApplicable("No observation is given a distribution by the program, so there is no outcome.")
     notes = [
         f"No replicates of `{outcome_name(bound, outcome)}` could be derived. To have it checked and predicted, "
-        f"simulate it as `{outcome.name}_rep` in `generated quantities`."
+        f"simulate it as `{outcome.name}_rep` in `generated quantities`. If it is there, the diagnostics say why it "
+        "is not used."
         for outcome in outcomes
         if not outcome.has_replicate
     ]

@@ -11,7 +11,7 @@ from bayesmake.program.description import Outcome
 from bayesmake.steps.predictive_rows import Predictor, Rows
 from bayesmake.steps.predictive_terms import outcome_name
 
-Standing = Literal["alone", "together", "series"]
+RowDependence = Literal["alone", "together", "series"]
 """Each row is predicted by itself; the rows cannot be taken apart to tell; or a row reads those before it."""
 
 _Result = Literal["same", "fewer", "other", "untried"]
@@ -30,7 +30,7 @@ class Trials:
         self._values: dict[Rows, dict[str, list[Floats | None]]] = {}
         self._copies: dict[tuple[Rows, int, bytes], Rows | None] = {}
 
-    def standing(self, outcome: Outcome) -> Standing:
+    def standing(self, outcome: Outcome) -> RowDependence:
         """Raises `NotApplicable` if a row would be given another prediction than among the fitted rows."""
         count, random = self._fitted.count(outcome), np.random.default_rng(0)
         order = random.permutation(count)
@@ -69,7 +69,7 @@ class Trials:
         return "series" if shuffled in ("other", "fewer") else "together"
 
     def confirm(self, new: Rows, outcome: Outcome) -> None:
-        """New rows may clash as fitted ones never did, as when the program stores a predictor once for each group."""
+        """Refuses new rows that clash as fitted ones never did, as when a predictor is stored once for each group."""
         # A formula draws the effects of new groups at random, so that two predictions of one row differ.
         can_try = self._predictor.job.settings["model"].formula is None and new.bound.passes is None
         if can_try and self._tried(new, outcome, np.arange(new.count(outcome) - 1)[::-1]) == "other":

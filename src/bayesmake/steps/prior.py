@@ -163,7 +163,10 @@ def _one_step_ahead(
                 f"Each `{outcome_name(fit.bound, outcome)}` is simulated given the observed ones before it, since "
                 f"{listed(alongside, code=True)} may have depended on them."
             )
-            return {name: made.replicate for name, made in fit.model.pointwise(draws, replicate=True).items()}
+            made = fit.replicated(draws, result.notes)
+            if any(made[each.name].replicate is None for each in outcomes):
+                raise NotApplicable("No replicates could be derived.")
+            return {name: each.replicate for name, each in made.items()}
     return {}
 
 

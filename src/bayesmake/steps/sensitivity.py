@@ -14,7 +14,7 @@ from bayesmake.checks.prior_weight import weighed
 from bayesmake.checks.selection import select
 from bayesmake.checks.sensitivity import sensitivity
 from bayesmake.config.sampler import SamplerSettings
-from bayesmake.data.binding.stan_expression import mentioned, worked_out
+from bayesmake.data.binding.stan_expression import mentioned
 from bayesmake.engine.cmdstan import StanError
 from bayesmake.engine.draws import Draws, Floats, declared_name, index_of
 from bayesmake.engine.fitting import refit
@@ -75,8 +75,7 @@ class _Space:
     def __init__(self, fit: StoredFit, draws: Draws) -> None:
         program, self.model, self._is_formula = fit.program, fit.model, bool(fit.labels.hidden)
         self._declared = {each.name: each for each in program.parameters}
-        kinds = {each.name: each.base for each in program.data if each.base in ("int", "real")}
-        self._data = {name: np.array(fit.data[name], int if kind == "int" else float) for name, kind in kinds.items()}
+        self._data, self._declared_bound = fit.numbers, fit.declared_bound
         if program.own_log_prior and program.group_level and not (program.no_prior or fit.record.self_check.findings):
             # The user's own sum may hold the groups' distribution, which is not a prior to be weighed.
             self.model = Model(
@@ -107,11 +106,7 @@ class _Space:
         return Axis(at, variable, lower, upper, alone=declared.kind in _PLAIN)
 
     def _bound(self, expression: str | None, column: str, otherwise: float) -> float:
-        if expression is None:
-            return otherwise
-        value = worked_out(expression, self._data)
-        if value is None:
-            return np.nan
+        value = self._declared_bound(expression, otherwise)
         return float(value[tuple(np.subtract(index_of(column), 1))] if value.ndim else value)
 
     def _at(self, points: Floats, density: Callable[[Draws], Floats]) -> Floats:
@@ -146,7 +141,11 @@ class _Space:
         freed[chosen] = _FLAT
         loose = Model(model.program, {**model.data, "beta_prior": freed}, model.seed, model.scratch)
         settings = SamplerSettings(chains=2, warmup=300, draws=400)
-        values = refit(loose.instance(), settings, model.program)["beta_centred"][:, :, chosen]
+        try:
+            values = refit(loose.instance(), settings, model.program)["beta_centred"][:, :, chosen]
+        except StanError:
+            # Without their priors the coefficients may have no proper posterior, so they stay untested.
+            return {}
         _, centres, spreads, _ = priors[chosen].T
         distances = (values.mean(axis=(0, 1)) - centres) / np.hypot(values.std(axis=(0, 1)), spreads)
         settled = mixing(values).r_hat < R_HAT_FAILS

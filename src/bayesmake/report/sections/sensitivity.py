@@ -75,6 +75,10 @@ def _attention(result: SensitivityResult, conflicts: list[Sensitivity], decided:
             f"The priors, more than the data, decide {_names(decided)}: say so when you report "
             f"{'it' if len(decided) == 1 else 'them'}, or justify the priors."
         )
+    if result.too_tight:
+        doubt = f"A conflict with the data cannot be ruled out for {listed(result.too_tight, 3, code=True)}: fit the "
+        doubt += "model with wider priors too."
+        sentences.append(f"{sentences.pop()} {doubt}" if decided else doubt)
     pulled = max(result.scalars, key=lambda each: abs(each.pull))
     if result.untested and not sentences and abs(pulled.pull) > _STRONG_PULL:
         sentences.append(f"The priors pull `{pulled.variable}` {_pull(pulled)}: fit the model with other priors too.")
@@ -117,7 +121,10 @@ def _lead(result: SensitivityResult, conflicts: list[Sensitivity], decided: list
         sentences.append(f"They pull `{pulled.variable}` furthest: {_pull(pulled)}.")
     if result.too_tight:
         names = listed(result.too_tight, 3, code=True)
-        sentences.append(f"The draws of {names} keep too close to the prior to rule a conflict out.")
+        sentences.append(
+            f"The data narrow the prior of {names} too little to show how far from it they lie, "
+            "and a conflict cannot be ruled out."
+        )
     return sentences
 
 
