@@ -8,10 +8,11 @@ from pathlib import Path
 
 from numpy.random import Generator
 
-from bayesmake.engine.cmdstan import read_table, stan_json
+from bayesmake.base.draws import stan_json
+from bayesmake.engine.cmdstan import read_table
 from bayesmake.engine.model import Model
-from bayesmake.engine.toolchain import FULL
 from bayesmake.program.inspection import inspect_file
+from bayesmake.toolchain.bundles import FULL
 from benchmarks import simulated
 from benchmarks.measure import with_stock_cmdstan
 from benchmarks.studies import PROGRAMS

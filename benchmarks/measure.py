@@ -11,8 +11,8 @@ from pathlib import Path
 
 import psutil
 
-from bayesmake.engine.toolchain import FULL
-from bayesmake.layout import user_cache
+from bayesmake.base.paths import user_cache
+from bayesmake.toolchain.bundles import FULL
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 from numpy.random import Generator
 
-from bayesmake.engine.cmdstan import stan_json
+from bayesmake.base.draws import stan_json
 from benchmarks import simulated
 from benchmarks.simulated import Data
 

@@ -12,16 +12,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayesmake.config.load import load_config, suggestion
+from bayesmake.base import files
+from bayesmake.base.errors import UserError
+from bayesmake.base.paths import DEFAULT_CONFIG, Results
+from bayesmake.base.wording import suggestion
+from bayesmake.checks import compare, diagnose, loo, predict
+from bayesmake.config.load import load_config
 from bayesmake.config.study import Study
-from bayesmake.errors import UserError
-from bayesmake.layout import DEFAULT_CONFIG, Results
-from bayesmake.pipeline.outdated import outdated
-from bayesmake.pipeline.plan import make_plan, status_of
-from bayesmake.pipeline.records import load_record
+from bayesmake.page.notebook import CONFIG_VARIABLE, FOLDER_VARIABLE
+from bayesmake.pipeline.plan import make_plan
+from bayesmake.pipeline.records import load_record, status_of
+from bayesmake.pipeline.tasks import task_id
 from bayesmake.report.canvas import file_stem
 from bayesmake.report.tables import read_frame
-from bayesmake.steps.notebook import CONFIG_VARIABLE, FOLDER_VARIABLE
+from bayesmake.steps.core import BIND, SAMPLE
+from bayesmake.steps.declaration import Step
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -44,16 +49,16 @@ class Fit:
         """For ArviZ: the groups `posterior`, `sample_stats` and `observed_data`."""
         import xarray
 
-        return xarray.load_datatree(self._file("sample", "draws.nc"), engine="h5netcdf")
+        return xarray.load_datatree(self._file(SAMPLE, files.DRAWS), engine="h5netcdf")
 
     @property
     def summary(self) -> pd.DataFrame:
         """`summary.csv`, indexed by variable."""
-        return read_frame(self._file("diagnose", "summary.csv"), text=["variable"]).set_index("variable")
+        return read_frame(self._file(diagnose.CHECK, diagnose.SUMMARY), text=["variable"]).set_index("variable")
 
     @property
     def diagnostics(self) -> dict[str, Any]:
-        return json.loads(self._file("diagnose", "diagnostics.json").read_bytes())
+        return json.loads(self._file(diagnose.CHECK, diagnose.DIAGNOSTICS).read_bytes())
 
     @property
     def verdict(self) -> str:
@@ -63,21 +68,19 @@ class Fit:
     @property
     def data(self) -> dict[str, np.ndarray]:
         """As Stan received them, under the program's names."""
-        return {
-            name: np.array(value) for name, value in json.loads(self._file("bind", "data.json").read_bytes()).items()
-        }
+        return {name: np.array(value) for name, value in json.loads(self._file(BIND, files.DATA).read_bytes()).items()}
 
     @property
     def loo(self) -> dict[str, Any]:
         """`loo.json`: by outcome, `elpd`, `se` and the rest."""
-        return json.loads(self._file("loo", "loo.json").read_bytes())
+        return json.loads(self._file(loo.CHECK, loo.TOTALS).read_bytes())
 
     def predictions(self, dataset: str) -> pd.DataFrame:
         """For one of the datasets under the model's `predict`."""
-        return read_frame(self._file("predict", f"predictions/{dataset}.csv"), text=["outcome"])
+        return read_frame(self._file(predict.CHECK, predict.TABLE.format(dataset)), text=["outcome"])
 
-    def _file(self, step: str, name: str) -> Path:
-        return self._study._current(f"{step}+{self.model}+{self.dataset}", self.folder / name)
+    def _file(self, step: Step, name: str) -> Path:
+        return self._study._current(task_id(step, self.model, self.dataset), self.folder / name)
 
 
 class StudyResults:
@@ -86,7 +89,7 @@ class StudyResults:
     def __init__(self, config: Path, folder: Path, allow_stale: bool) -> None:
         with chdir(folder):
             self._plan = make_plan(load_config([config]))
-            self._refused = set() if allow_stale else outdated(self._plan)
+            self._refused = set() if allow_stale else self._plan.outdated()
         self.config: Study = self._plan.study
         self.folder = folder / self.config.results
         results = Results(self.folder)
@@ -112,7 +115,7 @@ class StudyResults:
     def comparison(self, dataset: str, outcome: str) -> pd.DataFrame:
         """The models of one outcome, best first."""
         file = Results(self.folder).comparison(dataset) / f"{file_stem(outcome, set())}.csv"
-        return read_frame(self._current(f"compare+{dataset}", file), text=["model", "unit", "note"])
+        return read_frame(self._current(task_id(compare.CHECK, dataset=dataset), file), text=["model", "unit", "note"])
 
     def _current(self, task: str, file: Path) -> Path:
         name = file.relative_to(self.folder)

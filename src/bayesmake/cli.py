@@ -5,8 +5,8 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from bayesmake.errors import UserError
-from bayesmake.layout import DEFAULT_CONFIG
+from bayesmake.base.errors import UserError
+from bayesmake.base.paths import DEFAULT_CONFIG
 
 
 def parser() -> argparse.ArgumentParser:

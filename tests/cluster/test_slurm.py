@@ -45,7 +45,7 @@ def test_the_example_study_gives_the_draws_of_a_local_run(tmp_path):
         command(tmp_path, "bayesmake", "init", name)
     command(tmp_path / "local", "bayesmake", "run", "sample")
     said = command(tmp_path / "on slurm", "snakemake", *SLURM)
-    assert said.count("has been submitted") == 3
+    assert said.count("has been submitted") == 1
     assert "Report: results/report.html" in said
     assert_same_draws(tmp_path / "on slurm/results", tmp_path / "local/results")
 
@@ -120,6 +120,15 @@ def test_a_forgetful_cluster_is_refused_and_the_advice_works(forgetful, tmp_path
     assert "MinJobAge=10" in said and "--profile profiles/sbatch" in said and "submitted with" not in said
     options = ["--profile", "profiles/sbatch", "--seconds-between-status-checks", "1"]
     assert "pass   coin on flips" in command(tmp_path, "bayesmake", "run", *options)
+
+
+def test_a_rules_threads_and_resources_can_be_set(tmp_path):
+    write_study(tmp_path, FLIPS + "models: {coin: {stan: coin.stan}}", {"coin.stan": COIN})
+    run_study(tmp_path, steps=["compile", "bind"])
+    options = ["--set-resources", "sample_fit:mem_mb=1234", "--set-threads", "sample_fit=1"]
+    command(tmp_path, "bayesmake", "run", "sample", *SLURM, *options)
+    (job,) = [line for line in queue("--states=all", "--format=%m %c %k") if line.startswith("1234M")]
+    assert job.startswith("1234M 1 rule_sample_fit")
 
 
 def test_200_small_fits_make_few_submissions(tmp_path):

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from studies import PROGRAMS, REPOSITORY
 
+from bayesmake.base.errors import UserError
 from bayesmake.config.fits import fits_of, missing_files
 from bayesmake.config.load import load_config
 from bayesmake.config.reference import reference
-from bayesmake.errors import UserError
 
 MODEL = "models:\n  coin: {stan: coin.stan}\n"
 

@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 from binding_cases import FILES, bind, binder, given, program_of, read, refusal, written
 
+from bayesmake.base.errors import NotApplicable, UserError
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.binding.binder import StanBinder
 from bayesmake.data.binding.stan_expression import size_of
 from bayesmake.data.bound import Bound
-from bayesmake.errors import NotApplicable, UserError
 
 PEOPLE = """id,site,sex,age,y,k,note
 11,south,M,30,1.5,0,

@@ -9,7 +9,7 @@ import pyreadr
 import pytest
 from binding_cases import FILES, bind, given, read, refusal
 
-from bayesmake.errors import UserError
+from bayesmake.base.errors import UserError
 
 FRAMES = [
     "frame_gzip.RData",

@@ -13,14 +13,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from bayesmake.base.draws import Draws
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.binding.binder import StanBinder
 from bayesmake.data.convert import convert
 from bayesmake.data.storage import load_part, save_parts
-from bayesmake.engine.build import executable
 from bayesmake.engine.cmdstan import Instance
-from bayesmake.engine.draws import Draws
 from bayesmake.program.inspection import inspect_text
+from bayesmake.toolchain.build import executable
 
 SIZES = ["N", "P", "Q"]
 AXES = {"int": 0, "real": 0, "vector": 1, "row_vector": 1, "matrix": 2}

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from binding_cases import FILES, bind, given, read, refusal, written
 
-from bayesmake.errors import UserError
+from bayesmake.base.errors import UserError
 
 BLOCK = "int N; int J; vector[N] height; array[N] int<lower=1, upper=J> town; array[N] int visits"
 CLEAN = "height,town,visits\n151.5,Zürich,3\n1139.75,New York,0\n-0.25,Zürich,12\n"

@@ -5,13 +5,13 @@ import pytest
 from fits import SCHOOLS
 from studies import PROGRAMS
 
+from bayesmake.base.draws import Draws
+from bayesmake.base.errors import Interrupted
 from bayesmake.config.sampler import SamplerSettings
 from bayesmake.engine.chains import Sampler
-from bayesmake.engine.draws import Draws
 from bayesmake.engine.failures import failure
 from bayesmake.engine.model import Model
 from bayesmake.engine.starts import mirrored
-from bayesmake.errors import Interrupted
 from bayesmake.program.inspection import inspect_file, inspect_text
 
 
@@ -45,5 +45,5 @@ def test_mirrored_starts_leave_a_parameter_with_an_offset_to_stan():
 
 
 def test_a_chain_that_the_system_stops_is_worth_another_try():
-    error = failure(3, -signal.SIGKILL, "")
-    assert isinstance(error, Interrupted) and "Chain 3" in str(error) and "memory" in str(error)
+    with pytest.raises(Interrupted, match=r"Chain 3.*memory"):
+        failure(3, -signal.SIGKILL, "")

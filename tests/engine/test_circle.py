@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bayesmake.checks.predict import summarise
+from bayesmake.checks.predict.arithmetic import summarise
 from bayesmake.config.report import Interval
 from bayesmake.engine.circle import Circle
 

@@ -7,12 +7,12 @@ import pytest
 from derivation_cases import CASES, POINTS, D, N, draws_at, learning_probabilities, model_of, program_text, volatility
 from scipy import stats
 
-from bayesmake.engine.build import executable
+from bayesmake.base.draws import Draws
+from bayesmake.base.errors import NotApplicable
 from bayesmake.engine.cmdstan import read_table
-from bayesmake.engine.draws import Draws
 from bayesmake.engine.model import Model
-from bayesmake.errors import NotApplicable
 from bayesmake.program.inspection import inspect_text
+from bayesmake.toolchain.build import executable
 
 DRAWS = draws_at(POINTS)
 a, b, s = POINTS[0]

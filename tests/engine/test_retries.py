@@ -1,8 +1,8 @@
 import pytest
 
-from bayesmake.checks.verdicts import Attempt, Problem, Statistics, verdict_of
 from bayesmake.config.sampler import SamplerSettings
 from bayesmake.engine.retries import ATTEMPTS, first_plan, next_plan
+from bayesmake.engine.verdicts import Attempt, Problem, Statistics, verdict_of
 
 
 def plans(kinds, fails=False, ess=2000.0, dimension=10, correlated=False, **given):

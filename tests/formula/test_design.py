@@ -8,12 +8,12 @@ from formula_models import FROM_R, answers, bind, binder, numbered, table
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bayesmake.base.errors import UserError
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.config.study import ModelSettings
 from bayesmake.data.convert import convert
 from bayesmake.data.dataset import Dataset
 from bayesmake.data.table import tidy_frame
-from bayesmake.errors import UserError
 from bayesmake.formula.binder import FormulaBinder
 from bayesmake.formula.design import design
 from bayesmake.formula.program import stan_program

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from formula_models import bind, table
 
-from bayesmake.errors import UserError
+from bayesmake.base.errors import UserError
 
 ROWS = table("families")[:200]
 

@@ -5,8 +5,8 @@ import pytest
 from formula_models import answers, bind, table
 from scipy import stats
 
-from bayesmake.engine.draws import Draws
-from bayesmake.errors import UserError
+from bayesmake.base.draws import Draws
+from bayesmake.base.errors import UserError
 from bayesmake.formula.description import Regression
 from bayesmake.formula.draws import with_truth
 from bayesmake.formula.families import FAMILIES, LINKS

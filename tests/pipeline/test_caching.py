@@ -8,8 +8,8 @@ import yaml
 from commands import assert_same_draws
 from studies import PROGRAMS, run_study, write_study
 
-from bayesmake.engine.compiler import Clang
-from bayesmake.pipeline import plan
+from bayesmake.pipeline import keys
+from bayesmake.toolchain.compiler import Clang
 
 COIN = (PROGRAMS / "coin.stan").read_text()
 PRIOR = "theta ~ beta(1, 1);"
@@ -124,19 +124,21 @@ def study(original, tmp_path):
 @pytest.mark.parametrize("edit", EDITS)
 def test_an_edit_reruns_exactly_what_it_shapes(study, edit):
     change, expected = EDITS[edit]
+    # With the store's copy, a deleted result would come back with no work at all.
+    shutil.rmtree(study / "results/.state/store")
     change(study)
     assert set(run_study(study)) == expected
     assert run_study(study) == []
 
 
 def test_new_code_for_a_step_reruns_that_step(study, monkeypatch):
-    digest = plan.code_digest
-    monkeypatch.setattr(plan, "code_digest", lambda step: digest(step) + "edited" * (step == "loo"))
+    digest = keys.code_digest
+    monkeypatch.setattr(keys, "code_digest", lambda step: digest(step) + "edited" * (step == "loo"))
     assert set(run_study(study)) == steps("loo", *FITS)
 
 
 def test_a_new_cmdstan_reruns_all_from_the_compile_on(study, monkeypatch):
-    monkeypatch.setattr("bayesmake.engine.toolchain.cmdstan_version", lambda: "2.40.0")
+    monkeypatch.setattr("bayesmake.toolchain.bundles.cmdstan_version", lambda: "2.40.0")
     assert set(run_study(study)) >= steps("compile", "a", "b") | refitted(*FITS)
 
 

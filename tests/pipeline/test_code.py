@@ -5,13 +5,13 @@ from pathlib import Path
 import pytest
 
 from bayesmake.pipeline import code
-from bayesmake.pipeline.steps import STEPS
+from bayesmake.pipeline.catalogue import STEPS
 
 DRAWS = "the draws"
 
 
 def forget():
-    for remembering in (code.code_digest, code.sampler_digest, code._read, code._version):
+    for remembering in (code.code_digest, code.sampler_digest, code._read, code._file, code._version):
         remembering.cache_clear()
 
 
@@ -43,7 +43,7 @@ def append(file, text):
         ("engine/sampler.py", {"sample", DRAWS}, {"convert", "inspect", "compile", "bind"}),
         ("engine/selfcheck.py", {"sample"}, {DRAWS}),
         ("engine/netcdf.py", {"sample", "diagnose"}, {DRAWS}),
-        ("checks/psis.py", {"loo"}, {"sample", "bind", "diagnose"}),
+        ("checks/shared/psis.py", {"loo"}, {"sample", "bind", "diagnose"}),
         ("report/style.py", {"present", "report"}, {"sample", "loo", "diagnose"}),
         ("cli.py", set(), {"sample", "compile", "report"}),
     ],

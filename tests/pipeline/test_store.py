@@ -8,13 +8,15 @@ from contextlib import chdir
 import numpy as np
 import pandas as pd
 import pytest
-from commands import assert_same_draws, posterior_draws
+from commands import assert_same_draws, command, posterior_draws
 from studies import PROGRAMS, run_study, write_study
 
+from bayesmake.base.errors import UserError
+from bayesmake.base.paths import Results
 from bayesmake.cli import main
 from bayesmake.engine.chains import Sampler
-from bayesmake.errors import UserError
-from bayesmake.pipeline import digests, plan
+from bayesmake.pipeline import digests, keys
+from bayesmake.pipeline.current import CurrentResults
 
 COIN = (PROGRAMS / "coin.stan").read_text()
 CONFIG = """
@@ -53,7 +55,9 @@ def run_with(study, config=CONFIG, files=None, **options):
 
 
 def kept_draws(study):
-    return list(study.glob("results/.state/store/sample+*/*/draws.nc"))
+    """Those that are not also the current ones."""
+    kept = study.glob("results/.state/store/sample+*/*/draws.nc")
+    return [file for file in kept if file.read_bytes() != (study / FIT / "draws.nc").read_bytes()]
 
 
 def test_any_number_of_edits_can_be_undone_without_computing(study, original):
@@ -68,15 +72,15 @@ def test_any_number_of_edits_can_be_undone_without_computing(study, original):
 
 
 def test_an_upgrade_that_leaves_the_sampler_alone_stores_the_same_draws_again(study, original, chains, monkeypatch):
-    digest = plan.code_digest
-    monkeypatch.setattr(plan, "code_digest", lambda step: digest(step) + "upgraded")
+    digest = keys.code_digest
+    monkeypatch.setattr(keys, "code_digest", lambda step: digest(step) + "upgraded")
     assert "sample+coin+flips" in run_with(study)
     assert not chains
     for name in ("draws.nc", "provenance.json", "diagnostics.json"):
         assert (study / FIT / name).read_bytes() == (original / FIT / name).read_bytes()
 
-    monkeypatch.setattr(plan, "code_digest", lambda step: digest(step) + "upgraded again")
-    monkeypatch.setattr(plan, "sampler_digest", lambda: "another sampler")
+    monkeypatch.setattr(keys, "code_digest", lambda step: digest(step) + "upgraded again")
+    monkeypatch.setattr(keys, "sampler_digest", lambda: "another sampler")
     run_with(study)
     assert chains
 
@@ -95,7 +99,9 @@ def test_the_store_is_bounded_and_gives_up_draws_last(study):
     size = sum(file.stat().st_size for file in (study / FIT).glob("**/[dps][ra][aom]*") if file.is_file())
     for seed in (2, 3, 4):
         run_with(study, CONFIG + f"seed: {seed}\nstore_gb: {2.2 * size / 1e9:.9f}")
-    assert sum(file.stat().st_size for file in study.glob("results/.state/store/**/*") if file.is_file()) < 2.2 * size
+    assert (
+        sum(each.size for each in CurrentResults(Results(study / "results"), digests.Digests()).earlier()) < 2.2 * size
+    )
     assert len(kept_draws(study)) == 2
     assert "sample+coin+flips" not in run_with(study, CONFIG + "seed: 2")
     assert "sample+coin+flips" in run_with(study)
@@ -131,6 +137,8 @@ def overwrite_the_middle(file):
 def test_draws_damaged_at_the_same_size_and_time_are_named_and_made_again(study, original, capsys, monkeypatch):
     monkeypatch.setattr(digests, "_SETTLED_SECONDS", 0)
     (study / ".snakemake").mkdir()
+    # In the original study, though not in this copy, the store's draws are the very same file.
+    shutil.rmtree(study / "results/.state/store")
     assert run_with(study) == []
     assert "draws.nc" in (study / ".snakemake/bayesmake-digests.json").read_text()
     overwrite_the_middle(study / FIT / "draws.nc")
@@ -166,12 +174,13 @@ def test_the_resolved_config_is_set_aside_if_the_user_edited_it(study):
 
 def test_a_program_that_lies_where_its_copy_belongs_is_never_removed(tmp_path):
     config, program = "results: .\n" + CONFIG.replace("stan/coin", "models/coin/model"), "models/coin/model.stan"
-    run_with(tmp_path, config, {program: COIN, "flips.csv": FILES["flips.csv"]})
-    for text in (COIN.replace("bernoulli(theta);", "bernoulli(theta)"), COIN.replace("\n", "\r\n"), COIN):
-        run_with(tmp_path, config, {program: text}, may_fail=True)
-        assert (tmp_path / program).read_bytes().decode() == text
+    for text in (COIN, COIN.replace("bernoulli(theta);", "bernoulli(theta)")):
+        write_study(tmp_path, config, {program: text, "flips.csv": FILES["flips.csv"]})
+        assert f"A result belongs at {program}" in command(tmp_path, "bayesmake", "run", ok=False)
+        assert (tmp_path / program).read_text() == text
+    command(tmp_path, "bayesmake", "run", "--delete-all-output", ok=False)
     run_with(tmp_path, config.replace("{coin: {stan: models/coin/model", "{other: {stan: stan/coin"), FILES)
-    assert (tmp_path / program).read_text() == COIN
+    assert (tmp_path / program).read_text() == text
 
 
 def test_a_program_that_the_user_took_over_from_the_results_is_theirs(study):

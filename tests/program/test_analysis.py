@@ -5,8 +5,8 @@ import time
 import pytest
 from derivation_cases import CASES, program_text
 
+from bayesmake.base.errors import UserError
 from bayesmake.config.study import OutcomeSettings
-from bayesmake.errors import UserError
 from bayesmake.program.inspection import inspect_text
 
 

@@ -7,7 +7,7 @@ from derivation_cases import CASES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bayesmake.errors import UserError
+from bayesmake.base.errors import UserError
 from bayesmake.program.inspection import inspect_file, inspect_text
 from bayesmake.program.printing import lines_of, text_of
 from bayesmake.program.source import MOST_CHARACTERS, Source, read_source

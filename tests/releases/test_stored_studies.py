@@ -11,8 +11,8 @@ from bs4 import BeautifulSoup
 from studies import run_study
 
 import bayesmake
+from bayesmake.base.errors import UserError
 from bayesmake.cli import main
-from bayesmake.errors import UserError
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda file: file.name)
@@ -60,5 +60,6 @@ def test_the_api_reads_all_of_it_when_asked_to(study):
 def test_a_rerun_samples_again_and_keeps_the_old_draws(study):
     old = {file.read_bytes() for file in study.glob("results/fits/*/*/draws.nc")}
     assert {"sample+line+plots", "sample+sites+plots"} <= set(run_study(study, ["diagnose"]))
-    assert {file.read_bytes() for file in study.glob("results/.state/store/*/*/draws.nc")} == old
+    new = {file.read_bytes() for file in study.glob("results/fits/*/*/draws.nc")}
+    assert {file.read_bytes() for file in study.glob("results/.state/store/*/*/draws.nc")} - new == old
     assert bayesmake.load_study(study).fit("line").summary["mean"]["sigma"] > 0

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bayesmake.report.numbers import count, decimals_for, estimate, fixed, listed, percent, plain_number, significant
+from bayesmake.base.wording import count, listed
+from bayesmake.report.numbers import decimals_for, estimate, fixed, percent, plain_number, significant
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,11 @@ from fits import SCHOOLS, diagnosis_of, failure_of, fitted_folder, line_data
 from scipy import stats
 from studies import run_study, write_study
 
+from bayesmake.base.paths import FORMAT_VERSION
+from bayesmake.checks.diagnose.section import section
 from bayesmake.engine.netcdf import read_netcdf
-from bayesmake.layout import FORMAT_VERSION
 from bayesmake.report.blocks import Table, flattened
 from bayesmake.report.canvas import Canvas
-from bayesmake.report.sections.diagnose import section
 
 SITES = pd.DataFrame({"site": ["north", "south"] * 10, "height": [1.0, 5.0] * 10})
 

@@ -1,11 +1,28 @@
-# Reads and checks the config, and sets up the rules. docs/architecture.md explains what reruns, and why.
-from bayesmake.pipeline.rules import Pipeline
-from bayesmake.pipeline.steps import STEPS, TARGETS
+# Reads and checks the config, and lists the rules. docs/architecture.md explains what reruns, and why.
+from bayesmake.base import files
+from bayesmake.pipeline.rules import JOBS_VARIABLE, Pipeline
+from bayesmake.steps.declaration import Scope
 
 pipeline = Pipeline(workflow, config)
 
+RESULTS = pipeline.folder(Scope.STUDY)
+DATASET = pipeline.folder(Scope.DATASET)
+MODEL = pipeline.folder(Scope.MODEL)
+FIT = pipeline.folder(Scope.FIT)
+COMPARISON = pipeline.folder(Scope.COMPARISON)
+OWN_NOTEBOOK = pipeline.folder(Scope.NOTEBOOK)
 
-include: "steps.smk"
+
+envvars:
+    JOBS_VARIABLE,
+
+
+include: "models.smk"
+include: "data.smk"
+include: "fits.smk"
+include: "checks.smk"
+include: "report.smk"
+include: "batches.smk"
 include: "targets.smk"
 
 

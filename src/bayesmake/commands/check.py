@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bayesmake.config.fits import Fit, fits_of, missing_files
+from bayesmake.base.errors import NotApplicable, UserError
+from bayesmake.base.wording import count
+from bayesmake.config.fits import PlannedFit, fits_of, missing_files
 from bayesmake.config.load import Config, load_config
 from bayesmake.data.bound import Bound
 from bayesmake.data.convert import convert
 from bayesmake.data.dataset import Dataset
 from bayesmake.engine.starts import check_inits
-from bayesmake.engine.toolchain import needed_bundle
-from bayesmake.errors import NotApplicable, UserError
 from bayesmake.pipeline.setup import install
 from bayesmake.program.description import Program
-from bayesmake.report.numbers import count
 from bayesmake.steps.binder import binder_for
 from bayesmake.steps.inspect import inspect_model
+from bayesmake.toolchain.bundles import needed_bundle
 
 MOST_PROBLEMS = 100
 
@@ -42,7 +42,7 @@ class _Review:
         self.notes: dict[str, None] = {}
         self.datasets: dict[str, Dataset] = {}
         self.programs: dict[str, Program] = {}
-        self.fits: list[Fit] = []
+        self.fits: list[PlannedFit] = []
         parts = {name: [name] for name in study.datasets}
         for name, dataset in study.datasets.items():
             if dataset.file is None or Path(dataset.file).is_file():
@@ -62,7 +62,7 @@ class _Review:
                 with self._collecting(f"Model {fit.model} on {fit.dataset}: "):
                     self._bind(fit)
 
-    def _bind(self, fit: Fit) -> None:
+    def _bind(self, fit: PlannedFit) -> None:
         model, program = self.study.models[fit.model], self.programs[fit.model]
         binder = binder_for(program, model, self.datasets.get(fit.dataset), self.study.datasets.get(fit.source or ""))
         bound = binder.training()

@@ -1,27 +1,30 @@
 """`bayesmake clean`: frees the space that earlier results take."""
 
-import shutil
 from datetime import datetime
 from pathlib import Path
 
+from bayesmake.base.files import DRAWS
+from bayesmake.base.paths import Results
+from bayesmake.base.wording import count
 from bayesmake.config.load import load_config
-from bayesmake.layout import Results
+from bayesmake.pipeline.current import CurrentResults
+from bayesmake.pipeline.digests import Digests
 from bayesmake.pipeline.folder import locked
-from bayesmake.pipeline.store import Store
-from bayesmake.report.numbers import count
 
 
 def main(configfile: Path, dry_run: bool) -> None:
     results = Results(Path(load_config([configfile]).study.results))
-    kept = Store(results.store).results()
-    total = f"{count(len(kept), 'earlier result')} ({sum(each.size for each in kept) / 1e6:,.1f} MB)"
+    current = CurrentResults(results, Digests())
+    earlier = current.earlier()
+    total = f"{count(len(earlier), 'earlier result')} ({sum(each.size for each in earlier) / 1e6:,.1f} MB)"
     if dry_run:
-        for each in kept:
-            if "draws.nc" in each.record.outputs:
-                print(f"Replaced {datetime.fromtimestamp(each.since):%Y-%m-%d %H:%M}: {each.folder / 'draws.nc'}")
+        for each in earlier:
+            if DRAWS in each.record.outputs:
+                print(f"Replaced {datetime.fromtimestamp(each.since):%Y-%m-%d %H:%M}: {each.folder / DRAWS}")
         print(f"The store holds {total}.")
         return
-    if results.store.exists():
+    if earlier:
         with locked(results):
-            shutil.rmtree(results.store)
+            for each in current.earlier():
+                each.remove()
     print(f"Removed {total}. The current results are as they were.")

@@ -4,7 +4,7 @@ import shlex
 import shutil
 from pathlib import Path
 
-from bayesmake.errors import UserError
+from bayesmake.base.errors import UserError
 from bayesmake.layout import shipped
 
 _EXAMPLE = ("Snakefile", "config/*", "stan/*.stan", "data/*", "notebooks/*.ipynb", "profiles/*/*")

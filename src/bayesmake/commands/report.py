@@ -1,34 +1,55 @@
-"""`bayesmake report`."""
+"""`bayesmake report`: the report from whatever is stored, with no sampling and no toolchain."""
 
 import os
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from bayesmake.base.errors import UserError
+from bayesmake.checks import compare
 from bayesmake.config.load import load_config
-from bayesmake.errors import UserError
+from bayesmake.page.steps import PRESENT, REPORT
+from bayesmake.pipeline.closing import failures
 from bayesmake.pipeline.folder import results_folder
-from bayesmake.pipeline.outcome import failures
 from bayesmake.pipeline.plan import make_plan
-from bayesmake.pipeline.runner import Runner
-from bayesmake.pipeline.stored import drawings, render_stored
+from bayesmake.pipeline.records import status_of
+from bayesmake.pipeline.runner import TaskRunner
+from bayesmake.pipeline.tasks import Task, task_id
 from bayesmake.pipeline.terminal import Terminal
 
 
 def main(configfile: Path) -> None:
     plan, cores = make_plan(load_config([configfile])), os.cpu_count() or 1
+    stale = [task for id, task in plan.tasks.items() if id in plan.stale]
     with results_folder(plan):
-        runner = Runner(plan, uuid.uuid4().hex, cores, Terminal(), warm=drawings(plan))
+        runner = TaskRunner(plan, uuid.uuid4().hex, cores, Terminal())
         try:
-            render_stored(runner, cores)
+            _render(runner, [task for task in stale if task.step in (PRESENT, compare.CHECK)], cores)
         finally:
             runner.stop()
     if failed := failures(plan, runner.worked):
         raise UserError(*failed)
-    behind = {
-        (task.model, task.dataset)
-        for task in map(plan.tasks.__getitem__, plan.stale)
-        if task.model and task.dataset and task.step != "present"
-    }
-    if behind:
+    if behind := {
+        (task.model, task.dataset) for task in stale if task.model and task.dataset and task.step is not PRESENT
+    }:
         print(f"{len(behind)} of {len(plan.fits)} fits are stale, failed or missing, and are marked so.")
     print(f"Report: {plan.results.report}")
+
+
+def _render(runner: TaskRunner, to_draw: list[Task], cores: int) -> None:
+    """Draws again what is out of date, telling each step which results are stale."""
+    plan = runner.plan
+    outdated = plan.outdated()
+
+    def render(task: Task) -> None:
+        records = plan.records(task.reads)
+        statuses = {
+            id: status_of(record).model_copy(update={"stale": id in outdated}) for id, record in records.items()
+        }
+        runner.work(task, records, statuses)
+
+    runner.use_workers(task.id for task in to_draw)
+    with ThreadPoolExecutor(cores) as pool:
+        list(pool.map(render, to_draw))
+    outdated -= {task.id for task in to_draw if task.step is PRESENT or outdated.isdisjoint(task.reads)}
+    render(plan.tasks[task_id(REPORT)])

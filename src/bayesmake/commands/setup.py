@@ -1,6 +1,6 @@
 """`bayesmake setup`: the only step that downloads."""
 
-from bayesmake.layout import user_cache
+from bayesmake.base.paths import user_cache
 from bayesmake.pipeline.setup import install_everything
 
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from bayesmake.engine.toolchain import OLD_STANC, needed_bundle
-from bayesmake.layout import write_atomically
+from bayesmake.base.paths import write_atomically
 from bayesmake.pipeline.setup import install
 from bayesmake.program.upgrade import upgraded
+from bayesmake.toolchain.bundles import OLD_STANC, needed_bundle
 
 
 def main(files: list[Path]) -> None:

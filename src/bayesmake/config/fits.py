@@ -1,19 +1,19 @@
 """Which model meets which dataset, and the mistakes that only show across the config's entries."""
 
-import difflib
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bayesmake.config.load import Config, Keys, suggestion
-from bayesmake.layout import NO_DATASET
+from bayesmake.base.paths import NO_DATASET
+from bayesmake.base.wording import nearest, suggestion
+from bayesmake.config.load import Config, Keys
 
 MOST_FITS = 20_000
 
 
 @dataclass(frozen=True)
-class Fit:
+class PlannedFit:
     model: str
     dataset: str
     source: str | None
@@ -22,7 +22,7 @@ class Fit:
     """The datasets of new rows, each with its source."""
 
 
-def fits_of(config: Config, parts: Mapping[str, Sequence[str]]) -> tuple[list[Fit], list[str]]:
+def fits_of(config: Config, parts: Mapping[str, Sequence[str]]) -> tuple[list[PlannedFit], list[str]]:
     """The fits that are clear, and the mistakes. `parts` has the datasets that each entry stands for."""
     source_of = {part: source for source, names in parts.items() for part in names}
     problems = list(_name_clashes(config, parts))
@@ -51,7 +51,7 @@ def fits_of(config: Config, parts: Mapping[str, Sequence[str]]) -> tuple[list[Fi
         sources: Mapping[str, str | None] = (
             expanded(wanted, ("models", name, "datasets")) if wanted else {NO_DATASET: None}
         )
-        fits += [Fit(name, dataset, source, predicts) for dataset, source in sources.items()]
+        fits += [PlannedFit(name, dataset, source, predicts) for dataset, source in sources.items()]
     if len(fits) > MOST_FITS:
         problems.append(config.problem((), f"this makes {len(fits):,} fits, and the limit is {MOST_FITS:,}."))
     return fits, problems
@@ -73,9 +73,9 @@ def missing_files(config: Config, will_be_made: Callable[[str], bool] = lambda f
 
 def _file_hint(file: Path) -> str:
     folders = {file.parent, Path(), Path("data"), Path("stan")}
-    nearby = {path.name.lower(): path for folder in folders for path in folder.glob("*") if path.is_file()}
-    close = difflib.get_close_matches(file.name.lower(), nearby, n=1, cutoff=0.75)
-    return f"Did you mean `{nearby[close[0]]}`?" if close else "Paths are relative to the study folder."
+    nearby = {path.name: path for folder in folders for path in folder.glob("*") if path.is_file()}
+    close = nearest(file.name, nearby)
+    return suggestion(str(nearby[close]), [str(nearby[close])]) if close else "Paths are relative to the study folder."
 
 
 def _name_clashes(config: Config, parts: Mapping[str, Sequence[str]]) -> Iterator[str]:

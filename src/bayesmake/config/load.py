@@ -1,8 +1,7 @@
 """Reads the YAML, and turns each mistake into a message with its line and its fix."""
 
-import difflib
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
@@ -11,8 +10,9 @@ import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from bayesmake.base.errors import UserError
+from bayesmake.base.wording import suggestion
 from bayesmake.config.study import Study
-from bayesmake.errors import UserError
 
 Keys = tuple[str | int, ...]
 MOST_VALUES = 2_000_000
@@ -34,7 +34,7 @@ def load_config(files: Sequence[Path], overrides: Mapping[str, Any] | None = Non
     places: dict[Keys, str] = {}
     problems: list[str] = []
     for file in files:
-        reader = _Reader(file, places, problems)
+        reader = _ConfigReader(file, places, problems)
         values = _merged(values, reader.read())
     try:
         study = Study.model_validate(_merged(values, overrides or {}))
@@ -43,14 +43,6 @@ def load_config(files: Sequence[Path], overrides: Mapping[str, Any] | None = Non
     if problems:
         raise UserError(*dict.fromkeys(problems))
     return Config(study, places)
-
-
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    choices = list(choices)
-    close = difflib.get_close_matches(word.lower(), by_case := {choice.lower(): choice for choice in choices}, n=1)
-    if close:
-        return f"Did you mean `{by_case[close[0]]}`?"
-    return f"The choices are {', '.join(f'`{choice}`' for choice in choices[:30])}." if choices else "There are none."
 
 
 class _Loader(yaml.SafeLoader):
@@ -72,7 +64,7 @@ _Loader.add_implicit_resolver(
 )
 
 
-class _Reader:
+class _ConfigReader:
     def __init__(self, file: Path, places: dict[Keys, str], problems: list[str]) -> None:
         self.file, self.places, self.problems = file, places, problems
         self.count = 0

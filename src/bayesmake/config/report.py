@@ -6,6 +6,9 @@ from pydantic import Field
 
 from bayesmake.config.base import Settings
 
+SMALL_STUDY = 12
+"""The most fits that are all shown in full, and that are each given jobs of their own."""
+
 
 class Interval(Settings):
     mass: float = Field(0.95, gt=0, lt=1, description="The probability inside each interval.")
@@ -15,5 +18,7 @@ class Interval(Settings):
 class ReportSettings(Settings):
     vector: Literal["pdf", "svg"] | None = Field(None, description="Also save each figure in this vector format.")
     figures: Literal["auto", "all"] = Field(
-        "auto", description="With `auto`, a study of more than 12 fits draws figures only for fits that need attention."
+        "auto",
+        description=f"With `auto`, a study of more than {SMALL_STUDY} fits draws figures only for fits that need "
+        "attention.",
     )

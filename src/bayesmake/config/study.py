@@ -6,14 +6,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from bayesmake.config.base import FilePath, Names, Settings, as_list
+from bayesmake.config.checks import CheckSettings
 from bayesmake.config.dataset import DatasetSettings
-from bayesmake.config.evaluation import CalibrationSettings, LooSettings, RecoverySettings
-from bayesmake.config.predictive import PosteriorSettings, PriorSettings
 from bayesmake.config.report import Interval, ReportSettings
 from bayesmake.config.sampler import SamplerSettings
 
-Check = Literal["prior", "posterior", "loo", "sensitivity", "recovery", "calibration", "mle"]
-Checks = Annotated[list[Check], BeforeValidator(as_list)]
+Checks = Annotated[list[Literal[*CheckSettings.model_fields]], BeforeValidator(as_list)]  # type: ignore[valid-type]
 Family = Literal["gaussian", "student", "bernoulli", "binomial", "poisson", "negative_binomial", "gamma", "beta"]
 
 
@@ -40,7 +38,7 @@ class Resources(Settings):
     chain_jobs: bool = Field(False, description="Run each chain as a job of its own. The draws are the same.")
 
 
-class ModelSettings(Settings):
+class ModelSettings(CheckSettings):
     stan: FilePath | None = Field(None, description="The Stan program, relative to the study folder.")
     formula: str | None = Field(None, description="A regression formula, in place of `stan`.")
     family: Family | None = Field(None, description="The formula's outcome distribution; gaussian if left out.")
@@ -57,11 +55,6 @@ class ModelSettings(Settings):
     focus: Names = Field([], description="The estimates that lead the report.")
     sampler: SamplerSettings = Field(SamplerSettings(), description="Merged over the study's `sampler`.")
     checks: Checks | None = Field(None, description="Replaces the study's `checks`.")
-    prior: PriorSettings = Field(PriorSettings(), description="Settings of the prior predictive check.")
-    posterior: PosteriorSettings = Field(PosteriorSettings(), description="Settings of the posterior predictive check.")
-    loo: LooSettings = Field(LooSettings(), description="Settings of cross-validation.")
-    recovery: RecoverySettings = Field(RecoverySettings(), description="Settings of parameter recovery.")
-    calibration: CalibrationSettings = Field(CalibrationSettings(), description="Settings of calibration.")
     resources: Resources = Field(Resources(), description="What to ask of a cluster. Changing it reruns nothing.")
     description: str | None = Field(None, description="Your own words on the model, shown in the report.")
 
@@ -96,6 +89,6 @@ class Study(Settings):
     def sampler_of(self, model: str) -> SamplerSettings:
         return self.sampler.model_copy(update=self.models[model].sampler.model_dump(exclude_unset=True))
 
-    def checks_of(self, model: str) -> list[Check]:
+    def checks_of(self, model: str) -> list[str]:
         own = self.models[model].checks
         return self.checks if own is None else own

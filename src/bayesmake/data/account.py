@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from pydantic import BaseModel
-
+from bayesmake.base.result import Result
 from bayesmake.data.dataset import History
 
 
-class Coding(BaseModel):
+class Coding(Result):
     """A coding holds the numbers that stand for the levels of a factor."""
 
     variable: str
@@ -19,7 +18,7 @@ class Coding(BaseModel):
     """The file has these numbers, and the levels are their labels."""
 
 
-class Entry(BaseModel, ser_json_inf_nan="constants"):
+class BoundVariable(Result):
     """An entry describes one variable of the data block."""
 
     variable: str
@@ -30,7 +29,7 @@ class Entry(BaseModel, ser_json_inf_nan="constants"):
     """Only a scalar has this."""
 
 
-class Nesting(BaseModel):
+class Nesting(Result):
     column: str
     groups: int
     fewest: int
@@ -38,7 +37,7 @@ class Nesting(BaseModel):
     padded: list[str]
 
 
-class Account(BaseModel, ser_json_inf_nan="constants"):
+class Account(Result):
     dataset: str = ""
     history: History = History()
     rows_offered: int | None = None
@@ -46,7 +45,7 @@ class Account(BaseModel, ser_json_inf_nan="constants"):
     rows_used: int | None = None
     missing: dict[str, int] = {}
     """It holds the number of missing values in each column that the model uses, before rows were dropped."""
-    entries: list[Entry] = []
+    entries: list[BoundVariable] = []
     codings: list[Coding] = []
     nesting: Nesting | None = None
     notes: list[str] = []

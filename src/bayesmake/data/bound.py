@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from bayesmake.base import files
+from bayesmake.base.draws import stan_json
+from bayesmake.base.errors import UserError
+from bayesmake.base.wording import suggestion
 from bayesmake.data.account import Account, Coding
 from bayesmake.data.dataset import Dataset
 from bayesmake.data.labels import Labels
 from bayesmake.data.storage import load_arrays, load_stored, save_arrays, save_dataset
 from bayesmake.data.value import Integers, Value, alphabetical, to_series
-from bayesmake.data.wording import suggestion
-from bayesmake.engine.cmdstan import stan_json
-from bayesmake.errors import UserError
-from bayesmake.layout import details
 
 PADDING = -1
 
@@ -121,12 +121,12 @@ class Bound:
         return found.reset_index(drop=True).mask(index < 0).rename(by)
 
     def save(self, folder: Path) -> None:
-        details(folder, "bind").parent.mkdir(parents=True, exist_ok=True)
-        details(folder, "bind").write_text(self.account.model_dump_json(), encoding="utf-8")
-        _write_json(self.values, folder / "data.json")
-        (folder / "labels.json").write_text(self.labels.model_dump_json(), encoding="utf-8")
+        (folder / files.ACCOUNT).parent.mkdir(parents=True, exist_ok=True)
+        (folder / files.ACCOUNT).write_text(self.account.model_dump_json(), encoding="utf-8")
+        _write_json(self.values, folder / files.DATA)
+        (folder / files.LABELS).write_text(self.labels.model_dump_json(), encoding="utf-8")
         if self.repadded:
-            _write_json(self.values | self.repadded, folder / "padding.json")
+            _write_json(self.values | self.repadded, folder / files.PADDING)
         (stored := folder / "bound").mkdir(exist_ok=True)
         tuples = {name: value.tolist() for name, value in self.values.items() if value.dtype == object}
         fields = {name: getattr(self, name) for name in _PLAIN_FIELDS}
@@ -143,9 +143,9 @@ class Bound:
         tuples = {name: np.array(value, object) for name, value in fields.pop("tuples").items()}
         return cls(
             load_arrays(stored / "values.npz") | tuples,
-            Labels.model_validate_json((folder / "labels.json").read_bytes()),
+            Labels.load(folder / files.LABELS),
             load_stored(stored / "dataset") if (stored / "dataset.json").exists() else None,
-            Account.model_validate_json(details(folder, "bind").read_bytes()),
+            Account.load(folder / files.ACCOUNT),
             layouts=load_arrays(stored / "layouts.npz"),
             **fields,
         )

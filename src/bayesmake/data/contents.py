@@ -6,19 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
+from bayesmake.base.wording import quoted, suggestion
 from bayesmake.data.functions import HIGHEST_RANK, cbind, combine
-from bayesmake.data.table import Table
+from bayesmake.data.table import DataTable
 from bayesmake.data.value import BadValue, Unusable, Value, alike, from_series
-from bayesmake.data.wording import quoted, suggestion
 
-type Item = Value | Unusable | Table | dict[str, Item]
+type Item = Value | Unusable | DataTable | dict[str, Item]
 
 DEEPEST = 50
 
 
 @dataclass
 class Contents:
-    table: Table | None = None
+    table: DataTable | None = None
     values: dict[str, Value | Unusable] = field(default_factory=dict)
     """A list's members go by `list$member`."""
     object: str | None = None
@@ -61,7 +61,7 @@ def contents_of(objects: Mapping[str, Item], choice: str | None) -> Contents:
             raise BadValue(f"`{choice}` {item.reason}")
         objects = {name: item}
     lists = [item for item in objects.values() if isinstance(item, dict)]
-    tables = {name: item for name, item in objects.items() if isinstance(item, Table)}
+    tables = {name: item for name, item in objects.items() if isinstance(item, DataTable)}
     if len(tables) > 1:
         raise BadValue(f"it holds the tables {quoted(tables, 12)}; choose one with `object: {next(iter(tables))}`")
     contents = Contents(values=named_values(objects), object=choice)
@@ -69,7 +69,7 @@ def contents_of(objects: Mapping[str, Item], choice: str | None) -> Contents:
         [(name, contents.table)] = tables.items()
         contents.object = choice or name
     else:
-        inner = [item for members in lists for item in members.values() if isinstance(item, Table)]
+        inner = [item for members in lists for item in members.values() if isinstance(item, DataTable)]
         contents.table = inner[0] if len(inner) == len(lists) == 1 else None
     for name, item in objects.items():
         if isinstance(item, dict):
@@ -87,7 +87,7 @@ def named_values(objects: Mapping[str, Item], prefix: str = "") -> dict[str, Val
             else:
                 values[prefix + name] = Unusable(f"is a list; name a member, as in `{name}${next(iter(item), '')}`")
             values |= named_values(item, f"{prefix}{name}$")
-        elif isinstance(item, Table):
+        elif isinstance(item, DataTable):
             values |= _table_as_values(item, prefix + name) if prefix else {}
         else:
             values[prefix + name] = item
@@ -110,7 +110,7 @@ def _same(one: Value | Unusable, other: Value | Unusable) -> bool:
     return False
 
 
-def _table_as_values(table: Table, name: str) -> dict[str, Value | Unusable]:
+def _table_as_values(table: DataTable, name: str) -> dict[str, Value | Unusable]:
     """A data frame inside a list is a matrix to Stan, as it is to rstan."""
     columns = {str(column): replace(from_series(series), rows=None) for column, series in table.frame.items()}
     whole: Value | Unusable = Unusable(

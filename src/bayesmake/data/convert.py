@@ -9,6 +9,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from bayesmake.base.errors import UserError
+from bayesmake.base.wording import count, quoted, shortened, suggestion
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.contents import Contents
 from bayesmake.data.dataset import Dataset, History
@@ -21,8 +23,6 @@ from bayesmake.data.summaries import find_summaries
 from bayesmake.data.syntax import Name, names_in
 from bayesmake.data.table import table_of, without
 from bayesmake.data.value import BadValue, Value, alphabetical, as_factor, to_series
-from bayesmake.data.wording import counted, quoted, shortened, suggestion
-from bayesmake.errors import UserError
 
 MOST_PARTS = 20_000
 
@@ -177,10 +177,10 @@ def _summary_rows(whole: Dataset, kept: Dataset, settings: DatasetSettings) -> l
         return []
     row = whole.history.legend.row(int(whole.row_numbers[left[0]]))
     label = next((f", `{shortened(cell)}`," for cell in whole.table.iloc[left[0]] if isinstance(cell, str)), "")
-    more = f" So do {counted(len(left) - 1, 'more row')}." if len(left) > 2 else " So does one more." * (len(left) - 1)
+    more = f" So do {count(len(left) - 1, 'more row')}." if len(left) > 2 else " So does one more." * (len(left) - 1)
     foot = whole.table.iloc[min(found) :].select_dtypes("number").notna().any(axis=1)
-    count = len(foot) + (settings.summary_rows or 0)
-    remedy = f"set `summary_rows: {count}` to leave out the last {counted(count, 'row').removeprefix('1 ')}"
+    last = len(foot) + (settings.summary_rows or 0)
+    remedy = f"set `summary_rows: {last}` to leave out the last {count(last, 'row').removeprefix('1 ')}"
     return [
         f"{whole.source}: {row}{label} sums up the other rows: {found[left[0]]}.{more} Remove such rows from the file, "
         f"or {remedy if foot.sum() <= len(found) else 'leave them out with `where` or `summary_rows`'}. "

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
 
+from bayesmake.base.errors import UserError
+from bayesmake.base.result import Result
+from bayesmake.base.wording import SHOWN, listed, quoted, shortened
 from bayesmake.data.expression import Memory, UnknownName, evaluate
 from bayesmake.data.operators import TextForNumber
 from bayesmake.data.syntax import Name, Node, parse, renamed
 from bayesmake.data.table import Legend
 from bayesmake.data.value import BadValue, Integers, Unusable, Value, from_series, spelled, to_series
-from bayesmake.data.wording import SHOWN, listed, quoted, shortened
-from bayesmake.errors import UserError
 
 AS_READ = " (as read)"
 """This ends the name under which a column is kept when `columns:` replaces it."""
@@ -25,7 +25,7 @@ _MANY_NUMBERS = 8
 _DATE_LIKE = re.compile(r"\d{1,4}[-/. ](\d{1,2}|\w{3})[-/. ]\d{1,4}( \d\d?:.*)?")
 
 
-class History(BaseModel):
+class History(Result):
     """A history says where a dataset comes from, and what was done to it."""
 
     file: str | None = None
@@ -214,7 +214,7 @@ class Dataset:
                 else spelled(element, value.kind)
             )
             places.append(" in ".join(filter(None, [shown if show else "", place])))
-        return listed(places, len(found))
+        return listed(places, total=len(found))
 
     def why_text(self, value: Value) -> str:
         """Says which cells keep a column from being numbers, and what to do."""

@@ -11,12 +11,12 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
+from bayesmake.base.wording import nearest, quoted, suggestion
 from bayesmake.data.dependence import Traced, Tracer
 from bayesmake.data.functions import FUNCTIONS
 from bayesmake.data.operators import COMPARISONS, OPERATORS, TextForNumber, numeric, operate, subscripted
 from bayesmake.data.syntax import Call, Literal, Name, Node
 from bayesmake.data.value import BadValue, Integers, Value, as_factor, numbers, text
-from bayesmake.data.wording import nearest, quoted, suggestion
 
 SHORT_LOGICALS = {"T": numbers(1, "logical"), "F": numbers(0, "logical")}
 _MAKE_FACTORS = ("factor", "ordered", "as.factor", "droplevels", "relevel")
@@ -24,7 +24,7 @@ _MAKE_FACTORS = ("factor", "ordered", "as.factor", "droplevels", "relevel")
 _signature = functools.cache(inspect.signature)
 
 
-class Scope(Protocol):
+class Namespace(Protocol):
     """A scope says what names stand for, and is a dataset or a dict."""
 
     def __getitem__(self, name: str, /) -> Value: ...
@@ -87,7 +87,7 @@ class Memory:
         return replace(node, arguments=tuple(parts))
 
 
-def evaluate(node: Node, scope: Scope, memory: Memory | None = None, label: str = "") -> Value:
+def evaluate(node: Node, scope: Namespace, memory: Memory | None = None, label: str = "") -> Value:
     """The label tells this expression's entries in the memory from those of others."""
     evaluation = _Evaluation(scope, memory or Memory(), is_training=memory is not None and not memory.frozen)
     if evaluation.memory.frozen and (refusal := evaluation.memory.found.get(f"{label} tie")):
@@ -101,7 +101,7 @@ def evaluate(node: Node, scope: Scope, memory: Memory | None = None, label: str 
 
 @dataclass
 class _Evaluation:
-    scope: Scope
+    scope: Namespace
     memory: Memory
     is_training: bool
 

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from bayesmake.base.wording import quoted, shaped
 from bayesmake.data import arithmetic
 from bayesmake.data.operators import aligned, flat, length, moments, numeric, operate, single
 from bayesmake.data.value import (
@@ -26,7 +27,6 @@ from bayesmake.data.value import (
     text,
     to_series,
 )
-from bayesmake.data.wording import quoted, shaped
 
 HIGHEST_RANK = 30
 

@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from bayesmake.base.wording import in_expression, quoted
 from bayesmake.data.dataset import Dataset
 from bayesmake.data.syntax import Call, Literal, Name, Node, walk
 from bayesmake.data.value import LARGEST_EXACT, BadValue, Floats, Unusable, Value, as_factor, spelled
-from bayesmake.data.wording import in_expression, quoted
 
 _TAKE_LABELS = {"factor", "as.factor", "ordered", "relevel", "droplevels", "nlevels", "count", "unique"}
 _TAKE_LABELS |= {"as.character", "paste", "tolower", "toupper", "trimws"}

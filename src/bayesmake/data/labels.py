@@ -1,9 +1,9 @@
 """The user's names for what Stan knows by number."""
 
-from pydantic import BaseModel
+from bayesmake.base.result import Result
 
 
-class Labels(BaseModel):
+class Labels(Result):
     sizes: dict[str, list[str]] = {}
     """For a size such as `J`, it holds the name of each position along it: levels, groups or columns."""
     elements: dict[str, list[str]] = {}

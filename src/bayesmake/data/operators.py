@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesmake.base.wording import count, quoted, shaped, spelling_key, suggestion
 from bayesmake.data.arithmetic import power, quotient, remainder
 from bayesmake.data.value import MOMENTS, SECONDS_A_DAY, BadValue, Floats, Kind, Value, alike, as_factor, numbers
-from bayesmake.data.wording import counted, quoted, shaped, spelling_key, suggestion
 
 MOST_ELEMENTS = 200_000_000
 
@@ -193,9 +193,7 @@ def subscripted(value: Value, subscripts: Sequence[Value | None]) -> Value:
     elif len(subscripts) == 1:
         return value
     if len(subscripts) != value.data.ndim:
-        raise BadValue(
-            f"it gives {counted(len(subscripts), 'subscript')} for a value that is {shaped(value.data.shape)}"
-        )
+        raise BadValue(f"it gives {count(len(subscripts), 'subscript')} for a value that is {shaped(value.data.shape)}")
     data, rows, names, kept = value.data, value.rows, [], []
     for axis, subscript in enumerate(subscripts):
         along = value.names_along(axis)
@@ -230,7 +228,7 @@ def _positions(subscript: Value, size: int, names: Sequence[str] | None) -> np.n
         return np.array([position[name] for name in subscript.texts().ravel("F")], int)
     if subscript.kind == "logical":
         if len(wanted) != size:
-            raise BadValue(f"a condition of length {len(wanted)} selects from {counted(size, 'position')}")
+            raise BadValue(f"a condition of length {len(wanted)} selects from {count(size, 'position')}")
         return np.flatnonzero(wanted)
     chosen = -wanted if len(wanted) and (wanted < 0).all() else wanted
     if (bad := (chosen < 1) | (chosen > size) | (chosen != np.floor(chosen))).any():

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from bayesmake.base.wording import in_expression, quoted, spelling_key, suggestion
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.dataset import AS_READ, Dataset, History
 from bayesmake.data.expression import Memory, UnknownName, evaluate
@@ -13,7 +14,6 @@ from bayesmake.data.identifiers import by_number, check_labels, check_uses, spel
 from bayesmake.data.syntax import Call, Name, Node, functions_in, names_in, walk
 from bayesmake.data.table import Legend, tidy_frame
 from bayesmake.data.value import MOMENTS, SECONDS_A_DAY, BadValue, Unusable, Value, as_factor, to_series
-from bayesmake.data.wording import in_expression, quoted, spelling_key, suggestion
 
 _CALLED = {
     "date": "dates",

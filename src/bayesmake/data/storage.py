@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from bayesmake.base.files import DATASET
 from bayesmake.data.dataset import Dataset, History
 from bayesmake.data.expression import Memory
 from bayesmake.data.value import Unusable, Value
 
-_SHARED = "shared"
+_SHARED = Path(DATASET).stem
 
 
 def save_arrays(arrays: Mapping[str, np.ndarray], path: Path) -> None:

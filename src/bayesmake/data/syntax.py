@@ -9,8 +9,8 @@ from typing import Any
 import lark
 import numpy as np
 
+from bayesmake.base.wording import shortened
 from bayesmake.data.value import BadValue, Value, numbers
-from bayesmake.data.wording import shortened
 
 DEEPEST = 100
 

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import BaseModel
 
+from bayesmake.base.result import Result
+from bayesmake.base.wording import listed
 from bayesmake.data.value import LARGEST_EXACT, Unusable, Value, from_series, numbers, spelled, to_series
-from bayesmake.data.wording import listed
 
 ROW_NAMES = "row.names"
 
 
-class Legend(BaseModel):
+class Legend(Result):
     """A legend is what a file says of a table beyond its cells."""
 
     behind: dict[str, list[float]] = {}
@@ -50,26 +50,26 @@ class Legend(BaseModel):
 
 
 @dataclass
-class Table:
+class DataTable:
     frame: pd.DataFrame
     """It is indexed by row number. Dates are kept in seconds, times in microseconds, and instants in UTC."""
     legend: Legend = field(default_factory=Legend)
     others: dict[str, Value | Unusable] = field(default_factory=dict)
     """It holds the columns that are matrices, or that cannot be used."""
 
-    def head(self, count: int) -> "Table":
+    def head(self, count: int) -> "DataTable":
         first = np.arange(max(count, 0))
         others = {name: other.take(first) if isinstance(other, Value) else other for name, other in self.others.items()}
-        return Table(self.frame.iloc[first], self.legend, others)
+        return DataTable(self.frame.iloc[first], self.legend, others)
 
 
 type Column = pd.Series | Value | Unusable
 
 
-def table_of(columns: Iterable[tuple[str, Column]], rows: int | pd.Index, legend: Legend | None = None) -> Table:
+def table_of(columns: Iterable[tuple[str, Column]], rows: int | pd.Index, legend: Legend | None = None) -> DataTable:
     """Takes Series that are tidy already."""
     index = pd.RangeIndex(1, rows + 1) if isinstance(rows, int) else rows
-    table = Table(pd.DataFrame(index=index), legend or Legend())
+    table = DataTable(pd.DataFrame(index=index), legend or Legend())
     vectors: dict[str, pd.Series] = {}
     places: dict[str, list[str]] = {}
     for place, (heading, column) in enumerate(columns, 1):
@@ -96,7 +96,7 @@ def column_name(heading: str, place: int) -> str:
     return " ".join(heading.split()) or f"...{place}"
 
 
-def tidy_frame(frame: pd.DataFrame) -> Table:
+def tidy_frame(frame: pd.DataFrame) -> DataTable:
     return table_of(((str(name), tidy(column)) for name, column in frame.items()), len(frame))
 
 

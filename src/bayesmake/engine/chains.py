@@ -7,16 +7,16 @@ from functools import cached_property
 
 import numpy as np
 
+from bayesmake.base import cores
+from bayesmake.base.draws import Draws, declared_name
+from bayesmake.base.errors import UserError
 from bayesmake.config.sampler import Plan, SamplerSettings
-from bayesmake.engine import cores
 from bayesmake.engine.cmdstan import Instance, StanError
-from bayesmake.engine.draws import Draws, declared_name
 from bayesmake.engine.failures import CannotStart
 from bayesmake.engine.retries import first_plan
-from bayesmake.engine.sampler import Chain, Inits, Runner, as_draws
+from bayesmake.engine.sampler import Chain, ChainRunner, Inits, as_draws
 from bayesmake.engine.starts import check_inits, mirrored, unconstrained_size
 from bayesmake.engine.warmup import staged_chain
-from bayesmake.errors import UserError
 from bayesmake.program.description import Program
 
 Share = Callable[[float], None]
@@ -39,7 +39,7 @@ class Sampler:
     def start(self) -> Draws:
         """Of the first chain."""
         try:
-            return Runner(self.instance, 1).starting_point(self.settings.inits)
+            return ChainRunner(self.instance, 1).starting_point(self.settings.inits)
         except StanError as error:
             if not isinstance(self.settings.inits, dict):
                 raise
@@ -75,7 +75,7 @@ class Sampler:
         if not self.dimension:
             row = self.start.values[0]
             return Chain(self.start.columns, row.repeat(plan.draws, axis=0), row[:0], 0.0, np.empty(0))
-        runner = Runner(self.instance, number, self.parameters, threads, plan.restarts.count(number) * _PARTS)
+        runner = ChainRunner(self.instance, number, self.parameters, threads, plan.restarts.count(number) * _PARTS)
 
         def tell(iterations: int) -> None:
             progress(iterations / (plan.warmup + plan.draws * plan.thin))
@@ -95,7 +95,7 @@ class Sampler:
     def _inits(self, plan: Plan, number: int) -> Inits:
         if number % 2 or number in plan.restarts or isinstance(plan.inits, float):
             return plan.inits
-        partner = self.start if number == 2 else Runner(self.instance, number - 1).starting_point(plan.inits)
+        partner = self.start if number == 2 else ChainRunner(self.instance, number - 1).starting_point(plan.inits)
         return mirrored(partner, self.program) | (plan.inits or {}) or None
 
     def chains(self, plan: Plan, progress: Share = lambda share: None) -> list[Chain]:
@@ -105,7 +105,7 @@ class Sampler:
         """None where Stan cannot take up the last draws."""
 
         def go_on(number: int, threads: int, tell: Share) -> Chain:
-            runner, chain = Runner(self.instance, number, self.parameters, threads), chains[number - 1]
+            runner, chain = ChainRunner(self.instance, number, self.parameters, threads), chains[number - 1]
             more = (plan.draws - len(chain.rows)) * plan.thin
             return runner.lengthen(plan, _STARTS * _PARTS_OF_WARMUP + attempt, chain, lambda done: tell(done / more))
 

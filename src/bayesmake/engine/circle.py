@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from bayesmake.engine.draws import Floats
+from bayesmake.base.draws import Floats
 
 _SLACK = 0.01
 """A share of the turn. Data that were rounded may hold 3.142, or 6.3."""

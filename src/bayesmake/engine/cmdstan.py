@@ -6,19 +6,19 @@ import re
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 from pydantic_core import to_json
 
-from bayesmake.engine import cores
-from bayesmake.engine.draws import Draws, Floats
-from bayesmake.errors import Interrupted, UserError
+from bayesmake.base import cores
+from bayesmake.base.draws import Draws, Floats
+from bayesmake.base.errors import UserError, raise_if_killed
 
 EXACT_DIGITS = 17
 _MOST_CELLS_IN_MEMORY = 20_000_000
@@ -28,10 +28,6 @@ _CELLS_PER_PIECE, _MOST_PIECES = 1_000_000, 8
 
 class StanError(UserError):
     """Stan refused the data or the draws, in its own words."""
-
-
-def stan_json(values: Mapping[str, Any]) -> bytes:
-    return to_json(values, inf_nan_mode="constants", fallback=lambda array: array.tolist())
 
 
 def read_table(stream: IO[bytes]) -> tuple[list[str], Iterator[Floats]]:
@@ -78,7 +74,7 @@ class Instance:
         however many cores there are.
         """
         pieces = max(min(cells_if_not_random // _CELLS_PER_PIECE, _MOST_PIECES, parameters.count), 1)
-        rows = _Rows(parameters.count, self.scratch)
+        rows = _SharedTable(parameters.count, self.scratch)
         consoles = cores.in_parallel(
             lambda chosen: self._run(["generate_quantities", "fitted_params={}"], parameters, chosen, digits, rows),
             np.array_split(np.arange(parameters.count), pieces),
@@ -89,12 +85,12 @@ class Instance:
 
     def log_density(self, parameters: Draws, jacobian: bool = False) -> tuple[Floats, Floats]:
         """The log density, up to a constant, at each pooled draw, and its gradient on the unconstrained scale."""
-        rows = _Rows(parameters.count, self.scratch)
+        rows = _SharedTable(parameters.count, self.scratch)
         method = ["log_prob", "constrained_params={}", f"jacobian={int(jacobian)}"]
         self._run(method, parameters, np.arange(parameters.count), EXACT_DIGITS, rows)
         return rows.values[:, 0], rows.values[:, 1:]
 
-    def _run(self, method: list[str], parameters: Draws, chosen: np.ndarray, digits: int, rows: "_Rows") -> str:
+    def _run(self, method: list[str], parameters: Draws, chosen: np.ndarray, digits: int, rows: "_SharedTable") -> str:
         with tempfile.TemporaryDirectory(dir=self.scratch) as name:
             folder = Path(name)
             _write_draws(folder / "in.csv", parameters.columns, parameters.pooled[chosen])
@@ -119,8 +115,7 @@ class Instance:
                         raise
                 console.seek(0)
                 said = console.read()
-        if process.returncode < 0:
-            raise Interrupted(f"Stan was killed by signal {-process.returncode}, perhaps for want of memory.")
+        raise_if_killed("Stan", process.returncode)
         if process.returncode or filled != len(chosen):
             raise StanError(last_words(said) or f"Stan stopped with status {process.returncode} and gave no reason.")
         return said
@@ -133,7 +128,7 @@ def last_words(console: str) -> str:
     return "\n".join(list(lines)[-6:])
 
 
-class _Rows:
+class _SharedTable:
     """One table that several processes fill. Its width is known only when the first has started."""
 
     def __init__(self, count: int, scratch: Path) -> None:

@@ -1,11 +1,10 @@
 """Why a chain ended without draws, in Stan's own words and with what to do."""
 
 import re
-import signal
 from collections.abc import Iterable
 
+from bayesmake.base.errors import UserError, raise_if_killed
 from bayesmake.engine.cmdstan import StanError, last_words
-from bayesmake.errors import Interrupted, UserError
 
 
 class CannotStart(StanError):
@@ -13,10 +12,7 @@ class CannotStart(StanError):
 
 
 def failure(number: int, status: int, console: str) -> UserError:
-    if status < 0:
-        cause = signal.strsignal(-status)
-        hint = " The machine may have run out of memory." if -status == signal.SIGKILL else ""
-        return Interrupted(f"Chain {number} was stopped by the system ({cause}).{hint}")
+    raise_if_killed(f"Chain {number}", status)
     if "Rejecting initial value" in console and "Iteration:" not in console:
         return CannotStart(_why_no_start(console))
     if "Posterior is improper" in console:

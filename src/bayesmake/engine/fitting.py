@@ -6,16 +6,16 @@ from functools import partial
 
 import numpy as np
 
-from bayesmake.checks import geometry
-from bayesmake.checks.convergence import judged, was_sampled
-from bayesmake.checks.mixing import mixing
-from bayesmake.checks.verdicts import Attempt, Problem, Verdict, verdict_of
+from bayesmake.base.draws import Draws, declared_name
 from bayesmake.config.sampler import Plan, SamplerSettings
+from bayesmake.engine import geometry
 from bayesmake.engine.chains import Sampler
 from bayesmake.engine.cmdstan import Instance
-from bayesmake.engine.draws import Draws, declared_name
+from bayesmake.engine.convergence import judged, was_sampled
+from bayesmake.engine.mixing import mixing
 from bayesmake.engine.retries import next_plan
 from bayesmake.engine.sampler import Chain
+from bayesmake.engine.verdicts import Attempt, Problem, Verdict, verdict_of
 from bayesmake.program.description import Program
 
 Progress = Callable[[str], None]

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bayesmake.engine.draws import Draws, Floats
+from bayesmake.base.draws import Draws, Floats
+from bayesmake.base.errors import NotApplicable
 from bayesmake.engine.observations import Layout, picked
-from bayesmake.engine.runs import Output, Runner, first_of
-from bayesmake.errors import NotApplicable
+from bayesmake.engine.runs import Output, ProgramRunner, first_of
 from bayesmake.program.protocol import Total
 
 _MOST_STEPS = 1_000_000_000
@@ -25,7 +25,7 @@ class Simulated:
     """For each variable that has any, how many simulated values break its declared bounds."""
     failure: str | None
     """Why Stan gave up on this dataset, if it did. The outcomes are then NaN."""
-    _runner: Runner
+    _runner: ProgramRunner
     _layout: Layout
     _variables: dict[str, Floats]
     """Flat, and NaN where the likelihood says nothing of an element."""
@@ -49,11 +49,11 @@ def _why_untraced(layout: Layout) -> str | None:
     return f"not every observation of `{untraced[0]}` is an element of its own in the data" if untraced else None
 
 
-def settles(runner: Runner, layout: Layout, draws: Draws, passes: int) -> bool:
+def settles(runner: ProgramRunner, layout: Layout, draws: Draws, passes: int) -> bool:
     return bool(runner.run(first_of(draws), passes=passes).total(Total.UNSETTLED)[0] != 1)
 
 
-def simulated(runner: Runner, layout: Layout, draws: Draws) -> list[Simulated]:
+def simulated(runner: ProgramRunner, layout: Layout, draws: Draws) -> list[Simulated]:
     program = runner.program
     reason = program.no_simulation or next(
         iter(layout.complaints), _why_untraced(layout) if program.feeds_back else None
@@ -97,7 +97,7 @@ def simulated(runner: Runner, layout: Layout, draws: Draws) -> list[Simulated]:
     ]
 
 
-def _in_passes(runner: Runner, layout: Layout, draws: Draws) -> Output:
+def _in_passes(runner: ProgramRunner, layout: Layout, draws: Draws) -> Output:
     enough = layout.cells + 2
     passes = min(enough, max(_FEWEST_PASSES, _MOST_STEPS // (layout.cells * draws.count)))
     if draws.count == 1 or settles(runner, layout, draws, passes):

@@ -8,7 +8,7 @@ is exact for a Gaussian however little of it was seen.
 
 import numpy as np
 
-from bayesmake.engine.draws import Floats
+from bayesmake.base.draws import Floats
 
 _RIDGE = 1e-8
 _DRAWS_TO_TRUST = 5

@@ -8,17 +8,17 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesmake.base.draws import Draws, Floats
+from bayesmake.base.errors import NotApplicable
 from bayesmake.engine.circle import Circle
 from bayesmake.engine.cmdstan import Generated, Instance, StanError
-from bayesmake.engine.draws import Draws, Floats
 from bayesmake.engine.forward import Simulated, simulated
 from bayesmake.engine.moved import PerturbedOutcome
 from bayesmake.engine.newdata import layout_of_new
-from bayesmake.engine.observations import Ints, Layout, Observations
+from bayesmake.engine.observations import Ints, Layout, OutcomeTerms
 from bayesmake.engine.pointwise import Pointwise, PointwiseReader
-from bayesmake.engine.runs import Runner
+from bayesmake.engine.runs import ProgramRunner
 from bayesmake.engine.selfcheck import SelfCheck, self_check
-from bayesmake.errors import NotApplicable
 from bayesmake.program.description import Program
 from bayesmake.program.protocol import Likelihood, Total
 
@@ -44,7 +44,7 @@ class Model:
 
     def __init__(self, program: Program, data: Mapping[str, Any], seed: int, scratch: Path) -> None:
         self.program, self.data, self.seed, self.scratch = program, data, seed, scratch
-        self._runner = Runner(program, data, seed, scratch)
+        self._runner = ProgramRunner(program, data, seed, scratch)
         self._known: PointwiseReader | None = None
 
     def _reader(self, draws: Draws) -> PointwiseReader:
@@ -79,7 +79,7 @@ class Model:
     def observed(self, draws: Draws) -> dict[str, Observed]:
         reader = self._reader(draws)
 
-        def described(name: str, found: Observations) -> Observed:
+        def described(name: str, found: OutcomeTerms) -> Observed:
             index = found.positions if found.positions.ndim == 1 else found.positions[:, 0]
             is_grouped, groups = reader.is_grouped(name), reader.own_groups(name)
             return Observed(found.values, index, found.trials, is_grouped, groups, found.circle)

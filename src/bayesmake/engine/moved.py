@@ -9,19 +9,19 @@ from functools import cached_property
 
 import numpy as np
 
+from bayesmake.base.draws import Draws, Floats
 from bayesmake.engine.cmdstan import StanError
-from bayesmake.engine.draws import Draws, Floats
-from bayesmake.engine.observations import Flags, Ints, Layout, Observations
+from bayesmake.engine.observations import Flags, Ints, Layout, OutcomeTerms
 from bayesmake.engine.pointwise import PointwiseReader
-from bayesmake.engine.runs import Runner
-from bayesmake.program.protocol import Column, Total
+from bayesmake.engine.runs import ProgramRunner
+from bayesmake.program.protocol import LayoutColumn, Total
 
 _MOST_TERMS_A_BRANCH = 3
 
 
 @dataclass(frozen=True)
 class PerturbedOutcome:
-    runner: Runner
+    runner: ProgramRunner
     reader: PointwiseReader
     name: str
     draws: Draws
@@ -29,7 +29,7 @@ class PerturbedOutcome:
     """Whether other data than the outcome have changed, and may choose other statements."""
 
     @property
-    def found(self) -> Observations:
+    def found(self) -> OutcomeTerms:
         return self.reader.layout.outcomes[self.name]
 
     @cached_property
@@ -57,14 +57,14 @@ class PerturbedOutcome:
         assert self.positions is not None
         return np.append(self._variable, np.nan)[self.positions]
 
-    def _with(self, chosen: Ints, values: Floats, keeps_summaries: bool) -> Runner:
+    def _with(self, chosen: Ints, values: Floats, keeps_summaries: bool) -> ProgramRunner:
         assert self.positions is not None
         runner, changed, name = self.runner, np.append(self._variable, 0), self.found.outcome.variable or ""
         changed[self.positions[chosen]] = values
         changed = changed[:-1].reshape(self._variable.shape)
         data = {**runner.data, name: changed.astype(int) if self.is_whole else changed}
         data = runner.keeping(data, self.reader.layout.summaries) if keeps_summaries else data
-        return Runner(runner.program, data, runner.seed, runner.scratch, is_unbounded=True)
+        return ProgramRunner(runner.program, data, runner.seed, runner.scratch, is_unbounded=True)
 
     def log_liks(self, chosen: Ints, values: Floats, keeps_summaries: bool = True) -> Floats:
         """Draw × term, once the chosen terms' observations have these values. It is −∞ where Stan refuses them."""
@@ -85,7 +85,7 @@ class PerturbedOutcome:
         for code in np.unique(codes):
             changed = codes.copy()
             changed.flat[self.positions[chosen]] = code
-            other = Runner(runner.program, {**runner.data, choice: changed}, runner.seed, runner.scratch)
+            other = ProgramRunner(runner.program, {**runner.data, choice: changed}, runner.seed, runner.scratch)
             each.append(replace(self, runner=other, may_branch=True).of(chosen))
         return lambda values: np.logaddexp.reduce([terms(values) for terms in each])
 
@@ -101,7 +101,7 @@ class PerturbedOutcome:
     def total_given(self, data: dict[str, float], summaries: Floats) -> Floats:
         """The log-likelihood of the real observations at each draw, with other summaries and other single numbers."""
         old = self.runner
-        runner = Runner(old.program, old.keeping({**old.data, **data}, summaries), old.seed, old.scratch)
+        runner = ProgramRunner(old.program, old.keeping({**old.data, **data}, summaries), old.seed, old.scratch)
         output = runner.run(self.draws, walks=1, sums=1, terms=self.reader.layout.terms)
         return output.total(Total.POINTWISE) + output.total(Total.LUMP)
 
@@ -116,7 +116,7 @@ class PerturbedOutcome:
         is_each_once = np.isclose(counted[:, :, None], -rows.cumsum(axis=1), rtol=1e-9, atol=1e-6).any(axis=2)
         return np.all((np.abs(weights) < 1e-6) & is_each_once, axis=0)
 
-    def _terms(self, runner: Runner) -> Floats:
+    def _terms(self, runner: ProgramRunner) -> Floats:
         layout, found, factors = self.reader.layout, self.found, runner.program.factors
         if not found.is_divided:
             output = runner.run(self.draws, writes=[found.outcome.own_log_lik or ""])
@@ -131,8 +131,10 @@ class PerturbedOutcome:
         is_ours = np.array([factor.outcome == self.name for factor in factors])
         result = np.full((self.draws.count, len(found.values)), np.nan)
         for draw in np.flatnonzero(output.total(Total.CELLS) <= room):
-            cells = output["layout"][draw].reshape(len(Column), -1)[:, : int(output.total(Total.CELLS)[draw])]
-            factor, term, position = np.nan_to_num(cells[[Column.FACTOR, Column.TERM, Column.POSITION]]).astype(int) - 1
+            cells = output["layout"][draw].reshape(len(LayoutColumn), -1)[:, : int(output.total(Total.CELLS)[draw])]
+            factor, term, position = (
+                np.nan_to_num(cells[[LayoutColumn.FACTOR, LayoutColumn.TERM, LayoutColumn.POSITION]]).astype(int) - 1
+            )
             kept = np.flatnonzero(is_ours[factor] & (position >= 0) & (owner[position] >= 0))
             kept = kept[np.unique(term[kept], return_index=True)[1]]
             owners = owner[position[kept]]

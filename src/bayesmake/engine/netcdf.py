@@ -9,7 +9,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from bayesmake.engine.draws import Draws, variable_of
+from bayesmake.base.draws import Draws, variable_of
 
 _STATS = {
     "lp__": ("lp", float),
@@ -24,31 +24,35 @@ _SAMPLE_AXES = ("chain", "draw")
 
 
 @dataclass(frozen=True)
-class Axis:
+class Dimension:
     name: str
     labels: Sequence[str] | None = None
     """Positions without labels are numbered from 1."""
 
 
 @dataclass(frozen=True)
-class Layout:
+class VariableLayout:
     """How one variable is shown to ArviZ."""
 
-    axes: list[Axis]
+    axes: list[Dimension]
     whole_numbers: bool = False
 
 
 def write_netcdf(
-    path: Path, draws: Draws, warmup: Draws | None, observed: Mapping[str, np.ndarray], layouts: Mapping[str, Layout]
+    path: Path,
+    draws: Draws,
+    warmup: Draws | None,
+    observed: Mapping[str, np.ndarray],
+    layouts: Mapping[str, VariableLayout],
 ) -> None:
     with h5py.File(path, "w", track_order=True) as file:
         for prefix, part in {"": draws, "warmup_": warmup}.items():
             if part is not None:
                 _write_draws(file, prefix, part, layouts)
         if observed:
-            group = _Group(file, "observed_data")
+            group = _NetcdfGroup(file, "observed_data")
             for name, values in observed.items():
-                group.add(name, np.atleast_1d(values), layouts[name].axes or [Axis(f"{name}_dim_0")])
+                group.add(name, np.atleast_1d(values), layouts[name].axes or [Dimension(f"{name}_dim_0")])
 
 
 def read_warmup(path: Path) -> Draws | None:
@@ -79,9 +83,9 @@ def _stored_name(variable: str) -> str:
     return f"{variable}__" if variable in _SAMPLE_AXES else variable
 
 
-def _write_draws(file: h5py.File, prefix: str, draws: Draws, layouts: Mapping[str, Layout]) -> None:
-    sample_axes = [Axis(name) for name in _SAMPLE_AXES]
-    posterior = _Group(file, f"{prefix}posterior")
+def _write_draws(file: h5py.File, prefix: str, draws: Draws, layouts: Mapping[str, VariableLayout]) -> None:
+    sample_axes = [Dimension(name) for name in _SAMPLE_AXES]
+    posterior = _NetcdfGroup(file, f"{prefix}posterior")
     posterior.group.attrs["stan_columns"] = json.dumps(draws.columns)
     for axis, length in zip(sample_axes, draws.values.shape, strict=False):
         posterior.scale(axis, length)
@@ -91,12 +95,12 @@ def _write_draws(file: h5py.File, prefix: str, draws: Draws, layouts: Mapping[st
             values = values.astype(np.int64)
         posterior.add(_stored_name(variable), values, [*sample_axes, *layout.axes])
     if draws.stats:
-        sampler = _Group(file, f"{prefix}sample_stats")
+        sampler = _NetcdfGroup(file, f"{prefix}sample_stats")
         for own, (name, kind) in _STATS.items():
             sampler.add(name, draws.stats[own].astype(kind), sample_axes)
 
 
-class _Group:
+class _NetcdfGroup:
     """A netCDF dimension is an HDF5 dimension scale that holds its coordinates."""
 
     def __init__(self, file: h5py.File, name: str) -> None:
@@ -104,14 +108,14 @@ class _Group:
         self.group.attrs["inference_library"] = "bayesmake"
         self._scales: dict[str, Any] = {}
 
-    def scale(self, axis: Axis, length: int) -> Any:
+    def scale(self, axis: Dimension, length: int) -> Any:
         if axis.name not in self._scales:
             names = np.arange(1, length + 1) if axis.labels is None else np.array(axis.labels, h5py.string_dtype())
             self._scales[axis.name] = self.group.create_dataset(axis.name, data=names)
             self._scales[axis.name].make_scale(axis.name)
         return self._scales[axis.name]
 
-    def add(self, name: str, values: np.ndarray, axes: list[Axis]) -> None:
+    def add(self, name: str, values: np.ndarray, axes: list[Dimension]) -> None:
         scales = [self.scale(axis, length) for axis, length in zip(axes, values.shape, strict=True)]
         is_flag = values.dtype == bool
         variable = self.group.create_dataset(name, data=values.astype(np.int8) if is_flag else values)

@@ -3,14 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
+from bayesmake.base.draws import Draws
+from bayesmake.base.errors import NotApplicable
 from bayesmake.engine.cmdstan import StanError
-from bayesmake.engine.draws import Draws
 from bayesmake.engine.observations import Layout
-from bayesmake.engine.runs import Runner
-from bayesmake.errors import NotApplicable
+from bayesmake.engine.runs import ProgramRunner
 
 
-def layout_of_new(runner: Runner, layout: Layout, new: Mapping[str, Any], draws: Draws) -> tuple[Runner, Layout]:
+def layout_of_new(
+    runner: ProgramRunner, layout: Layout, new: Mapping[str, Any], draws: Draws
+) -> tuple[ProgramRunner, Layout]:
     """This does not show that each row is predicted as it would be among the training rows; the caller tries that."""
     program = runner.program
     for outcome in program.outcomes:
@@ -20,7 +22,7 @@ def layout_of_new(runner: Runner, layout: Layout, new: Mapping[str, Any], draws:
         # Only derived replicates can be shown not to depend on the other rows.
         outcomes = [outcome.model_copy(update={"own_replicate": None}) for outcome in program.outcomes]
         program = program.model_copy(update={"outcomes": outcomes})
-    other = Runner(program, runner.keeping(new, layout.summaries), runner.seed, runner.scratch)
+    other = ProgramRunner(program, runner.keeping(new, layout.summaries), runner.seed, runner.scratch)
     try:
         again = Layout(other, draws)
     except StanError as error:

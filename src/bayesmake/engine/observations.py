@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesmake.base.draws import Draws, Floats
 from bayesmake.engine.circle import Circle
 from bayesmake.engine.cmdstan import EXACT_DIGITS
-from bayesmake.engine.draws import Draws, Floats
-from bayesmake.engine.runs import Runner, first_of
+from bayesmake.engine.runs import ProgramRunner, first_of
 from bayesmake.program.description import Outcome
-from bayesmake.program.protocol import Column, Total
+from bayesmake.program.protocol import LayoutColumn, Total
 
 Ints = NDArray[np.intp]
 Flags = NDArray[np.bool_]
@@ -31,7 +31,7 @@ def picked(values: Floats, columns: Ints, filler: float = np.nan) -> Floats:
 
 
 @dataclass(frozen=True)
-class Observations:
+class OutcomeTerms:
     """One outcome's. Statements that are about the same data add up to one observation."""
 
     outcome: Outcome
@@ -80,7 +80,7 @@ class Observations:
 class Layout:
     """A row for each number that the likelihood is about."""
 
-    def __init__(self, runner: Runner, draws: Draws) -> None:
+    def __init__(self, runner: ProgramRunner, draws: Draws) -> None:
         program, self._runner = runner.program, runner
         room = sum(np.size(runner.data[variable]) for variable in program.simulated) + _USUAL_ROOM
         needed = {"layout_room": room, "summary_room": _USUAL_ROOM * program.has_summaries}
@@ -96,20 +96,20 @@ class Layout:
         self.summaries = np.array(output["found_summaries"][0, : totals[Total.SUMMARIES]])
         self.bounds = dict(zip(program.simulated, output["bounds"][0].reshape(-1, 2), strict=True))
         self._turns = output["turns"][0]
-        self._rows = output["layout"][0].reshape(len(Column), -1)[:, : self.cells]
-        self._factors = self._rows[Column.FACTOR].astype(np.intp) - 1
+        self._rows = output["layout"][0].reshape(len(LayoutColumn), -1)[:, : self.cells]
+        self._factors = self._rows[LayoutColumn.FACTOR].astype(np.intp) - 1
         has_expected = np.array([factor.has_expected for factor in program.factors], bool)[self._factors]
         is_category = np.array([f.support in ("ordinal", "categorical") for f in program.factors], bool)[self._factors]
-        self._widths = np.where(has_expected & is_category, self._rows[Column.SIZE], 1).astype(np.intp)
+        self._widths = np.where(has_expected & is_category, self._rows[LayoutColumn.SIZE], 1).astype(np.intp)
         self.expectations = int(self._widths.sum())
 
     @cached_property
-    def outcomes(self) -> dict[str, Observations]:
+    def outcomes(self) -> dict[str, OutcomeTerms]:
         """Those that these data give anything to say about."""
         found = {outcome.name: self._observations(outcome) for outcome in self._runner.program.outcomes}
         return {name: observations for name, observations in found.items() if observations}
 
-    def _observations(self, outcome: Outcome) -> Observations | None:
+    def _observations(self, outcome: Outcome) -> OutcomeTerms | None:
         factors = self._runner.program.factors
         numbers = [number for number, factor in enumerate(factors) if factor.outcome == outcome.name]
         cells = np.flatnonzero(np.isin(self._factors, numbers))
@@ -118,13 +118,13 @@ class Layout:
         if not ran or not all(factor.has_log_lik for factor in ran):
             is_unused = bool(numbers) and not ran and not self.complaints
             has_nothing = not variable.size and not outcome.own_log_lik
-            whole = Observations(outcome.made_of([]), variable, np.arange(variable.size))
+            whole = OutcomeTerms(outcome.made_of([]), variable, np.arange(variable.size))
             return None if is_unused or has_nothing else whole
         values, positions = self._checked(cells, variable)
         is_expanded = len(ran) == 1 and ran[0].is_of_copy and np.bincount(positions + 1)[1:].max(initial=0) > 1
         if is_expanded:
             outcome, positions = outcome.model_copy(update={"variable": None}), np.full_like(positions, -1)
-        numbered = self._rows[Column.TERM, cells].astype(np.intp) - 1
+        numbered = self._rows[LayoutColumn.TERM, cells].astype(np.intp) - 1
         terms, firsts, term_of = np.unique(numbered, return_index=True, return_inverse=True)
         owners, distinct = _owners(term_of, positions)
         grid = _grid(owners[term_of][distinct], np.flatnonzero(distinct))
@@ -138,11 +138,11 @@ class Layout:
         places = np.where(grid < 0, -1, cells[grid])
         has_trials = is_plain and all(factor.has_trials for factor in ran)
         turn = self._turns[self._factors[cells]].min() if len(self._turns) and grid.ndim == 1 else 0
-        return Observations(
+        return OutcomeTerms(
             outcome,
             np.where(grid < 0, np.nan, values[grid]),
             np.where(grid < 0, -1, positions[grid]),
-            self._rows[Column.SIZE, cells] if has_trials else None,
+            self._rows[LayoutColumn.SIZE, cells] if has_trials else None,
             terms,
             owners,
             places if all(factor.has_replicate for factor in ran) else None,
@@ -154,8 +154,8 @@ class Layout:
 
     def _checked(self, cells: Ints, variable: Floats) -> tuple[Floats, Ints]:
         """A copy that the program has since overwritten no longer is the element that it was copied from."""
-        values = self._rows[Column.VALUE, cells]
-        positions = np.nan_to_num(self._rows[Column.POSITION, cells]).clip(0, variable.size).astype(np.intp) - 1
+        values = self._rows[LayoutColumn.VALUE, cells]
+        positions = np.nan_to_num(self._rows[LayoutColumn.POSITION, cells]).clip(0, variable.size).astype(np.intp) - 1
         exact = np.append(variable, np.nan)[positions]
         agrees = np.isclose(values, exact, rtol=1e-6, atol=1e-9 * np.abs(values[np.isfinite(values)]).max(initial=1))
         return np.where(agrees, exact, values), np.where(agrees, positions, -1)

@@ -1,15 +1,14 @@
 """Climbs to the mode of a density with Stan's L-BFGS."""
 
-import signal
 import subprocess
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from bayesmake.engine.cmdstan import EXACT_DIGITS, Instance, StanError, last_words, read_table, stan_json
-from bayesmake.engine.draws import Draws
-from bayesmake.errors import Interrupted
+from bayesmake.base.draws import Draws, stan_json
+from bayesmake.base.errors import raise_if_killed
+from bayesmake.engine.cmdstan import EXACT_DIGITS, Instance, StanError, last_words, read_table
 
 # Stan's own relative tolerances stop too soon when the log density is large.
 _METHOD = [
@@ -40,8 +39,7 @@ def climb(instance: Instance, start: Mapping[str, Any]) -> Draws:
         with (folder / "out.csv").open("rb") as stream:
             columns, blocks = read_table(stream)
             rows = next(blocks, None)
-    if ran.returncode < 0:
-        raise Interrupted(f"The optimiser was stopped by the system ({signal.strsignal(-ran.returncode)}).")
+    raise_if_killed("The optimiser", ran.returncode)
     if rows is None:
         raise StanError(last_words(ran.stdout) or f"Stan stopped with status {ran.returncode} and gave no reason.")
     own = sum(column.endswith("__") for column in columns)

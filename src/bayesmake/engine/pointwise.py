@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesmake.engine.draws import Draws, Floats
-from bayesmake.engine.observations import Ints, Layout, Observations, picked
-from bayesmake.engine.runs import Output, Runner, first_of
+from bayesmake.base.draws import Draws, Floats
+from bayesmake.engine.observations import Ints, Layout, OutcomeTerms, picked
+from bayesmake.engine.runs import Output, ProgramRunner, first_of
 
 _DIGITS = 10
 """Enough for any count, and quicker to write than all 17."""
@@ -27,7 +27,7 @@ class Pointwise:
 
 
 class PointwiseReader:
-    def __init__(self, runner: Runner, layout: Layout, draws: Draws) -> None:
+    def __init__(self, runner: ProgramRunner, layout: Layout, draws: Draws) -> None:
         self.layout, self._runner, self._draw = layout, runner, first_of(draws)
 
     @cached_property
@@ -45,7 +45,7 @@ class PointwiseReader:
     def _log_lik_controls(self) -> dict[str, int]:
         return {"terms": self.layout.terms, "log_liks": self.layout.terms}
 
-    def _matched(self, quantity: str | None, found: Observations, like: Ints) -> Ints | None:
+    def _matched(self, quantity: str | None, found: OutcomeTerms, like: Ints) -> Ints | None:
         """Which of a quantity's elements, in row-major order, goes with each of `like`, if that is plain."""
         if quantity is None:
             return None
@@ -158,6 +158,6 @@ def _own(output: Output, quantity: str, elements: Ints | None) -> Floats:
     return values if elements is None else picked(values, elements)
 
 
-def _expected(output: Output, found: Observations) -> Floats | None:
+def _expected(output: Output, found: OutcomeTerms) -> Floats | None:
     filler = np.nan if found.outcome.support == "multivariate" else 0
     return None if found.expectations is None else picked(output["expected"], found.expectations, filler)

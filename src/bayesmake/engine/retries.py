@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from bayesmake.checks.convergence import ESS_PER_CHAIN_WARNS
-from bayesmake.checks.verdicts import Attempt
 from bayesmake.config.sampler import Plan, SamplerSettings
+from bayesmake.engine.convergence import ESS_PER_CHAIN_WARNS
+from bayesmake.engine.verdicts import Attempt
 from bayesmake.engine.warmup import SHORTEST_STAGED
 
 ATTEMPTS = 6

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from bayesmake.engine.build import executable
-from bayesmake.engine.cmdstan import EXACT_DIGITS, Generated, Instance, stan_json
-from bayesmake.engine.draws import Draws, Floats, declared_name, index_of
+from bayesmake.base.draws import Draws, Floats, declared_name, index_of, stan_json
+from bayesmake.engine.cmdstan import EXACT_DIGITS, Generated, Instance
 from bayesmake.program.description import Program
 from bayesmake.program.protocol import CONTROLS, Likelihood, Total
+from bayesmake.toolchain.build import executable
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Output:
         return Generated(Draws(columns, self.generated.draws.values), self.generated.complaints)
 
 
-class Runner:
+class ProgramRunner:
     def __init__(
         self, program: Program, data: Mapping[str, Any], seed: int, scratch: Path, is_unbounded: bool = False
     ) -> None:

@@ -16,11 +16,11 @@ from typing import Any
 import numpy as np
 from cmdstanpy import CmdStanModel
 
+from bayesmake.base.draws import Draws, Floats, stan_json
+from bayesmake.base.errors import Interrupted
 from bayesmake.config.sampler import MOST_CHAINS, Plan
-from bayesmake.engine.cmdstan import EXACT_DIGITS, Instance, read_table, stan_json
-from bayesmake.engine.draws import Draws, Floats
+from bayesmake.engine.cmdstan import EXACT_DIGITS, Instance, read_table
 from bayesmake.engine.failures import failure
-from bayesmake.errors import Interrupted
 
 Inits = float | Mapping[str, Any] | None
 Iterations = Callable[[int], None]
@@ -60,7 +60,7 @@ def as_draws(columns: list[str], chains: list[Floats]) -> Draws:
 
 
 @dataclass(frozen=True)
-class Runner:
+class ChainRunner:
     """Runs one chain, perhaps in several parts. Each part has its own number, and so its own random stream."""
 
     instance: Instance

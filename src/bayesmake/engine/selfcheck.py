@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 import numpy as np
-from pydantic import BaseModel
 
+from bayesmake.base.draws import Draws, Floats
+from bayesmake.base.result import Result
 from bayesmake.engine.cmdstan import StanError
-from bayesmake.engine.draws import Draws, Floats
 from bayesmake.engine.forward import settles
 from bayesmake.engine.pointwise import PointwiseReader
-from bayesmake.engine.runs import Runner
+from bayesmake.engine.runs import ProgramRunner
 from bayesmake.program.description import Outcome
 from bayesmake.program.protocol import Likelihood, Total
 
@@ -19,7 +19,7 @@ _MOST_REPLICATED_CELLS, _FEWEST_REPLICATES = 2_000_000, 100
 _BY_HAND = "Write `y_rep`, `log_lik` and `lprior` in `generated quantities`."
 
 
-class SelfCheck(BaseModel):
+class SelfCheck(Result):
     outcomes: list[Outcome]
     """The outcomes that these data have, with flags that say what can be trusted."""
     has_log_prior: bool
@@ -35,7 +35,7 @@ def _spread(first: Floats, second: Floats) -> tuple[float, bool]:
     return error, bool(error <= 1e-7 + 1e-10 * np.abs(both).max())
 
 
-def self_check(runner: Runner, reader_of: Callable[[], PointwiseReader], draws: Draws) -> SelfCheck:
+def self_check(runner: ProgramRunner, reader_of: Callable[[], PointwiseReader], draws: Draws) -> SelfCheck:
     program, some = runner.program, draws.thinned(_DRAWS)
     own_prior = program.own_log_prior is not None
     try:
@@ -82,7 +82,7 @@ def _without_derived(outcome: Outcome) -> Outcome:
 
 
 def _with_usable_replicate(
-    name: str, runner: Runner, reader: PointwiseReader, draws: Draws, findings: list[str]
+    name: str, runner: ProgramRunner, reader: PointwiseReader, draws: Draws, findings: list[str]
 ) -> Outcome:
     """The draws that Stan does not give up on are a selection, so they would misrepresent the model."""
     found = reader.layout.outcomes[name]

@@ -3,14 +3,14 @@
 import math
 import re
 from collections.abc import Callable
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 
+from bayesmake.base.draws import Draws, declared_name
+from bayesmake.base.errors import UserError
+from bayesmake.base.wording import suggestion
 from bayesmake.config.sampler import SamplerSettings
-from bayesmake.engine.draws import Draws, declared_name
-from bayesmake.errors import UserError
 from bayesmake.program.description import Program
 
 _FREE_VALUES: dict[str | None, Callable[..., int]] = {
@@ -29,14 +29,9 @@ _FREE_VALUES: dict[str | None, Callable[..., int]] = {
 def check_inits(settings: SamplerSettings, program: Program) -> None:
     """Stan itself ignores a name that it does not know."""
     names = [declaration.name for declaration in program.parameters]
-    problems = []
-    for name in settings.inits if isinstance(settings.inits, dict) else ():
-        if name not in names:
-            close = get_close_matches(name, names, n=1)
-            hint = f"Did you mean `{close[0]}`?" if close else f"It declares: {', '.join(names) or 'none'}."
-            problems.append(f"sampler.inits: `{name}` is not in the program's parameters block. {hint}")
-    if problems:
-        raise UserError(*problems)
+    if unknown := [name for name in settings.inits if name not in names] if isinstance(settings.inits, dict) else []:
+        wrong = "sampler.inits: `{}` is not in the program's parameters block. {}"
+        raise UserError(*(wrong.format(name, suggestion(name, names)) for name in unknown))
 
 
 def mirrored(start: Draws, program: Program) -> dict[str, Any]:

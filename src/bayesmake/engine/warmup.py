@@ -8,7 +8,7 @@ import numpy as np
 from bayesmake.config.sampler import Plan
 from bayesmake.engine.failures import CannotStart
 from bayesmake.engine.metric import next_metric
-from bayesmake.engine.sampler import Chain, Inits, Runner
+from bayesmake.engine.sampler import Chain, ChainRunner, Inits
 
 SHORTEST_STAGED = 200
 _FEW_DIMENSIONS = 25
@@ -18,7 +18,9 @@ _STAGES_FOR_MANY = ((0.125, 6), (0.125, 7), (0.125, 7), (0.5, 10))
 _SETTLED = 3
 
 
-def staged_chain(runner: Runner, plan: Plan, inits: Inits, dimension: int, progress: Callable[[int], None]) -> Chain:
+def staged_chain(
+    runner: ChainRunner, plan: Plan, inits: Inits, dimension: int, progress: Callable[[int], None]
+) -> Chain:
     """The iterations that the stages leave over tune the step size."""
     metric = np.eye(dimension) if plan.metric == "dense_e" else np.ones(dimension)
     is_small, done, warmup = dimension <= _FEW_DIMENSIONS, 0, []

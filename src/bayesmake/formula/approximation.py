@@ -8,19 +8,19 @@ import numpy as np
 
 from bayesmake.data.value import Floats
 from bayesmake.formula.families import Family, Link
-from bayesmake.formula.outcome import Observations
+from bayesmake.formula.outcome import OutcomeValues
 
 _MOST_STEPS = 12
 _MOST_HALVINGS = 30
 
 
 @dataclass(frozen=True)
-class Problem:
+class LinearProblem:
     family: Family
     link: Link
     matrix: Floats
     offsets: Floats
-    observed: Observations
+    observed: OutcomeValues
 
     @property
     def typical_mean(self) -> float:
@@ -68,7 +68,9 @@ class Problem:
         return bool(np.isfinite(variance).all() and (variance >= 0).all())
 
 
-def sampling_basis(problem: Problem, pulls: Floats, targets: Floats, bounded: np.ndarray) -> tuple[Floats, Floats]:
+def sampling_basis(
+    problem: LinearProblem, pulls: Floats, targets: Floats, bounded: np.ndarray
+) -> tuple[Floats, Floats]:
     """A guess and a spread, such that `beta = guess + spread @ raw` leaves `raw` about standard normal.
 
     A bounded coefficient is a plain multiple of its own raw value, which can then carry the bounds.

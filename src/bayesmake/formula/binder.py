@@ -8,6 +8,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from bayesmake.base.errors import UserError
+from bayesmake.base.wording import quoted, suggestion
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.config.study import ModelSettings
 from bayesmake.data.account import Account, Coding
@@ -17,8 +19,6 @@ from bayesmake.data.expression import Memory
 from bayesmake.data.rows import Gaps, find_gaps, new_rows
 from bayesmake.data.table import ROW_NAMES
 from bayesmake.data.value import Value
-from bayesmake.data.wording import quoted, suggestion
-from bayesmake.errors import UserError
 from bayesmake.formula.regression import Specification, Trained
 from bayesmake.formula.variables import Variables, columns_in, ingredient
 from bayesmake.program.description import Program

@@ -1,16 +1,16 @@
 """What the report is told of a formula model once it has met its data."""
 
-from pydantic import BaseModel
+from bayesmake.base.result import Result
 
 
-class PriorInUse(BaseModel):
+class PriorInUse(Result):
     parameter: str
     prior: str
     is_default: bool
     note: str = ""
 
 
-class Regression(BaseModel):
+class Regression(Result):
     formula: str
     family: str
     link: str

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesmake.base.errors import UserError
 from bayesmake.data.value import Floats
-from bayesmake.errors import UserError
 from bayesmake.formula.terms import Term
-from bayesmake.formula.variables import Factor, Variables, label
+from bayesmake.formula.variables import FormulaVariable, Variables, label
 
 INTERCEPT = "Intercept"
 MOST_COLUMNS = 2_000
@@ -51,7 +51,7 @@ def design(terms: list[Term], variables: Variables, taken: tuple[str, ...] = ())
             parts = []
             for variable, position in zip(term, backwards[::-1], strict=True):
                 values = variables.predictor(variable)
-                if isinstance(values, Factor):
+                if isinstance(values, FormulaVariable):
                     matrix[:, len(names)] *= values.codes == position
                     parts.append(f"{label(variable)}[{values.levels[position]}]")
                 else:
@@ -70,7 +70,7 @@ def _codings(terms: list[Term], variables: Variables) -> list[list[range]]:
         coding = []
         for variable in term:
             values = variables.predictor(variable)
-            if not isinstance(values, Factor):
+            if not isinstance(values, FormulaVariable):
                 coding.append(range(values.columns.shape[1]))
                 continue
             # The first level is left out when an earlier term stands in for it.

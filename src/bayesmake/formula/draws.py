@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from bayesmake.base.draws import Draws, variable_of
+from bayesmake.base.errors import UserError
+from bayesmake.base.wording import suggestion
 from bayesmake.data.bound import Bound
-from bayesmake.data.wording import suggestion
-from bayesmake.engine.draws import Draws, variable_of
-from bayesmake.errors import UserError
 from bayesmake.formula.families import FAMILIES
 
 

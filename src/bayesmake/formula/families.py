@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from bayesmake.engine.draws import Floats
-from bayesmake.errors import UserError
+from bayesmake.base.draws import Floats
+from bayesmake.base.errors import UserError
 
 Curve = Callable[[Floats], Floats]
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesmake.base.errors import UserError
 from bayesmake.data.identifiers import check_labels
 from bayesmake.data.value import BadValue, Floats, Integers, as_factor
-from bayesmake.errors import UserError
 from bayesmake.formula.design import design
 from bayesmake.formula.identification import full_rank_root
-from bayesmake.formula.priors import Priors, Scale, three_digits
+from bayesmake.formula.priors import FormulaPriors, Scale, three_digits
 from bayesmake.formula.terms import Grouping, Term
 from bayesmake.formula.variables import Variables, about, label, tree
 
@@ -22,7 +22,7 @@ _UNITS_IN_A_DEFAULT_SD = 10
 
 
 @dataclass(frozen=True)
-class Block:
+class EffectBlock:
     """Effects that are correlated with each other: a whole `|` term, or one column of a `||` term."""
 
     grouping: Grouping
@@ -37,7 +37,7 @@ class Block:
         return ":".join(map(label, self.grouping.by))
 
 
-class Groups:
+class VaryingEffects:
     def __init__(self, groupings: list[Grouping], variables: Variables) -> None:
         self.blocks = [block for grouping in groupings for block in _blocks(grouping, variables)]
         varied = Counter((effect, block.group) for block in self.blocks for effect in block.effects)
@@ -64,7 +64,7 @@ class Groups:
             ],
         }
 
-    def prior_values(self, priors: Priors, scale: Scale) -> dict[str, np.ndarray]:
+    def prior_values(self, priors: FormulaPriors, scale: Scale) -> dict[str, np.ndarray]:
         chosen, shapes = [], []
         for block in self.blocks:
             for effect, reach in zip(block.effects, block.reach, strict=True):
@@ -110,7 +110,7 @@ class Groups:
         return {name: np.array(value) for name, value in (sizes | arrays).items()}
 
 
-def _blocks(grouping: Grouping, variables: Variables) -> list[Block]:
+def _blocks(grouping: Grouping, variables: Variables) -> list[EffectBlock]:
     effects, group = design(grouping.effects, variables), ":".join(map(label, grouping.by))
     levels, _ = _levels(grouping.by, variables)
     if len(levels) < 2:
@@ -118,7 +118,7 @@ def _blocks(grouping: Grouping, variables: Variables) -> list[Block]:
     reach = np.linalg.norm(np.linalg.inv(full_rank_root(effects, f"The grouping term for `{group}`")), axis=1)
     every = list(range(len(effects.names)))
     return [
-        Block(grouping, columns, [effects.names[at] for at in columns], levels, reach[columns])
+        EffectBlock(grouping, columns, [effects.names[at] for at in columns], levels, reach[columns])
         for columns in ([every] if grouping.correlated else [[at] for at in every])
     ]
 
@@ -141,5 +141,5 @@ def _levels(by: Term, variables: Variables) -> tuple[list[Level], Integers]:
     return levels, codes
 
 
-def _pairs(block: Block) -> list[tuple[int, int]]:
+def _pairs(block: EffectBlock) -> list[tuple[int, int]]:
     return [(a, b) for a in range(len(block.effects)) for b in range(a)]

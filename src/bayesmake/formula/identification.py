@@ -6,10 +6,10 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesmake.base.errors import UserError
+from bayesmake.base.wording import count, quoted
 from bayesmake.data.value import Floats
-from bayesmake.data.wording import counted, quoted
-from bayesmake.errors import UserError
-from bayesmake.formula.approximation import Problem
+from bayesmake.formula.approximation import LinearProblem
 from bayesmake.formula.design import INTERCEPT, Design
 from bayesmake.formula.families import LINKS
 
@@ -26,8 +26,8 @@ def full_rank_root(design: Design, what: str = "The design") -> Floats:
     if rows < width:
         widest = max(design.terms, key=design.terms.count)
         raise UserError(
-            f"{what} is rank-deficient: it has {counted(width, 'column')}, {design.terms.count(widest):,} of them for "
-            f"`{widest}`, and only {counted(rows, 'row')}. Remove terms, or write `(1 | group)` for a factor."
+            f"{what} is rank-deficient: it has {count(width, 'column')}, {design.terms.count(widest):,} of them for "
+            f"`{widest}`, and only {count(rows, 'row')}. Remove terms, or write `(1 | group)` for a factor."
         )
     root = np.linalg.qr(design.matrix, mode="r") / np.sqrt(rows)
     sizes = np.linalg.norm(root, axis=0)
@@ -49,7 +49,7 @@ def full_rank_root(design: Design, what: str = "The design") -> Floats:
     return root
 
 
-def check_variation(problem: Problem, design: Design, outcome: str) -> None:
+def check_variation(problem: LinearProblem, design: Design, outcome: str) -> None:
     """A continuous outcome that the columns give exactly has a posterior that piles up at no noise, without limit."""
     y, (rows, width) = problem.observed.y, design.matrix.shape
     if problem.family.is_discrete:
@@ -83,7 +83,7 @@ def _dependence(name: str, term: str, partners: list[str]) -> str:
     )
 
 
-def separation(problem: Problem, design: Design) -> str | None:
+def separation(problem: LinearProblem, design: Design) -> str | None:
     """Says which columns predict some outcomes perfectly, so that the likelihood never stops rising along them."""
     if not problem.family.is_discrete or problem.link.width is None:
         return None
@@ -101,15 +101,15 @@ def separation(problem: Problem, design: Design) -> str | None:
     needed = ranked[strength[ranked] > 1e-4]
     if is_complete:
         # Once all rows are separated every coefficient runs off, so look for the few that suffice.
-        for count in range(1, min(len(needed), _MOST_NAMED + 1) + 1):
-            if _escape(replace(problem, matrix=design.matrix[:, needed[:count]]))[1].sum() == perfect.sum():
-                needed = needed[:count]
+        for number in range(1, min(len(needed), _MOST_NAMED + 1) + 1):
+            if _escape(replace(problem, matrix=design.matrix[:, needed[:number]]))[1].sum() == perfect.sum():
+                needed = needed[:number]
                 break
     names = [design.names[at] for at in sorted(needed) if design.names[at] != INTERCEPT]
     terms = list(dict.fromkeys(design.terms[at] for at in sorted(needed) if design.terms[at] != INTERCEPT))
     if not names:
         return "The outcome is the same in every row, so the estimate of `Intercept` rests on its prior."
-    where = "every row" if is_complete else f"{perfect.sum():,} of {counted(len(perfect), 'row')}"
+    where = "every row" if is_complete else f"{perfect.sum():,} of {count(len(perfect), 'row')}"
     return (
         f"{'Complete' if is_complete else 'Quasi-complete'} separation: the outcome is predicted perfectly by "
         f"{quoted(terms)} in {where}. The data put no limit on the size of {quoted(names)}, so only the prior does. "
@@ -117,7 +117,7 @@ def separation(problem: Problem, design: Design) -> str | None:
     )
 
 
-def _escape(problem: Problem) -> tuple[Floats, NDArray[np.bool_]]:
+def _escape(problem: LinearProblem) -> tuple[Floats, NDArray[np.bool_]]:
     """A direction in which the likelihood rises for ever, and the rows that gain by it: none if there is a maximum."""
     means, width = problem.observed.means, problem.matrix.shape[1]
     counts = problem.observed.weights > 0

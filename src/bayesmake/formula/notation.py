@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from bayesmake.base.wording import suggestion
 from bayesmake.data.expression import evaluate
 from bayesmake.data.operators import single
 from bayesmake.data.syntax import parse
 from bayesmake.data.value import BadValue
-from bayesmake.data.wording import suggestion
 from bayesmake.formula.terms import split_arguments
 
 LKJ = ("lkj", "lkj_corr", "lkj_corr_cholesky")

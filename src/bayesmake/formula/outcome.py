@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesmake.base.errors import UserError
+from bayesmake.base.wording import quoted
 from bayesmake.data.expression import under_training
 from bayesmake.data.value import Floats
-from bayesmake.data.wording import quoted
-from bayesmake.errors import UserError
 from bayesmake.formula.families import Family
 from bayesmake.formula.terms import Formula, split_arguments
 from bayesmake.formula.variables import Variables, about, columns_in, label
@@ -17,7 +17,7 @@ LARGEST_COUNT = 2**31 - 1
 
 
 @dataclass(frozen=True)
-class Observations:
+class OutcomeValues:
     y: Floats
     trials: Floats | None = None
 
@@ -31,7 +31,7 @@ class Observations:
         return self.y / np.maximum(self.weights, 1)
 
 
-class Outcome:
+class FormulaOutcome:
     def __init__(self, formula: Formula, family: Family) -> None:
         self.family = family
         self.expression = formula.outcome
@@ -71,24 +71,24 @@ class Outcome:
     def needed_for_prediction(self) -> list[str]:
         return [self.trials] if self.trials else []
 
-    def observed(self, variables: Variables) -> Observations:
+    def observed(self, variables: Variables) -> OutcomeValues:
         y = self._binary(variables) if self.family.name == "bernoulli" else self._numbers(variables)
         self._check_support(y, variables)
         if self.family.name != "binomial":
-            return Observations(y)
+            return OutcomeValues(y)
         trials = self._counts(self.trials, variables) if self.trials else y + self._counts(self.failures, variables)
         if (y > trials).any():
             raise UserError(
                 f"The outcome `{self.name}` exceeds its trials, `{self.trials}`, in {variables.places(y > trials)}."
             )
-        return Observations(y, trials)
+        return OutcomeValues(y, trials)
 
-    def unobserved(self, variables: Variables) -> Observations:
+    def unobserved(self, variables: Variables) -> OutcomeValues:
         """Values within the support, for new rows that have no outcome."""
         y = np.full(variables.count, 0 if self.family.is_discrete else 0.5)
         if self.family.name != "binomial":
-            return Observations(y)
-        return Observations(y, self._counts(self.trials, variables) if self.trials else y + 1)
+            return OutcomeValues(y)
+        return OutcomeValues(y, self._counts(self.trials, variables) if self.trials else y + 1)
 
     def _numbers(self, variables: Variables) -> Floats:
         value = variables.value(self.expression)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from bayesmake.base.errors import UserError
+from bayesmake.base.wording import suggestion
 from bayesmake.data.value import BadValue, Floats
-from bayesmake.data.wording import suggestion
-from bayesmake.errors import UserError
-from bayesmake.formula.approximation import Problem
+from bayesmake.formula.approximation import LinearProblem
 from bayesmake.formula.description import PriorInUse
 from bayesmake.formula.design import INTERCEPT, Design
 from bayesmake.formula.notation import Prior, normal, read_lkj, read_prior
@@ -29,7 +29,7 @@ class Scale:
     has_units: bool
 
 
-def scale_of(problem: Problem) -> Scale:
+def scale_of(problem: LinearProblem) -> Scale:
     link, offsets, mean = problem.link, problem.offsets, np.array(problem.typical_mean)
     outcome_sd = float(np.std(problem.observed.y - offsets * (link.name == "identity"))) or 1.0
     # Exposures average on their own scale, and not on that of their logarithms.
@@ -45,7 +45,7 @@ def scale_of(problem: Problem) -> Scale:
 
 
 @dataclass
-class Priors:
+class FormulaPriors:
     """Hands out priors, and keeps the record that the report prints."""
 
     given: Mapping[str, str]

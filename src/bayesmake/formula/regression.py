@@ -5,20 +5,20 @@ from functools import partial
 
 import numpy as np
 
+from bayesmake.base.errors import UserError
 from bayesmake.config.study import ModelSettings
 from bayesmake.data.labels import Labels
 from bayesmake.data.value import Floats
-from bayesmake.errors import UserError
-from bayesmake.formula.approximation import Problem, sampling_basis
+from bayesmake.formula.approximation import LinearProblem, sampling_basis
 from bayesmake.formula.description import Regression
 from bayesmake.formula.design import Design, design
 from bayesmake.formula.families import family_and_link, ratio_name
-from bayesmake.formula.groups import Groups
+from bayesmake.formula.groups import VaryingEffects
 from bayesmake.formula.identification import check_variation, full_rank_root, separation
-from bayesmake.formula.outcome import Observations, Outcome
-from bayesmake.formula.priors import ALL_COEFFICIENTS, SDS_OF_OUTCOME, Priors, scale_of, three_digits
+from bayesmake.formula.outcome import FormulaOutcome, OutcomeValues
+from bayesmake.formula.priors import ALL_COEFFICIENTS, SDS_OF_OUTCOME, FormulaPriors, scale_of, three_digits
 from bayesmake.formula.terms import Formula, Predictors
-from bayesmake.formula.variables import Factor, Variables, columns_in, label
+from bayesmake.formula.variables import FormulaVariable, Variables, columns_in, label
 
 HIDDEN = ["beta_raw", "beta_centred", "sd_raw", "partial", "z"]
 
@@ -29,7 +29,7 @@ class Specification:
     def __init__(self, model: ModelSettings) -> None:
         self.formula = Formula(model.formula or "")
         self.family, self.link = family_and_link(model.family, model.link, self.formula.has_trials)
-        self.outcome = Outcome(self.formula, self.family)
+        self.outcome = FormulaOutcome(self.formula, self.family)
         self.priors = model.priors
 
     def predictors(self, columns: list[str]) -> Predictors:
@@ -48,11 +48,11 @@ class Trained:
         observed = specification.outcome.observed(variables)
         self.design = self._design(variables)
         full_rank_root(self.design)
-        self.groups = Groups(predictors.groupings, variables) if predictors.groupings else None
+        self.groups = VaryingEffects(predictors.groupings, variables) if predictors.groupings else None
         offsets = self._offsets(variables)
-        self.problem = Problem(specification.family, specification.link, self.design.matrix, offsets, observed)
+        self.problem = LinearProblem(specification.family, specification.link, self.design.matrix, offsets, observed)
         check_variation(self.problem, self.design, specification.outcome.name)
-        self._priors = Priors(specification.priors)
+        self._priors = FormulaPriors(specification.priors)
         self._prior_values = self._assign_priors()
 
     def values(self) -> dict[str, np.ndarray]:
@@ -112,7 +112,7 @@ class Trained:
             references={
                 label(variable): value.levels[0]
                 for variable, value in values.items()
-                if isinstance(value, Factor) and label(variable) != baseline
+                if isinstance(value, FormulaVariable) and label(variable) != baseline
             },
             groups={block.group: len(block.levels) for block in self.groups.blocks} if self.groups else {},
             priors=self._priors.in_use,
@@ -165,7 +165,7 @@ class Trained:
         bounds = {"beta_raw_lower": lower / spread.diagonal(), "beta_raw_upper": upper / spread.diagonal()}
         return {"beta_guess": guess, "beta_spread": spread, **bounds, **values}
 
-    def _values(self, variables: Variables, observed: Observations, matrix: Floats) -> dict[str, np.ndarray]:
+    def _values(self, variables: Variables, observed: OutcomeValues, matrix: Floats) -> dict[str, np.ndarray]:
         return {
             "N": np.array(len(matrix)),
             "K": np.array(matrix.shape[1]),

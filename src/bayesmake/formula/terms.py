@@ -5,10 +5,10 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 
+from bayesmake.base.errors import UserError
+from bayesmake.base.wording import in_expression
 from bayesmake.data.syntax import DEEPEST, outline, parse
 from bayesmake.data.value import BadValue
-from bayesmake.data.wording import in_expression
-from bayesmake.errors import UserError
 
 MOST_CHARACTERS = 20_000
 _MOST_PRODUCTS = 100_000

@@ -8,20 +8,20 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from bayesmake.base.errors import UserError
 from bayesmake.data.dataset import Dataset
 from bayesmake.data.expression import Memory, evaluate, under_training
 from bayesmake.data.operators import numeric, single
 from bayesmake.data.rows import check_spelling
 from bayesmake.data.syntax import Call, Name, Node, names_in, parse
 from bayesmake.data.value import BadValue, Floats, Integers, Value, as_factor, numbers
-from bayesmake.errors import UserError
 
 HIGHEST_DEGREE = 20
 _SMOOTHS = ("s", "te", "ti", "t2", "bs", "ns", "gp")
 
 
 @dataclass(frozen=True)
-class Factor:
+class FormulaVariable:
     codes: Integers
     """Counted from 0."""
     levels: list[str]
@@ -89,7 +89,7 @@ class Variables:
     """What the training rows settled: means, scales, levels and polynomials."""
     offered: Dataset | None = None
     """The rows before `missing: drop`. As in R, expressions are worked out on these."""
-    _predictors: dict[str, Factor | Numbers] = field(default_factory=dict)
+    _predictors: dict[str, FormulaVariable | Numbers] = field(default_factory=dict)
 
     @property
     def count(self) -> int:
@@ -120,7 +120,7 @@ class Variables:
                 raise BadValue("it has several columns, where one is needed")
             return numeric(value).ravel()
 
-    def predictor(self, expression: str) -> Factor | Numbers:
+    def predictor(self, expression: str) -> FormulaVariable | Numbers:
         if expression not in self._predictors:
             with about(expression, self.dataset):
                 self._predictors[expression] = self._predictor(expression)
@@ -147,7 +147,7 @@ class Variables:
             raise BadValue(f"it has {len(value.data):,} values, and the dataset has {count:,} rows")
         return value
 
-    def _predictor(self, expression: str) -> Factor | Numbers:
+    def _predictor(self, expression: str) -> FormulaVariable | Numbers:
         node = tree(expression)
         if isinstance(node, Call) and node.function == "poly":
             return self._polynomial(expression, node)
@@ -161,7 +161,7 @@ class Variables:
             self.memory.found[f"{expression} coding"] = Value(np.empty(0), "factor" if is_factor else "number", levels)
         trained = self.memory.found[f"{expression} coding"]
         if trained.is_coded and value.data.ndim == 1:
-            return Factor(under_training(value, trained.levels).data.astype(int) - 1, list(trained.levels))
+            return FormulaVariable(under_training(value, trained.levels).data.astype(int) - 1, list(trained.levels))
         columns = numeric(value).reshape(self.count, -1)
         names = value.names_along(1) or [str(number + 1) for number in range(columns.shape[1])]
         return Numbers(columns, list(names) if columns.shape[1] > 1 else [])

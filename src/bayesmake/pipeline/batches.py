@@ -1,74 +1,88 @@
-"""Packs tasks into few cluster jobs, in few levels: each job costs a start-up, and each level a scheduler's poll.
+"""Lets small fits share a job, since a job costs a start-up on a cluster, and Snakemake's time in a large study."""
 
-The usual study has three levels: one job prepares every model and dataset, many fit and check, and one reports.
-"""
+import math
+from collections.abc import Iterable, Mapping, Sequence
 
-import itertools
-from collections.abc import Collection
-from dataclasses import dataclass, field
-
+from bayesmake.base.errors import UserError
+from bayesmake.config.fits import PlannedFit
+from bayesmake.config.report import SMALL_STUDY
 from bayesmake.config.study import Resources
-from bayesmake.pipeline.plan import Plan
+from bayesmake.pipeline.plan import StudyPlan
 from bayesmake.pipeline.resources import guessed_seconds
-from bayesmake.pipeline.tasks import Task
+from bayesmake.pipeline.tasks import task_id
+from bayesmake.steps.core import INSPECT
+from bayesmake.toolchain.bundles import needed_bundle
 
 SECONDS_PER_BATCH = 120
-"""Fits that are guessed to take less than this on one core share a job."""
-
-_PREPARING = ("convert", "inspect", "compile", "bind")
-_REPORTING = ("compare", "notebook", "report")
-
-
-@dataclass
-class Batch:
-    tasks: list[str] = field(default_factory=list)
-    after: set[str] = field(default_factory=set)
+"""A batch holds the fits that are guessed to take this long on one core."""
+_FEWEST_IN_A_LARGE_STUDY = 12
+"""A batch is a plain loop, so it takes several to keep a machine busy."""
 
 
-def batches_of(plan: Plan, remade: Collection[str], on_one_machine: bool) -> dict[str, Batch]:
-    """The stale tasks, by the name of their batch. `remade` are files that the user's own rules write."""
-    packer = _Packer(plan)
-    batches: dict[str, Batch] = {}
-    batch_of: dict[str, str] = {}
-    late: set[str] = set()
-    for id, task in plan.tasks.items():
-        if id in plan.stale:
-            # Such a rule may itself read a fit, so what waits for it cannot share a job with what does not.
-            if not late.isdisjoint(task.after) or any(file in remade for file in task.sources):
-                late.add(id)
-            name = batch_of[id] = ("study" if on_one_machine else packer.name_for(task)) + "-late" * (id in late)
-            batch = batches.setdefault(name, Batch())
-            batch.tasks.append(id)
-            batch.after |= {batch_of[earlier] for earlier in task.after if earlier in batch_of} - {name}
+def batches_of(plan: StudyPlan, may_queue: bool) -> dict[str, list[str]]:
+    """The tasks of each batch, in order, by the name of its rule."""
+    spread = {(task.model, task.dataset) for task in plan.tasks.values() if task.model and task.part}
+    fits = [fit for fit in plan.fits if (fit.model, fit.dataset) not in spread]
+    groups = _packed(plan, fits)
+    # A job starts only when all its inputs are made, so one broken program would hold up its neighbours' fits.
+    # On a cluster it would also send its batch through the queue again, for each retry.
+    waits_for_models = sum(map(len, groups[:1])) < len(plan.fits)
+    risky = (group for group in groups if may_queue or (waits_for_models and len({fit.model for fit in group}) > 1))
+    if broken := _broken(plan, {fit.model for group in risky for fit in group}):
+        groups = _packed(plan, [fit for fit in fits if fit.model not in broken])
+    names = {(fit.model, fit.dataset): f"batch_{number}" for number, group in enumerate(groups, 1) for fit in group}
+    batches: dict[str, list[str]] = {}
+    for id, name in _homes(plan, names).items():
+        batches.setdefault(name, []).append(id)
     return batches
 
 
-class _Packer:
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
-        self._seconds = guessed_seconds(plan)
-        self._names: dict[tuple[str, str], str] = {}
-        self._numbers = itertools.count(1)
-        self._open, self._room = "", 0.0
+def _packed(plan: StudyPlan, fits: Sequence[PlannedFit]) -> list[list[PlannedFit]]:
+    """A dataset's fits share a batch with those of other datasets only if they all fit in it."""
+    is_large, seconds = len(plan.fits) > SMALL_STUDY, guessed_seconds(plan)
+    most = math.ceil(len(fits) / _FEWEST_IN_A_LARGE_STUDY) if is_large else len(fits)
+    by_dataset: dict[str, list[PlannedFit]] = {}
+    for fit in fits:
+        if plan.study.models[fit.model].resources != Resources():
+            seconds[fit.model, fit.dataset] = math.inf
+        if is_large or seconds[fit.model, fit.dataset] <= SECONDS_PER_BATCH / 2:
+            by_dataset.setdefault(fit.dataset, []).append(fit)
 
-    def name_for(self, task: Task) -> str:
-        if task.step in _PREPARING:
-            return "prepare"
-        if task.step in _REPORTING:
-            return "report"
-        if task.step in ("chain", "calibration_batch"):
-            return f"{task.step}+{task.name}"
-        if task.step in ("calibration", "present") and "calibration" in self._plan.study.checks_of(task.model):
-            return "report"
-        fit = (task.model, task.dataset)
-        if fit not in self._names:
-            self._names[fit] = self._place(task, self._seconds[fit])
-        return self._names[fit]
+    def has_room(group: list[PlannedFit]) -> bool:
+        return len(group) <= most and sum(seconds[fit.model, fit.dataset] for fit in group) <= SECONDS_PER_BATCH
 
-    def _place(self, task: Task, seconds: float) -> str:
-        if seconds > SECONDS_PER_BATCH / 2 or self._plan.study.models[task.model].resources != Resources():
-            return f"fit+{task.name}"
-        if seconds > self._room:
-            self._open, self._room = f"fits-{next(self._numbers)}", SECONDS_PER_BATCH
-        self._room -= seconds
-        return self._open
+    groups: list[list[PlannedFit]] = [[]]
+    for own in by_dataset.values():
+        for piece in [own] if has_room(own) else [[], *([fit] for fit in own), []]:
+            if not piece or not has_room(groups[-1] + piece):
+                groups.append([])
+            groups[-1] += piece
+    return [group for group in groups if group]
+
+
+def _homes(plan: StudyPlan, of_fit: Mapping[tuple[str, str], str]) -> dict[str, str]:
+    """Each task's batch. One that is not of a single fit joins a batch if all the fits that it touches are there."""
+    homes = {id: of_fit.get((task.model, task.dataset)) for id, task in plan.tasks.items()}
+    users: dict[str, set[str | None]] = {}
+    for id, task in plan.tasks.items():
+        if task.model and task.dataset:
+            for earlier in task.reads:
+                users.setdefault(earlier, set()).add(homes[id])
+    for id, task in plan.tasks.items():
+        if not (task.model and task.dataset):
+            touched = users.get(id) or {homes[earlier] for earlier in task.reads}
+            homes[id] = touched.pop() if len(touched) == 1 else None
+    return {id: name for id, name in homes.items() if name}
+
+
+def _broken(plan: StudyPlan, models: Iterable[str]) -> set[str]:
+    broken = set()
+    for model in models:
+        if task_id(INSPECT, model) in plan.stale and needed_bundle().is_installed:
+            from bayesmake.steps.inspect import inspect_model
+
+            try:
+                inspect_model(plan.study.models[model])
+            except UserError:
+                broken.add(model)
+    return broken

@@ -10,16 +10,20 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from bayesmake.layout import shipped, user_cache, write_atomically
+from bayesmake.base.paths import user_cache, write_atomically
+from bayesmake.layout import shipped
+from bayesmake.pipeline.catalogue import STEPS
 from bayesmake.pipeline.digests import file_digest
-from bayesmake.pipeline.steps import STEPS
 
 _PACKAGE = Path(__file__).parents[1]
 
 # These reach a step only as values in its settings or its input files, or decide nothing about a result.
-_NEUTRAL = (
-    *("bayesmake.config", "bayesmake.errors", "bayesmake.layout", "bayesmake.steps.job"),
-    *("bayesmake.engine.cores", "bayesmake.engine.download"),
+_NEUTRAL = tuple(
+    f"bayesmake.{module}"
+    for module in (
+        *("config", "layout", "base.errors", "base.paths", "base.cores", "toolchain.download"),
+        *("steps.job", "steps.declaration", "steps.settings"),
+    )
 )
 _PLUMBING = ("bayesmake", "filelock", "pydantic", "pydantic_core")
 
@@ -38,18 +42,19 @@ _STEERING = ("cmdstanpy", "numpy", "scipy")
 @cache
 def code_digest(step: str) -> str:
     """Of the step's modules, all that they import, and the versions of the libraries among that."""
-    files = {file for pattern in STEPS[step].files for file in _PACKAGE.glob(pattern)}
+    files = {file for pattern in STEPS[step].code for file in _PACKAGE.glob(pattern)}
     files |= {file for pattern in STEPS[step].shipped for file in shipped("").glob(pattern)}
     modules = [file for file in files if file.suffix == ".py"]
     others = [file_digest(file) for file in files if file.is_file() and file.suffix not in (".py", ".pyc")]
-    meanings, libraries = _reached([_file(f"bayesmake.steps.{step}"), *modules])
+    meanings, libraries = _reached([_file(STEPS[step].module), *modules])
     return _digest([*meanings, *others], libraries)
 
 
 @cache
 def sampler_digest() -> str:
     """Of the part of `sample` that can change the posterior draws."""
-    meanings, _ = _reached([_file("bayesmake.engine.fitting")], besides=("bayesmake.program.description",))
+    wording_and_inputs = ("bayesmake.base.wording", "bayesmake.program.description")
+    meanings, _ = _reached([_file("bayesmake.engine.fitting")], besides=wording_and_inputs)
     return _digest(meanings, _STEERING)
 
 
@@ -72,8 +77,10 @@ def _reached(files: list[Path], besides: tuple[str, ...] = ()) -> tuple[list[str
     return list(meanings.values()), libraries.difference(sys.stdlib_module_names, _PLUMBING)
 
 
+@cache
 def _file(module: str) -> Path:
-    return _PACKAGE.parent / f"{module.replace('.', '/')}.py"
+    path = _PACKAGE.parent / module.replace(".", "/")
+    return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
 
 
 @cache

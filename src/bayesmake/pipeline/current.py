@@ -1,33 +1,30 @@
-"""The results that a study shows. Only files that a step wrote, still as it wrote them, are ever replaced.
-
-Every change here survives a kill at any moment.
-"""
+"""The results that a study shows, each a link to its copy in the store. Every change here survives a kill."""
 
 import itertools
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bayesmake.errors import UserError
-from bayesmake.layout import Results
+from bayesmake.base.errors import UserError
+from bayesmake.base.paths import Results
 from bayesmake.pipeline.digests import ABSENT, Digests
 from bayesmake.pipeline.records import Record, load_record
-from bayesmake.pipeline.store import Store, link
+from bayesmake.pipeline.store import Store, StoredResult, link
 from bayesmake.pipeline.terminal import say
 from bayesmake.steps.job import Status
 
 
-def not_ours(file: Path) -> UserError:
+def not_ours(file: Path | str) -> UserError:
     return UserError(
-        f"A result belongs at {file}, but the file that is there is not one that bayesmake has a record of writing. "
-        "Move it, or give the results a folder of their own under `results:`."
+        f"A result belongs at {file}, but the file that is there is not one that bayesmake has a record of writing, or "
+        "is one that the config names. Move it, or give the results a folder of their own under `results:`."
     )
 
 
 @dataclass(frozen=True)
-class Current:
+class CurrentResults:
     results: Results
     digests: Digests
     sources: Collection[str] = ()
@@ -37,8 +34,8 @@ class Current:
     def store(self) -> Store:
         return Store(self.results.store)
 
-    def ids(self) -> list[str]:
-        return [path.stem for path in self.results.record("any").parent.glob("[!.]*.json")]
+    def ids(self) -> set[str]:
+        return {path.stem for path in self.results.record("any").parent.glob("[!.]*.json")}
 
     def read(self, id: str) -> Record | None:
         return load_record(self.results.record(id))
@@ -55,43 +52,73 @@ class Current:
     def put(self, id: str, record: Record, files: Path | None = None) -> None:
         """Shows a result, whose outputs are in `files`, in place of what the task had."""
         self.withdraw(id)
-        folder = self.folder_of(record)
-        for name, output in record.outputs.items():
-            output.was_there = os.path.lexists(folder / name)
-            if output.was_there and self.digests.of(folder / name) != output.digest:
-                raise not_ours(folder / name)
-        if files and record.outputs:
+        if files:
+            self.store.add(id, record, files, record.outputs)
+            folder = self.folder_of(record)
+            if taken := [name for name in record.outputs if os.path.lexists(folder / name)]:
+                raise not_ours(folder / taken[0])
             # Until the last line the task counts as not run, and yet owns its files.
             record.model_copy(update={"status": Status(state="missing")}).save(self.results.record(id))
-            for name in (name for name, output in record.outputs.items() if not output.was_there):
+            for name in record.outputs:
                 link(files / name, folder / name)
         record.save(self.results.record(id))
 
-    def withdraw(self, id: str) -> list[Path]:
-        """Moves a task's result to the store, and returns where its files were."""
+    def secure(self, id: str) -> list[Path]:
+        """Sees that deleting a task's files would lose nothing, and returns those that may be deleted."""
         if (record := self.read(id)) is None:
             return []
         folder, read = self.folder_of(record), {os.path.realpath(file) for file in record.sources}
-        paths = {name: os.path.realpath(folder / name) for name, out in record.outputs.items() if not out.was_there}
-        ours = [name for name, path in paths.items() if path not in read and path not in self.sources]
-        found = {name: digest for name in ours if (digest := self.digests.of(folder / name)) != ABSENT}
-        intact = [name for name, digest in found.items() if digest == record.outputs[name].digest]
-        # A result with no key was made for one occasion, and the report is large and soon made again.
-        if record.is_result and record.key and not id.startswith("report+"):
-            self.store.add(id, record, folder, intact)
-        for name in found:
-            if name in intact:
-                (folder / name).unlink()
-            else:
-                self.set_aside(folder / name)
-        self.results.record(id).unlink()
-        return [folder / name for name in ours]
+        intact = []
+        for name, output in record.outputs.items():
+            real, digest = os.path.realpath(folder / name), self.digests.of(folder / name)
+            if digest != ABSENT and real not in read and real not in self.sources:
+                if digest == output.digest:
+                    intact.append(name)
+                else:
+                    self.set_aside(folder / name)
+        self.store.add(id, record, folder, intact)
+        return [folder / name for name in intact]
+
+    def withdraw(self, id: str) -> list[Path]:
+        """Leaves a task's result in the store alone, and returns where its files were."""
+        for file in (files := self.secure(id)):
+            file.unlink()
+        self.results.record(id).unlink(missing_ok=True)
+        return files
+
+    def mend(self, id: str) -> None:
+        """Brings back the files that Snakemake deleted for a job that it never finished."""
+        if record := self.read(id):
+            kept, folder = self.store.folder_of(id, record), self.folder_of(record)
+            for name in record.outputs:
+                if (kept / name).exists() and not os.path.lexists(folder / name):
+                    link(kept / name, folder / name)
 
     def clear(self, ids: Iterable[str]) -> None:
         """Withdraws results, and removes the folders that this leaves empty. Only while no task runs."""
         for folder in {file.parent for id in ids for file in self.withdraw(id)}:
             with suppress(OSError):
                 os.removedirs(folder)
+
+    def earlier(self) -> list[StoredResult]:
+        """The results in the store that are not shown, newest first."""
+        shown = {self.store.folder_of(id, record) for id in self.ids() if (record := self.read(id))}
+        return [each for each in self.store.results() if each.folder not in shown]
+
+    def trim_store(self, room: float, wanted: Container[str]) -> None:
+        """Keeps the earlier results that fit in so many bytes: the newest first, and before all those with sampling.
+
+        A wanted task with no current result, as after a typing slip, keeps its newest whatever its size.
+        """
+        newest: dict[str, StoredResult] = {}
+        for each in sorted(self.earlier(), key=lambda each: not each.took_sampling):
+            is_last = newest.setdefault(each.id, each) is each and each.id in wanted
+            if is_last and not ((record := self.read(each.id)) and record.is_result):
+                continue
+            if (size := each.size) <= room:
+                room -= size
+            else:
+                each.remove()
 
     def set_aside(self, file: Path) -> None:
         """The change may be damage, or the user's own work."""

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from bayesmake.layout import write_atomically
+from bayesmake.base.paths import write_atomically
 
 ABSENT = "unreadable"
 _MEMO = Path(".snakemake/bayesmake-digests.json")

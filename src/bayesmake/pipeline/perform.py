@@ -1,23 +1,25 @@
 """Calls a step, in whichever process this is, and says how it ended."""
 
-import errno
 import importlib
 import os
 import tempfile
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
-from bayesmake.engine import cores
-from bayesmake.engine.build import PROGRAM_NAME
-from bayesmake.errors import Interrupted, NotApplicable, UserError
-from bayesmake.layout import Results
+from bayesmake.base import cores
+from bayesmake.base.errors import Interrupted, NotApplicable, UserError, is_disk_full
+from bayesmake.base.files import DERIVED_TEXT
+from bayesmake.base.paths import Results
 from bayesmake.pipeline.digests import file_digest
-from bayesmake.pipeline.records import Output, Record
-from bayesmake.steps.job import Job, Status
+from bayesmake.pipeline.records import Record, WrittenFile
+from bayesmake.pipeline.store import link
+from bayesmake.pipeline.tasks import Task
+from bayesmake.steps.core import INSPECT
+from bayesmake.steps.inspected import load_notes
+from bayesmake.steps.job import Job, Status, StudyStatus
 
 Progress = Callable[[str], None]
 
@@ -26,19 +28,26 @@ Progress = Callable[[str], None]
 class Order:
     """A task, with all that is needed to carry it out in another process."""
 
-    step: str
-    model: str
-    dataset: str
-    settings: Mapping[str, Any]
+    task: Task
     results: Results
     out: Path
-    log: Path
     cores: cores.Cores
     earlier: Path | None = None
+    status: StudyStatus | None = None
+    not_applicable: str = ""
+    """Why a step before it did not apply, in which case neither does this one."""
+
+    @property
+    def log(self) -> Path:
+        return self.results.log(self.task.step.name, self.task.name)
 
     def note(self, text: str) -> None:
-        """Appends, so that the log of an earlier try is kept."""
-        self.log.parent.mkdir(parents=True, exist_ok=True)
+        """Snakemake deletes a log before each try, so the log is a link to a file that has all of them."""
+        if not self.log.exists():
+            every_try = self.results.state / self.log.relative_to(self.results.root)
+            every_try.parent.mkdir(parents=True, exist_ok=True)
+            every_try.touch()
+            link(every_try, self.log)
         with self.log.open("a", encoding="utf-8") as log:
             log.write(f"{datetime.now().isoformat(' ', 'milliseconds')} {text}\n")
 
@@ -48,32 +57,20 @@ class Order:
 
 def perform(order: Order, progress: Progress) -> Record:
     sources: dict[str, str] = {}
-    faults: list[str] = []
 
     def uses(path: Path) -> None:
-        # At once, so that an edit made while the step runs is not taken for what it read.
+        # It is read at once, so that an edit made while the step runs is not taken for what the step read.
         sources[_portable(path)] = file_digest(path)
 
     try:
         order.note("started")
         order.out.mkdir(parents=True)
-        with cores.one_of(order.cores), tempfile.TemporaryDirectory(dir=order.cores.folder) as scratch:
-            job = Job(
-                *(order.step, order.results, order.model, order.dataset, order.settings, order.out, Path(scratch)),
-                progress=progress,
-                uses=uses,
-                crashed=faults.append,
-                earlier=order.earlier,
-            )
-            importlib.import_module(f"bayesmake.steps.{order.step}").run(job)
-        record = _own_error(order, "\n".join(faults)) if faults else Record(status=Status(state="done"))
+        record = _run(order, progress, uses)
         record.outputs = {
-            path.relative_to(order.out).as_posix(): Output(size=path.stat().st_size, digest=file_digest(path))
+            path.relative_to(order.out).as_posix(): WrittenFile(size=path.stat().st_size, digest=file_digest(path))
             for path in sorted(order.out.rglob("*"))
             if path.is_file()
         }
-    except NotApplicable as reason:
-        record = Record(status=Status(state="inapplicable", message=str(reason)))
     except Exception as error:
         record = _failure(order, error)
     record.sources = sources
@@ -81,12 +78,39 @@ def perform(order: Order, progress: Progress) -> Record:
     return record
 
 
+def _run(order: Order, progress: Progress, uses: Callable[[Path], None]) -> Record:
+    task = order.task
+    crashes: list[str] = []
+    with cores.one_of(order.cores), tempfile.TemporaryDirectory(dir=order.cores.folder) as scratch:
+        job = Job(
+            *(task.step.name, order.results, task.model, task.dataset, task.settings, order.out, Path(scratch)),
+            progress=progress,
+            uses=uses,
+            crashed=crashes.append,
+            earlier=order.earlier,
+            status=order.status or StudyStatus(),
+        )
+        try:
+            if order.not_applicable:
+                raise NotApplicable(order.not_applicable)
+            importlib.import_module(task.step.module).run(job)
+        except NotApplicable as reason:
+            # Snakemake knows no optional output.
+            for name in task.output_names:
+                job.output(name).write_text("{}" * name.endswith(".json"))
+            return Record(status=Status(state="inapplicable", message=str(reason)))
+    return _own_error(order, "\n".join(crashes)) if crashes else Record(status=Status(state="done"))
+
+
 def _failure(order: Order, error: Exception) -> Record:
     if isinstance(error, UserError):
-        return order.failure(_in_users_lines(order, str(error)), isinstance(error, Interrupted))
+        message = str(error)
+        if DERIVED_TEXT in message and order.task.step is not INSPECT:
+            message = load_notes(order.results, order.task.model).explain(message)
+        return order.failure(message, isinstance(error, Interrupted))
     if isinstance(error, MemoryError):
         return order.failure("The machine ran out of memory.", worth_retrying=True)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+    if is_disk_full(error):
         return order.failure("The disk is full. Free some space and run again.", worth_retrying=True)
     return _own_error(order, traceback.format_exc(), f"{type(error).__name__}: {error}")
 
@@ -96,14 +120,6 @@ def _own_error(order: Order, trace: str, cause: str = "") -> Record:
     return order.failure(f"bayesmake met an error of its own ({cause or trace.splitlines()[-1]}). The log has details.")
 
 
-def _in_users_lines(order: Order, message: str) -> str:
-    if PROGRAM_NAME not in message or order.step == "inspect":
-        return message
-    from bayesmake.steps.inspected import load_notes
-
-    return load_notes(order.results, order.model).explain(message)
-
-
 def _portable(path: Path) -> str:
-    """Relative within the study, so that the study may move."""
+    """A path within the study is kept relative, so that the study may move."""
     return os.path.relpath(path) if path.resolve().is_relative_to(Path.cwd().resolve()) else str(path)

@@ -2,21 +2,20 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
-from bayesmake.layout import FORMAT_VERSION, write_atomically
+from bayesmake.base.paths import FORMAT_VERSION, write_atomically
+from bayesmake.base.result import Result
 from bayesmake.pipeline.digests import Digests
 from bayesmake.steps.job import Status
 
 
-class Output(BaseModel):
+class WrittenFile(Result):
     size: int
     digest: str
-    was_there: bool = False
-    """Whether the user had this very content in its place already. Such a file stays theirs."""
 
 
-class Record(BaseModel):
+class Record(Result):
     format: int = FORMAT_VERSION
     status: Status
     key: str = ""
@@ -25,12 +24,14 @@ class Record(BaseModel):
     """For a fit, a digest of just those things that can change its posterior draws."""
     sources: dict[str, str] = {}
     """A digest of each of the user's files that it read, or looked for."""
-    outputs: dict[str, Output] = {}
+    outputs: dict[str, WrittenFile] = {}
     """By path within the task's folder."""
     folder: str = ""
     """Within the results folder."""
     run: str = ""
     worth_retrying: bool = False
+    is_accepted: bool = False
+    """Whether `--touch` gave it its key."""
 
     @property
     def is_result(self) -> bool:
@@ -50,6 +51,10 @@ class Record(BaseModel):
 
 def load_record(path: Path) -> Record | None:
     try:
-        return Record.model_validate_json(path.read_bytes())
+        return Record.load(path)
     except (FileNotFoundError, NotADirectoryError, ValidationError):
         return None
+
+
+def status_of(record: Record | None) -> Status:
+    return record.status if record else Status(state="missing")

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from bayesmake.base.files import DATA
 from bayesmake.config.sampler import SamplerSettings
-from bayesmake.pipeline.plan import Plan
-from bayesmake.pipeline.steps import STEPS
+from bayesmake.pipeline.plan import StudyPlan
 from bayesmake.pipeline.tasks import Task
+from bayesmake.steps.core import CHAIN, COMPILE
 from bayesmake.steps.inspected import load_program
 
 _BYTES_PER_VALUE = 8
@@ -36,7 +37,7 @@ class Request:
         return Request(self.threads, self.mem_mb * 2 ** (attempt - 1), self.runtime * 3 ** (attempt - 1))
 
 
-def guessed_seconds(plan: Plan) -> dict[tuple[str, str], float]:
+def guessed_seconds(plan: StudyPlan) -> dict[tuple[str, str], float]:
     """Each fit's time on one core, from what is known before its data are read: the size of their file."""
     parts = Counter(source for source, _ in {(fit.source, fit.dataset) for fit in plan.fits})
     sizes = {name: _size(dataset.file) / max(parts[name], 1) for name, dataset in plan.study.datasets.items()}
@@ -47,37 +48,41 @@ def guessed_seconds(plan: Plan) -> dict[tuple[str, str], float]:
     }
 
 
-def threads_for(plan: Plan, tasks: Sequence[Task]) -> int:
-    """A core for each chain or compile, but no more than this machine has: its cluster's nodes may be no larger."""
-    models = {task.model for task in tasks if STEPS[task.step].fits}
+def threads_for(plan: StudyPlan, tasks: Sequence[Task]) -> int:
+    """A core for each chain, or for each half of a compile.
+
+    It is no more than this machine has, since its cluster's nodes may be no larger.
+    """
+    models = {task.model for task in tasks if task.step.cost}
     if given := [threads for model in models if (threads := plan.study.models[model].resources.threads)]:
         return max(given)
-    chains = [plan.study.sampler_of(model).chains for model in models if tasks[0].step != "chain"]
-    return min(max(chains, default=min(len(tasks), 4)), os.cpu_count() or 1)
+    chains = [plan.study.sampler_of(model).chains for model in models if tasks[0].step is not CHAIN]
+    return min(max(chains, default=2 if tasks[0].step is COMPILE else 1), os.cpu_count() or 1)
 
 
-def request_for(plan: Plan, tasks: Sequence[Task]) -> Request:
+def request_for(plan: StudyPlan, tasks: Sequence[Task]) -> Request:
     """Asked again just before a job is submitted, when the sizes of its data and parameters are known."""
     threads = threads_for(plan, tasks)
-    sizes = {(task.model, task.dataset): task for task in tasks if STEPS[task.step].fits}
+    sizes = {(task.model, task.dataset): task for task in tasks if task.step.cost}
     sizes_of = {fit: _sizes(plan, task) for fit, task in sizes.items()}
     memory, seconds = 0.0, 0.0
     for task in tasks:
-        if STEPS[task.step].fits:
-            sampler, (values, parameters) = task.settings["sampler"], sizes_of[task.model, task.dataset]
+        if task.step.cost:
+            sampler, (values, parameters) = plan.study.sampler_of(task.model), sizes_of[task.model, task.dataset]
             draws = sampler.chains * (sampler.draws or 1000)
             memory = max(memory, (draws * parameters * 80 + values * 300) / 1e6 + min(values / 50, _MOST_POINTWISE_MB))
-            seconds += STEPS[task.step].fits * _fit_seconds(sampler, values + 10 * parameters)
+            seconds += task.step.cost * _fit_seconds(sampler, values + 10 * parameters)
         else:
             read = sum(map(_size, task.sources))
-            memory = max(memory, _COMPILER_MB if task.step == "compile" else read * 30 / 1e6 + len(task.reads) / 50)
-            seconds += (20 if task.step == "compile" else 0.5) + read / 1e7
+            memory = max(memory, _COMPILER_MB if task.step is COMPILE else read * 30 / 1e6 + len(task.reads) / 50)
+            seconds += (20 if task.step is COMPILE else 0.5) + read / 1e7
     request = Request(
         threads,
         round(_PYTHON_MB + threads * (_WORKER_MB + memory)),
         _LEAST_MINUTES + math.ceil(_TIME_MARGIN * seconds / threads / 60),
     )
-    if len(models := {task.model for task in tasks}) == 1 and (model := plan.study.models.get(models.pop())):
+    if len(models := {task.model for task in tasks if task.model}) == 1:
+        model = plan.study.models[models.pop()]
         return Request(threads, model.resources.mem_mb or request.mem_mb, model.resources.runtime or request.runtime)
     return request
 
@@ -87,10 +92,10 @@ def _fit_seconds(sampler: SamplerSettings, values: float) -> float:
     return 2 + iterations * _GRADIENTS_PER_ITERATION * values * _SECONDS_PER_VALUE
 
 
-def _sizes(plan: Plan, task: Task) -> tuple[float, int]:
+def _sizes(plan: StudyPlan, task: Task) -> tuple[float, int]:
     """How many values the fit's data hold, and how many scalars it draws."""
     try:
-        text, program = (task.folder / "data.json").read_bytes(), load_program(plan.results, task.model)
+        text, program = Path(task.path(DATA)).read_bytes(), load_program(plan.results, task.model)
     except FileNotFoundError:
         return 0, _UNKNOWN_SIZE
     counts = {name.decode(): int(value) for name, value in re.findall(rb'"(\w+)":\s*(\d+)\s*[,}]', text)}

@@ -1,143 +1,164 @@
-"""What the rules call. The only module that knows Snakemake's objects.
+"""What the rules call. With `console.py`, it is the only module that knows Snakemake's objects.
 
-Snakemake is handed only the stale tasks, each with an output that no earlier run has made. It orders, schedules and
-submits them; it never has to judge by a time stamp.
+A job runs when its output is missing or its key has changed. Inputs are `ancient`, so that time stamps decide nothing.
 """
 
-import logging
+import atexit
+import os
+import pickle
 import re
 import signal
 import sys
-import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from snakemake.logging import logger
+from snakemake.cli import parse_config
+from snakemake.io import IOFile, ancient
+from snakemake.settings.enums import RerunTrigger
 
+from bayesmake.base.errors import UserError
+from bayesmake.base.files import REPORT_PAGE
+from bayesmake.base.paths import DEFAULT_CONFIG
 from bayesmake.config.fits import missing_files
 from bayesmake.config.load import Config, load_config
-from bayesmake.errors import UserError
-from bayesmake.layout import DEFAULT_CONFIG
+from bayesmake.config.report import SMALL_STUDY
+from bayesmake.pipeline import setup
 from bayesmake.pipeline.batches import batches_of
-from bayesmake.pipeline.folder import cannot_write
-from bayesmake.pipeline.outcome import closing_words
+from bayesmake.pipeline.catalogue import STEPS
+from bayesmake.pipeline.closing import closing_words
+from bayesmake.pipeline.console import Console
+from bayesmake.pipeline.folder import accept_as_current, cannot_write, require_room
+from bayesmake.pipeline.jobs import Jobs
 from bayesmake.pipeline.plan import make_plan
-from bayesmake.pipeline.resources import Request, request_for, threads_for
-from bayesmake.pipeline.session import RUNS, Run, Session
+from bayesmake.pipeline.resources import request_for, threads_for
+from bayesmake.pipeline.session import Session
 from bayesmake.pipeline.slurm import status_command
-from bayesmake.pipeline.steps import STEPS, TARGETS
-from bayesmake.pipeline.tasks import Task
+from bayesmake.pipeline.tasks import task_id
 from bayesmake.pipeline.terminal import say
+from bayesmake.steps.declaration import Scope, Step
+from bayesmake.toolchain.bundles import OFFLINE
 
-MOST_SEPARATE_JOBS = 200
-"""Snakemake spends about 15 ms on a job, and more when many are ready, so a larger study runs as one batch."""
+JOBS_VARIABLE = "BAYESMAKE_JOBS"
+"""Tells a spawned job where the run's plan is."""
 _SECONDS_TO_TIDY = 10
+_LOCAL_REQUEST = {"mem_mb": 500, "runtime": 60}
+"""One machine has what it has, and a job that asks for more would only be refused."""
+
+type Work = Step | str
+"""What a rule does: a step, or the batch of this name."""
 
 
 class Pipeline:
     def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
-        self._workflow = workflow
-        self._in_module = not workflow.modifier.is_main_snakefile()
-        self._session: Session | None = None
+        self._workflow, self._in_module = workflow, not workflow.modifier.is_main_snakefile()
+        self._targets: dict[str, tuple[Step, ...]] = {}
         self._signalled_at: float | None = None
-        self.results = "results"
         if workflow.is_main_process:
             with _plain_errors():
                 self._config = self._load(config)
-            self.results = Path(self._config.study.results).as_posix()
+                plan = make_plan(self._config)
+                self._planned = Jobs(plan, batches_of(plan, may_queue=(workflow.resource_settings.nodes or 1) > 1))
+            os.environ[JOBS_VARIABLE] = f".snakemake/bayesmake-{self._planned.run}.pickle"
             if not self._in_module and not workflow.output_settings.verbose:
-                for handler in logger.handlers:
-                    if handler.name == "DefaultStreamHandler":
-                        handler.addFilter(self._is_worth_showing)
+                Console(self._is_running, self._is_stopped, _is_ours, lambda: closing_words(plan, [])).attach()
+        else:
+            self._planned = pickle.loads(Path(os.environ[JOBS_VARIABLE]).read_bytes())
+        self._plan = self._planned.plan
+        self.batches = {name: self._planned.outputs(name) for name in self._planned.batches}
+        """The outputs of each batch, by its name."""
 
-    @staticmethod
-    def stamp(step: str) -> str:
-        return f"{RUNS}/{{run}}/{step}/{{name}}.done"
+    def folder(self, scope: Scope) -> Path:
+        return self._plan.results.root / scope.value
+
+    def log(self, work: Work, name: str = "{model}+{dataset}") -> Path:
+        return self._plan.results.log("batch" if isinstance(work, str) else work.name, name)
+
+    def benchmark(self, work: Work, name: str = "{model}+{dataset}") -> Path:
+        return self._plan.results.benchmark("batch" if isinstance(work, str) else work.name, name)
+
+    def inputs(self, work: Work, *named: Path) -> list[Any]:
+        """The files that the rule names, and any more that the step reads for this job, such as the user's own."""
+
+        def others(wildcards: Any) -> list[str]:
+            if not self._jobs.exists(job := _job(work, wildcards)):
+                # Snakemake then turns to the other rule that could write the file, if there is one.
+                return [f"(this study has no job {job})"]
+            already = {str(file).format(**wildcards) for file in named}
+            results = [self._result(file) for file in self._jobs.inputs(job) if file not in already]
+            return [*map(ancient, self._jobs.sources(job)), *results, *self._jobs.remade_inputs(job)]
+
+        return [*(self._result(file.as_posix()) for file in named), others]
+
+    def _result(self, file: str) -> str:
+        """Snakemake never gets past an ancient input to the jobs beyond it, so with work to do no result is one."""
+        return file if self._plan.stale else ancient(file)
+
+    def key(self, work: Work) -> Callable[[Any], str]:
+        return lambda wildcards: self._jobs.key(job) if self._jobs.exists(job := _job(work, wildcards)) else ""
+
+    def threads(self, work: Work) -> Callable[[Any], int]:
+        """On one machine a job holds one core, and borrows idle ones for its chains."""
+
+        def of_job(wildcards: Any) -> int:
+            job, jobs = _job(work, wildcards), self._jobs
+            return threads_for(self._plan, jobs.tasks(job)) if self._is_spawning and jobs.exists(job) else 1
+
+        return of_job
+
+    def resource(self, work: Work, name: str) -> Callable[[Any, int], int]:
+        def of_job(wildcards: Any, attempt: int) -> int:
+            job, jobs = _job(work, wildcards), self._jobs
+            if not (jobs.on_cluster and jobs.exists(job)):
+                return _LOCAL_REQUEST[name]
+            return getattr(request_for(self._plan, jobs.tasks(job)).on_attempt(attempt), name)
+
+        return of_job
+
+    def run(self, work: Work, wildcards: Any, threads: int) -> None:
+        if not self._workflow.is_main_process:
+            self._session.cores = threads
+            os.environ.update({OFFLINE: "1"} if self._jobs.on_cluster else {})
+        self._session.do(_job(work, wildcards))
+
+    def target(self, name: str, *steps: Step) -> Callable[[Any], list[str]]:
+        self._targets[name] = steps
+        return lambda _: self._jobs.files_of(id for id, task in self._plan.tasks.items() if task.step in steps)
 
     def everything(self, wildcards: Any) -> list[str]:
-        plan = self._run.plan
-        if not plan.stale and self._is_executing:
-            say(closing_words(plan, []))
-        if self._run.batches and self._workflow.dryrun:
-            counts = Counter(STEPS[plan.tasks[id].step].rule for id in plan.tasks if id in plan.stale)
-            say(f"The batches hold: {', '.join(f'{count} {rule}' for rule, count in counts.items())}")
-        # Snakemake's own --report shows the files that its target asks for.
-        is_reporting = _was_given("--report") and not plan.stale
-        shown = [plan.results.report, *sorted(plan.results.root.glob("[fc]*/**/figures/*.png"))] if is_reporting else []
-        return [*self._ask(plan.tasks), *map(str, shown)]
-
-    def target(self, name: str) -> Callable[[Any], list[str]]:
-        return lambda _: self._ask(id for id, task in self._run.plan.tasks.items() if task.step in TARGETS[name])
+        workflow, plan = self._workflow, self._plan
+        files = self._jobs.files_of([next(reversed(plan.tasks))])
+        # Of the commands that run nothing, only --report and --delete-all-output mind incomplete files.
+        # They must know of every figure and table, which would only clutter a graph.
+        if workflow.executor_plugin is None and not workflow.dag.ignore_incomplete:
+            for id, record in plan.records(plan.tasks).items():
+                written = [plan.tasks[id].path(name) for name in record.outputs] if record else []
+                files += [file for file in written if Path(file).exists()]
+        return files
 
     def makers(self, wildcards: Any) -> list[str]:
-        file = Path(self.results, wildcards.file)
-        ids = self._run.plan.makers_of(file)
-        if not ids:
-            return [f"(no step writes {wildcards.file})"]
-        return [] if self._run.plan.stale.isdisjoint(ids) else self._ask(ids)
-
-    def inputs(self, step: str) -> Callable[[Any], list[str]]:
-        def of_job(wildcards: Any) -> list[str]:
-            run, tasks = self._run_of(wildcards), self._tasks(step, wildcards)
-            files = [file for task in tasks for file in task.sources if file in run.remade]
-            if step == "batch":
-                return [*files, *(self._path(run, "batch", name) for name in sorted(run.batches[wildcards.name].after))]
-            return [*files, *self._stamps(tasks[0].after)]
-
-        return of_job
-
-    def threads(self, wildcards: Any) -> int:
-        run = self._run_of(wildcards)
-        return threads_for(run.plan, self._tasks("batch", wildcards)) if run.on_cluster else self._cores
-
-    def resource(self, step: str, name: str) -> Callable[[Any, int], int]:
-        def of_job(wildcards: Any, attempt: int) -> int:
-            run = self._run_of(wildcards)
-            # One machine has what it has, and a job that asks for more would only be refused.
-            request = request_for(run.plan, self._tasks(step, wildcards)) if run.on_cluster else Request(1, 500, 60)
-            return getattr(request.on_attempt(attempt), name)
-
-        return of_job
-
-    def do(self, step: str, wildcards: Any, threads: int) -> None:
-        session = self._session
-        try:
-            if session and session.runner and step != "batch":
-                session.runner.update(f"{step}+{wildcards.name}")
-            else:
-                self._run_of(wildcards).do_batch(wildcards.name, threads, session.runner if session else None)
-        except OSError as error:
-            # Not even a failure could be recorded, so there is no point in going on.
-            if session:
-                session.stop(cannot_write(error))
-            raise
+        ids = self._jobs.makers_of(self._plan.results.root / wildcards.file)
+        return self._jobs.files_of(ids) or [f"(no step writes {wildcards.file})"]
 
     def on_start(self) -> None:
-        if session := self._session:
-            session.show_progress()
+        if self._is_running():
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, self._on_signal)
+            with _plain_errors():
+                self._session.expect([] if self._is_spawning else self._tasks_of(self._workflow.dag.needrun_jobs()))
 
     def on_end(self, logs: Iterable[str] = ()) -> None:
-        """Given Snakemake's logs when one of its jobs has failed."""
-        # The scheduler leaves timers behind, which would keep the process alive for another second.
-        for thread in threading.enumerate():
-            if isinstance(thread, threading.Timer):
-                thread.cancel()
-        if self._session:
-            # Or it would pile up, and next time Snakemake would see changed inputs and run the user's rules again.
-            for job in self._workflow.dag.finished_jobs:
-                for output in job.output if job.rule.name in _OUR_RULES else ():
-                    self._workflow.persistence.cleanup_metadata(output)
+        """Is given Snakemake's logs when one of its jobs has failed."""
+        dag = self._workflow.dag
+        if self._workflow.touch:
             with _plain_errors():
-                all_ran = self._session.end(", ".join(str(Path(log).relative_to(Path.cwd())) for log in logs))
-            if logs or not all_ran:
-                sys.exit(1)
+                accept_as_current(self._plan, self._tasks_of(dag.finished_jobs))
+            return
+        cause = f"Its job ended before this step did. {', '.join(map(os.path.relpath, logs))} says why."
+        self._session.end(self._tasks_of(dag.jobs), self._tasks_of(dag.needrun_jobs()), cause)
 
     def _on_signal(self, number: int, frame: Any) -> None:
         # A second signal would break into Snakemake's own tidying, which then never ends.
@@ -146,117 +167,125 @@ class Pipeline:
                 signal.raise_signal(signal.SIGKILL)
             return
         self._signalled_at = time.monotonic()
-        if self._session:
-            self._session.stop("Stopped.")
+        self._session.stop("Stopped.")
         # On this, Snakemake cancels its cluster jobs; on SIGTERM it would wait for them.
         raise KeyboardInterrupt
 
     def _load(self, config: Mapping[str, Any]) -> Config:
         if self._in_module:
             return load_config([], config) if "models" in config else load_config([DEFAULT_CONFIG])
-        from snakemake.cli import parse_config
-
         files = [Path(file) for file in self._workflow.overwrite_configfiles or [DEFAULT_CONFIG]]
         return load_config(files, parse_config(self._workflow.config_settings.config_args))
 
     @cached_property
-    def _run(self) -> Run:
-        """Made when the first input is asked for: only then are the executor and the user's own rules known."""
-        workflow, study = self._workflow, self._config.study
-        files = [dataset.file for dataset in study.datasets.values()] + [model.stan for model in study.models.values()]
-        own_rules = [rule for rule in workflow.rules if rule.output and not rule.name.endswith(_OUR_RULES)]
-        remade = {file for file in files if file and any(rule.is_producer(file) for rule in own_rules)}
-        with _plain_errors():
-            if missing := missing_files(self._config, remade.__contains__):
-                raise UserError(*missing)
-            plan = make_plan(self._config, self._forced_steps(), remade)
-        # A dry run has an executor of its own, but keeps the cluster profile's number of jobs.
-        on_cluster = workflow.non_local_exec or (workflow.dryrun and _has_cluster_profile(workflow))
-        in_threads = workflow.executor_plugin is None or workflow.execution_settings.use_threads
-        is_large = len(plan.stale) > MOST_SEPARATE_JOBS and workflow.executor_plugin is not None
-        is_batched = on_cluster or self._in_module or not in_threads or is_large
-        batches = batches_of(plan, remade, on_one_machine=not on_cluster) if is_batched else {}
-        run = Run(plan, batches, remade, on_cluster, self._in_module)
-        if self._is_executing:
-            if plan.stale and hasattr(slurm := workflow.executor_settings, "status_command"):
-                with _plain_errors():
-                    slurm.status_command = status_command(slurm.status_command)
-            self._session = Session(run, self._cores, runs_here=in_threads and not on_cluster)
-        return run
-
-    def _run_of(self, wildcards: Any) -> Run:
-        return self._run if self._workflow.is_main_process else Run.load(wildcards.run)
-
-    def _tasks(self, step: str, wildcards: Any) -> list[Task]:
-        run = self._run_of(wildcards)
-        ids = run.batches[wildcards.name].tasks if step == "batch" else [f"{step}+{wildcards.name}"]
-        return [run.plan.tasks[id] for id in ids]
-
-    def _forced_steps(self) -> set[str]:
-        settings = self._workflow.dag_settings
-        names = {*settings.forcerun, *(settings.targets if settings.forcetargets else ())}
-        named = {step for name in names for step in TARGETS.get(name, ())}
-        # A graph shows the whole study, not just what is stale.
-        everything = settings.forceall or _was_given("--dag", "--rulegraph", "--filegraph", "--d3dag")
-        return {name for name, step in STEPS.items() if everything or step.rule in names or name in named}
-
-    def _ask(self, ids: Iterable[str]) -> list[str]:
-        ids = list(ids)
-        stamps = self._stamps(ids)
-        if self._session:
-            with _plain_errors():
-                self._session.want(ids)
-        # A rule with no input at all would count as work to do.
-        return stamps or [__file__]
-
-    def _stamps(self, ids: Iterable[str]) -> list[str]:
-        run = self._run
-        stale = [id for id in ids if id in run.plan.stale]
-        if run.batches:
-            return [self._path(run, "batch", name) for name in dict.fromkeys(self._batch_of[id] for id in stale)]
-        return [self._path(run, *id.split("+", 1)) for id in stale]
+    def _session(self) -> Session:
+        return Session(self._planned, self._workflow.resource_settings.cores or 1, not self._workflow.is_main_process)
 
     @cached_property
-    def _batch_of(self) -> dict[str, str]:
-        return {id: name for name, batch in self._run.batches.items() for id in batch.tasks}
+    def _jobs(self) -> Jobs:
+        """Settled when the first input is asked for: only then are the executor and the user's own rules known."""
+        workflow, jobs, plan = self._workflow, self._planned, self._plan
+        if not workflow.is_main_process:
+            return jobs
+        own_rules = [rule for rule in workflow.rules if rule.output and not _is_ours(rule.name)]
+        sources = {file for task in plan.tasks.values() for file in task.sources}
+        jobs.remade = {file for file in sources if any(rule.is_producer(file) for rule in own_rules)}
+        jobs.on_cluster = workflow.executor_plugin is not None and workflow.non_local_exec
+        with _plain_errors():
+            if missing := missing_files(self._config, jobs.remade.__contains__):
+                raise UserError(*missing)
+            require_room(plan)
+            plan.force(self._forced())
+            jobs.used = self._batches_to_use(own_rules)
+            self._force_what_snakemake_cannot_see()
+            if self._is_running():
+                self._prepare()
+        return jobs
 
-    def _path(self, run: Run, step: str, name: str) -> str:
-        return self.stamp(step).format(run=run.id, name=name)
+    def _forced(self) -> list[str]:
+        settings = self._workflow.dag_settings
+        names = {*map(str, settings.forcerun), *(settings.targets if settings.forcetargets else ())}
+        steps = {step for name in names for step in self._targets.get(name, ())}
+        steps |= {step for step in STEPS.values() if settings.forceall or any(n.endswith(step.rule) for n in names)}
+        tasks = self._plan.tasks.values() if names or steps else ()
+        return [task.id for task in tasks if task.step in steps or not names.isdisjoint(task.outputs)]
 
-    @property
-    def _is_executing(self) -> bool:
+    def _batches_to_use(self, own_rules: list[Any]) -> set[str]:
+        workflow, jobs, plan = self._workflow, self._planned, self._plan
+        settings, resources, results = workflow.dag_settings, workflow.resource_settings, f"{plan.results.root}/"
+        # A batch can neither stop halfway nor take one rule's resources.
+        is_partial = settings.until or settings.omit_from
+        is_partial = is_partial or any(map(_is_ours, [*resources.overwrite_resources, *resources.overwrite_threads]))
+        is_partial = is_partial or any(
+            target != "report" if target in self._targets else target.startswith(results) and REPORT_PAGE not in target
+            for target in map(str, settings.targets)
+        )
+        is_large = len(plan.fits) > SMALL_STUDY
+        if plan.stale and (is_partial or is_large or self._is_running()):
+            is_wanted = not is_partial and (is_large or self._is_spawning)
+        else:
+            # Snakemake would take a change of rule for a reason to run the job again.
+            is_wanted = plan.results.batched.exists()
+        # A rule that reads a fit and writes a dataset would make a batch wait for itself.
+        reads_fits = any(callable(file) or file.startswith(results) for rule in own_rules for file in rule.input)
+        circular = jobs.remade if reads_fits else set()
+        clear = (name for name in jobs.batches if all(circular.isdisjoint(task.sources) for task in jobs.tasks(name)))
+        return set(clear) if is_wanted else set()
+
+    def _force_what_snakemake_cannot_see(self) -> None:
+        """That is an edited include, a damaged result, or any change at all once `.snakemake/` is gone."""
+        workflow, jobs = self._workflow, self._planned
+        sees_keys = RerunTrigger.PARAMS in workflow.rerun_triggers
+        for job in {jobs.job_of(id) for id in self._plan.stale} if self._plan.current.ids() else ():
+            if there := next((file for file in jobs.outputs(job) if Path(file).exists()), None):
+                recorded = workflow.persistence.params(IOFile(there, rule=next(iter(workflow.rules))))
+                if not sees_keys or not recorded or repr(jobs.key(job)) in recorded:
+                    workflow.dag.forcefiles.add(there)
+
+    def _prepare(self) -> None:
+        plan, workflow = self._plan, self._workflow
+        if self._planned.on_cluster and plan.stale:
+            if any(plan.tasks[id].step.needs_stan for id in plan.stale):
+                setup.require_installed()
+            if hasattr(slurm := workflow.executor_settings, "status_command"):
+                slurm.status_command = status_command(slurm.status_command)
+        if not self._planned.on_cluster:
+            # The limit spares a cluster's scheduler. Here its timer would only delay the end of the run by a second.
+            workflow.scheduling_settings.max_jobs_per_timespan = None
+        if plan.stale:
+            self._session.begin()
+        if self._is_spawning:
+            saved = Path(os.environ[JOBS_VARIABLE])
+            saved.write_bytes(pickle.dumps(self._planned))
+            atexit.register(saved.absolute().unlink, missing_ok=True)
+
+    def _tasks_of(self, snakemake_jobs: Iterable[Any]) -> list[str]:
+        """In the order of the plan."""
+        files = {str(file) for job in snakemake_jobs for file in job.output}
+        return [id for id, task in self._plan.tasks.items() if task.outputs[0] in files]
+
+    def _is_running(self) -> bool:
         return self._workflow.executor_plugin is not None and not (self._workflow.dryrun or self._workflow.touch)
 
+    def _is_stopped(self) -> bool:
+        return bool(self._session.stopped_by)
+
     @property
-    def _cores(self) -> int:
-        return self._workflow.resource_settings.cores or 1
-
-    def _is_worth_showing(self, record: logging.LogRecord) -> bool:
-        """Snakemake's chatter still goes to its log, in `.snakemake/log/`."""
-        event = getattr(record, "event", None)
-        if event == "workflow_started" or str(record.msg).startswith("Assuming unrestricted"):
-            return False
-        if not self._is_executing:
-            return True
-        if self._session and self._session.stopped_by:
-            return False
-        on_cluster = self._workflow.non_local_exec
-        is_news = re.match(
-            r"Nothing to be done|Trying to restart|Job \d+ has been submitted|Submitted job", str(record.msg)
-        )
-        return record.levelno > logging.INFO or bool(is_news) or (on_cluster and event == "progress")
+    def _is_spawning(self) -> bool:
+        """Whether each job starts a Snakemake of its own."""
+        workflow = self._workflow
+        return self._is_running() and (self._planned.on_cluster or not workflow.execution_settings.use_threads)
 
 
-_OUR_RULES = ("result_file", "batch", *(step.rule for step in STEPS.values()))
+def _job(work: Work, wildcards: Any) -> str:
+    return work if isinstance(work, str) else task_id(work, **wildcards)
 
 
-def _was_given(*options: str) -> bool:
-    """Snakemake keeps no trace of the options that make it describe a workflow instead of running it."""
-    return any(word.partition("=")[0] in options for word in sys.argv)
-
-
-def _has_cluster_profile(workflow: Any) -> bool:
-    return _was_given("--profile", "--executor") and (workflow.resource_settings.nodes or 1) > 1
+def _is_ours(rule: str) -> bool:
+    """A workflow that imports this one may have put a prefix on the name."""
+    return rule.endswith(("result_file", *(step.rule for step in STEPS.values()))) or bool(
+        re.search(r"batch_\d+$", rule)
+    )
 
 
 @contextmanager

@@ -1,20 +1,20 @@
 """Gets the toolchain ready, saying what it does."""
 
-from bayesmake.engine import toolchain
-from bayesmake.engine.compiler import compiler
-from bayesmake.errors import UserError
-from bayesmake.layout import user_cache
+from bayesmake.base.errors import UserError
+from bayesmake.base.paths import user_cache
 from bayesmake.pipeline.terminal import say
+from bayesmake.toolchain import bundles
+from bayesmake.toolchain.compiler import compiler
 
 
-def install(bundle: toolchain.Bundle) -> None:
+def install(bundle: bundles.Bundle) -> None:
     if not bundle.is_installed:
         say(f"Installing {bundle.name} from conda-forge into {user_cache()} (once)")
         bundle.install()
 
 
 def prepare_compiler() -> None:
-    install(toolchain.needed_bundle())
+    install(bundles.needed_bundle())
     if not (chosen := compiler()).is_prepared():
         say("Precompiling Stan's headers (once)")
         chosen.prepare()
@@ -22,12 +22,12 @@ def prepare_compiler() -> None:
 
 def install_everything() -> None:
     prepare_compiler()
-    install(toolchain.OLD_STANC)
+    install(bundles.OLD_STANC)
 
 
 def require_installed() -> None:
     """Compute nodes may have no network, and a login node is no place to start downloading unasked."""
-    if not (toolchain.needed_bundle().is_installed and compiler().is_prepared()):
+    if not (bundles.needed_bundle().is_installed and compiler().is_prepared()):
         raise UserError(
             f"The toolchain is not in {user_cache()}, and nothing was submitted. Run `bayesmake setup` here first, "
             "with BAYESMAKE_CACHE on storage that the compute nodes can read."

@@ -3,7 +3,7 @@
 import re
 import subprocess
 
-from bayesmake.errors import UserError
+from bayesmake.base.errors import UserError
 
 _LONGEST_POLL_SECONDS = 200
 """Snakemake's SLURM plugin waits up to 180 s between its questions, and a question takes a while too."""

@@ -10,7 +10,6 @@ from bayesmake.pipeline.tasks import Task
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
-_ANNOUNCED = ("compile", "sample", "chain", "calibration_batch", "notebook", "report")
 _SECONDS_BETWEEN_LINES = 10
 
 
@@ -39,13 +38,13 @@ class Lines(Terminal):
 
     def started(self, task: Task, label: str) -> None:
         self._last_said[task.id] = time.monotonic()
-        if task.step in _ANNOUNCED:
+        if task.step.is_announced:
             say(f"  {label}")
 
     def progress(self, task: Task, text: str) -> None:
         if time.monotonic() - self._last_said[task.id] > _SECONDS_BETWEEN_LINES:
             self._last_said[task.id] = time.monotonic()
-            say(f"  {task.label}: {text}")
+            say(f"  {task.label()}: {text}")
 
 
 class Live(Terminal):

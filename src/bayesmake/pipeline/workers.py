@@ -20,7 +20,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from bayesmake.engine.cores import Cores, one_of
+from bayesmake.base.cores import Cores, one_of
 from bayesmake.pipeline.perform import Order, Progress, perform
 from bayesmake.pipeline.records import Record
 
@@ -130,7 +130,7 @@ def _work(connection: Connection) -> None:
     while True:
         order: Order = connection.recv()
         with suppress(OSError):
-            order.log.parent.mkdir(parents=True, exist_ok=True)
+            order.note(f"process {os.getpid()}")
             with order.log.open("ab") as log:
                 os.dup2(log.fileno(), sys.stderr.fileno())
         send(perform(order, send))

@@ -12,7 +12,7 @@ from bayesmake.program.obstacles import Soundness, obstacle, worded
 from bayesmake.program.origins import Origins
 from bayesmake.program.own import Choice, OwnQuantities, outcomes_by_hand, quantities_of, unknown
 from bayesmake.program.reductions import with_named_summaries
-from bayesmake.program.simulation import Simulation
+from bayesmake.program.simulation import ForwardSimulation
 from bayesmake.program.sites import Classifier, Site
 from bayesmake.program.sums import summands
 from bayesmake.program.terms import has_mean
@@ -52,7 +52,7 @@ class Analysis:
         self.derives = derives and self._opaque is None
         self.sites = self.stated if self.derives else []
         self.soundness = Soundness(self.sites, self._data, classifier.observed)
-        self.simulation = Simulation(self.tree, self.flow, self.origins, self.soundness)
+        self.simulation = ForwardSimulation(self.tree, self.flow, self.origins, self.soundness)
         self.names = self._outcome_names(classifier.observed, choices)
         self.own = OwnQuantities(self.tree, self.stated, self.names, choices)
         self.group_level = priors.group_level(self.tree, self.stated, self.flow)

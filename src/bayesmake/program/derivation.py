@@ -8,7 +8,7 @@ from bayesmake.program.modes import KEPT_TERMS, switchable
 from bayesmake.program.own import quantities_of
 from bayesmake.program.pointwise import copies_in, pointwise_walk
 from bayesmake.program.printing import show
-from bayesmake.program.protocol import CONTROLS, Column, Total
+from bayesmake.program.protocol import CONTROLS, LayoutColumn, Total
 from bayesmake.program.reductions import keeping_summaries, summaries_in
 from bayesmake.program.simulation import FINGERPRINT
 from bayesmake.program.sites import Site
@@ -84,7 +84,7 @@ def _generated_quantities(analysis: Analysis) -> Body:
         "vector[$log_liks] $log_lik;",
         "vector[$replicates] $replicate;",
         "vector[$expectations] $expected;",
-        f"matrix[$layout_room, {len(Column)}] $layout;",
+        f"matrix[$layout_room, {len(LayoutColumn)}] $layout;",
     ]
     filling = []
     if limits:

@@ -2,12 +2,12 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from bayesmake.base.result import Result
 
 Support = Literal["continuous", "count", "binary", "ordinal", "categorical", "multivariate"]
 
 
-class Declaration(BaseModel):
+class Declaration(Result):
     name: str
     base: Literal["int", "real", "complex", "tuple"]
     kind: str
@@ -22,7 +22,7 @@ class Declaration(BaseModel):
     """A tuple's slots, named 1, 2 and so on."""
 
 
-class Factor(BaseModel):
+class Factor(Result):
     """A statement that gives terms of an outcome's likelihood. The data decide which of them run."""
 
     outcome: str
@@ -46,7 +46,7 @@ class Factor(BaseModel):
     """The outcomes whose values decide whether it runs, or what it is about."""
 
 
-class Limit(BaseModel):
+class Limit(Result):
     """A bound of a parameter that is computed from data."""
 
     parameter: str
@@ -54,7 +54,7 @@ class Limit(BaseModel):
     sources: list[str]
 
 
-class Outcome(BaseModel):
+class Outcome(Result):
     name: str
     """Unique in the program: `y`, or `ly` for a local that is not a known transform of data."""
     variable: str | None
@@ -104,7 +104,7 @@ class Outcome(BaseModel):
         return self.model_copy(update=update)
 
 
-class Program(BaseModel):
+class Program(Result):
     source: str
     """The derived program: the one that is compiled."""
     data: list[Declaration]

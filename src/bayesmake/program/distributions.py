@@ -10,7 +10,7 @@ _DENSITY = re.compile(r"(.+)_(lu?p[dm]f|lc?cdf)")
 
 
 @dataclass(frozen=True)
-class Family:
+class Distribution:
     """In the templates, `{0}` is the first argument after the bar and `{y}` the observation."""
 
     name: str
@@ -58,26 +58,28 @@ _MEANS = {
 _SOFTMAX = "softmax({0})"
 _VECTORS = (1, 1, None)
 _KNOWN = [
-    *(Family(family, mean=mean) for family, mean in _MEANS.items()),
-    Family("wiener", draw=None),
-    Family("bernoulli", "binary", "{0}"),
-    Family("bernoulli_logit", "binary", "inv_logit({0})"),
-    Family("binomial", "count", "{0} * {1}", trials=0),
-    Family("binomial_logit", "count", "{0} * inv_logit({1})", "binomial_rng({0}, inv_logit({1}))", trials=0),
-    Family("beta_binomial", "count", "{0} * {1} * inv({1} + {2})", trials=0),
-    Family("poisson", "count", "{0}"),
-    Family("poisson_log", "count", "exp({0})"),
-    Family("neg_binomial", "count", "{0} * inv({1})"),
-    Family("neg_binomial_2", "count", "{0}"),
-    Family("neg_binomial_2_log", "count", "exp({0})"),
-    Family("discrete_range", "count", "({0} + {1}) / 2.0"),
-    Family("hypergeometric", "count", "{0} * {1} * inv({1} + {2})", trials=0),
-    Family("poisson_binomial", "count", draw=None, ranks=(0, 1)),
-    Family("categorical", "categorical", "{0}", ranks=(0, None), categories="rows({0})"),
+    *(Distribution(family, mean=mean) for family, mean in _MEANS.items()),
+    Distribution("wiener", draw=None),
+    Distribution("bernoulli", "binary", "{0}"),
+    Distribution("bernoulli_logit", "binary", "inv_logit({0})"),
+    Distribution("binomial", "count", "{0} * {1}", trials=0),
+    Distribution("binomial_logit", "count", "{0} * inv_logit({1})", "binomial_rng({0}, inv_logit({1}))", trials=0),
+    Distribution("beta_binomial", "count", "{0} * {1} * inv({1} + {2})", trials=0),
+    Distribution("poisson", "count", "{0}"),
+    Distribution("poisson_log", "count", "exp({0})"),
+    Distribution("neg_binomial", "count", "{0} * inv({1})"),
+    Distribution("neg_binomial_2", "count", "{0}"),
+    Distribution("neg_binomial_2_log", "count", "exp({0})"),
+    Distribution("discrete_range", "count", "({0} + {1}) / 2.0"),
+    Distribution("hypergeometric", "count", "{0} * {1} * inv({1} + {2})", trials=0),
+    Distribution("poisson_binomial", "count", draw=None, ranks=(0, 1)),
+    Distribution("categorical", "categorical", "{0}", ranks=(0, None), categories="rows({0})"),
     # Stan's own generator refuses the logit of −∞ that its density allows.
-    Family("categorical_logit", "categorical", _SOFTMAX, f"categorical_rng({_SOFTMAX})", (0, None), None, "rows({0})"),
+    Distribution(
+        "categorical_logit", "categorical", _SOFTMAX, f"categorical_rng({_SOFTMAX})", (0, None), None, "rows({0})"
+    ),
     *(
-        Family(
+        Distribution(
             f"ordered_{link}",
             "ordinal",
             f"append_row({cdf}({{1}} - {{0}}), 1) - append_row(0, {cdf}({{1}} - {{0}}))",
@@ -87,38 +89,38 @@ _KNOWN = [
         for link, cdf in [("logistic", "inv_logit"), ("probit", "Phi")]
     ),
     *(
-        Family(family, "multivariate", f"sum({{y}}) * {mean}", "{name}_rng({0}, sum({y}))", (None, None))
+        Distribution(family, "multivariate", f"sum({{y}}) * {mean}", "{name}_rng({0}, sum({y}))", (None, None))
         for family, mean in [
             ("multinomial", "{0}"),
             ("multinomial_logit", _SOFTMAX),
             ("dirichlet_multinomial", "{0} / sum({0})"),
         ]
     ),
-    Family("dirichlet", "multivariate", "{0} / sum({0})", "dirichlet_rng(to_vector({0}))", (1, 1)),
-    Family("multi_normal", "multivariate", "{0}", ranks=_VECTORS),
-    Family("multi_normal_cholesky", "multivariate", "{0}", ranks=_VECTORS),
-    Family("multi_normal_prec", "multivariate", "{0}", "multi_normal_rng({0}, inverse_spd({1}))", _VECTORS),
-    Family("multi_student_t", "multivariate", ranks=(1, None, 1, None)),
-    Family("multi_student_t_cholesky", "multivariate", ranks=(1, None, 1, None)),
+    Distribution("dirichlet", "multivariate", "{0} / sum({0})", "dirichlet_rng(to_vector({0}))", (1, 1)),
+    Distribution("multi_normal", "multivariate", "{0}", ranks=_VECTORS),
+    Distribution("multi_normal_cholesky", "multivariate", "{0}", ranks=_VECTORS),
+    Distribution("multi_normal_prec", "multivariate", "{0}", "multi_normal_rng({0}, inverse_spd({1}))", _VECTORS),
+    Distribution("multi_student_t", "multivariate", ranks=(1, None, 1, None)),
+    Distribution("multi_student_t_cholesky", "multivariate", ranks=(1, None, 1, None)),
     *(
-        Family(family, "multivariate", ranks=(None,) * 3)
+        Distribution(family, "multivariate", ranks=(None,) * 3)
         for family in ["wishart", "wishart_cholesky", "inv_wishart", "inv_wishart_cholesky"]
     ),
     *(
-        Family(family, "multivariate", draw="{name}_rng(rows({y}), {0})", ranks=(None,) * 2)
+        Distribution(family, "multivariate", draw="{name}_rng(rows({y}), {0})", ranks=(None,) * 2)
         for family in ["lkj_corr", "lkj_corr_cholesky"]
     ),
     *(
-        Family(family, "multivariate", draw=None, ranks=(None,) * 7)
+        Distribution(family, "multivariate", draw=None, ranks=(None,) * 7)
         for family in ["multi_gp", "multi_gp_cholesky", "gaussian_dlm_obs", "lkj_cov"]
     ),
-    Family("bernoulli_logit_glm", ranks=(0, 1, 0, None)),
-    Family("poisson_log_glm", ranks=(0, 1, 0, None)),
-    Family("neg_binomial_2_log_glm", ranks=(0, 1, 0, None, 0)),
-    Family("normal_id_glm", ranks=(0, 1, 0, None, 0)),
-    Family("binomial_logit_glm", ranks=(0, 0, 1, 0, None)),
-    Family("ordered_logistic_glm", ranks=(0, 1, None, None)),
-    Family("categorical_logit_glm", ranks=(0, 1, None, None)),
+    Distribution("bernoulli_logit_glm", ranks=(0, 1, 0, None)),
+    Distribution("poisson_log_glm", ranks=(0, 1, 0, None)),
+    Distribution("neg_binomial_2_log_glm", ranks=(0, 1, 0, None, 0)),
+    Distribution("normal_id_glm", ranks=(0, 1, 0, None, 0)),
+    Distribution("binomial_logit_glm", ranks=(0, 0, 1, 0, None)),
+    Distribution("ordered_logistic_glm", ranks=(0, 1, None, None)),
+    Distribution("categorical_logit_glm", ranks=(0, 1, None, None)),
 ]
 _FAMILIES = {family.name: family for family in _KNOWN}
 
@@ -155,21 +157,23 @@ def definition(functions: Body, function: str, args: tuple[Expr, ...]) -> Functi
     return max(matches, key=lambda match: sum(given.type.element == "int" for given in match.arguments), default=None)
 
 
-def family_of(density: Expr, functions: Body) -> Family:
+def family_of(density: Expr, functions: Body) -> Distribution:
     distribution = density.text.rpartition("_")[0]
     left, own = density.args[0], definition(functions, density.text, density.args)
     support: Support = "count" if left.type.element == "int" else "continuous"
     if own is None:
-        return _FAMILIES.get(distribution) or Family(distribution, support)
+        return _FAMILIES.get(distribution) or Distribution(distribution, support)
     # A density of many values, with a generator of one, says that they are independent.
     one = tuple(element(given, name("$i")) if given.type.rank == 1 else given for given in density.args)
     single = definition(functions, f"{distribution}_rng", one[1:])
     if left.type.rank == 1 and single and single.returns == one[0].type:
         ranks = tuple(0 if given.type.rank == 1 else None for given in density.args)
-        return Family(distribution, support, ranks=ranks, takes_slices=True)
+        return Distribution(distribution, support, ranks=ranks, takes_slices=True)
     generator = definition(functions, f"{distribution}_rng", density.args[1:])
     can_draw = generator is not None and generator.returns == own.arguments[0].type
-    family = Family(distribution, "multivariate" if left.type.rank else support, ranks=(None,) * len(density.args))
+    family = Distribution(
+        distribution, "multivariate" if left.type.rank else support, ranks=(None,) * len(density.args)
+    )
     return family if can_draw else replace(family, draw=None)
 
 

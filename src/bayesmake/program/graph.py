@@ -2,7 +2,7 @@
 
 from bayesmake.program.analysis import Analysis
 from bayesmake.program.flow import Context, variables
-from bayesmake.program.notes import Definition, Node, StatementNote
+from bayesmake.program.notes import Definition, DiagramNode, StatementNote
 from bayesmake.program.printing import show, show_statement
 from bayesmake.program.reductions import summaries_in
 from bayesmake.program.sites import Site
@@ -89,7 +89,7 @@ class Graph:
             if isinstance(step, Assign | Declare) and step.value
         ]
 
-    def diagram(self) -> tuple[list[Node], list[tuple[str, str]]]:
+    def diagram(self) -> tuple[list[DiagramNode], list[tuple[str, str]]]:
         """Locals and transformed data are looked through, and the data that only give sizes are left out."""
         tree, outcomes = self._analysis.tree, self._analysis.names
         data = declared(tree.data)
@@ -128,7 +128,7 @@ class Graph:
         }
         linked = {text for edge in edges for text in edge}
         return [
-            Node(
+            DiagramNode(
                 name=text,
                 kind=kinds[text],
                 plates=list(map(self._text, shapes[text].axes)) if text in shapes else [],

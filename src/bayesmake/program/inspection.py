@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bayesmake.engine import toolchain
-from bayesmake.errors import UserError
+from bayesmake.base.errors import UserError
 from bayesmake.program import priors
 from bayesmake.program.analysis import Analysis
 from bayesmake.program.derivation import derived_tree
@@ -20,6 +19,7 @@ from bayesmake.program.source import Source, read_source
 from bayesmake.program.stanc import Rejected, run_stanc
 from bayesmake.program.tree import Body, Declare, Tree, calls_in, declared, names_in
 from bayesmake.program.upgrade import tree_in_any_syntax
+from bayesmake.toolchain import bundles
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def _derived(tree: Tree, outcomes: Mapping[str, Choice], prefix: str) -> tuple[A
     analysis = Analysis(tree, outcomes)
     lines = lines_of(derived_tree(analysis), prefix)
     try:
-        run_stanc(toolchain.stanc(), Source.of_text(text_of(lines), "derived.stan"), "--info")
+        run_stanc(bundles.stanc(), Source.of_text(text_of(lines), "derived.stan"), "--info")
     except Rejected:
         analysis = Analysis(tree, outcomes, derives=False)
         lines = lines_of(derived_tree(analysis), prefix)

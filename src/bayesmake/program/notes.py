@@ -3,10 +3,10 @@
 import re
 from typing import Literal
 
-from pydantic import BaseModel
+from bayesmake.base.result import Result
 
 
-class Place(BaseModel, frozen=True):
+class Place(Result, frozen=True):
     file: str
     line: int
 
@@ -14,7 +14,7 @@ class Place(BaseModel, frozen=True):
         return f"{self.file}, line {self.line}"
 
 
-class Obstacle(BaseModel):
+class Obstacle(Result):
     place: Place | None
     statement: str
     problem: str
@@ -23,7 +23,7 @@ class Obstacle(BaseModel):
     """A sentence: what to add by hand."""
 
 
-class StatementNote(BaseModel):
+class StatementNote(Result):
     """A `~` or `target +=` statement."""
 
     role: Literal["prior", "likelihood", "unknown"]
@@ -43,7 +43,7 @@ class StatementNote(BaseModel):
     place: Place | None
 
 
-class Definition(BaseModel):
+class Definition(Result):
     """An assignment in `transformed parameters` or the model block."""
 
     left: str
@@ -54,7 +54,7 @@ class Definition(BaseModel):
     place: Place | None
 
 
-class Node(BaseModel):
+class DiagramNode(Result):
     name: str
     kind: Literal["parameter", "transformed", "outcome", "data"]
     plates: list[str]
@@ -63,14 +63,14 @@ class Node(BaseModel):
     distribution: str | None = None
 
 
-class Notes(BaseModel):
+class Notes(Result):
     converted: bool = False
     """Whether the program was in the syntax from before Stan 2.33."""
     obstacles: list[Obstacle] = []
     suggestions: list[str] = []
     statements: list[StatementNote] = []
     definitions: list[Definition] = []
-    nodes: list[Node] = []
+    nodes: list[DiagramNode] = []
     edges: list[tuple[str, str]] = []
     """From parent to child."""
     places: dict[int, Place] = {}

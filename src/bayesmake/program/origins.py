@@ -36,7 +36,7 @@ REARRANGING = (
 _JOINING = ("append_row", "append_col", "append_array")
 
 
-class Step(NamedTuple):
+class Transform(NamedTuple):
     """A monotone function, as Stan text in terms of its result `{z}`."""
 
     inverse: str
@@ -44,19 +44,19 @@ class Step(NamedTuple):
     is_linear: bool = False
 
 
-LOG = Step("exp({z})", "-{z}")
+LOG = Transform("exp({z})", "-{z}")
 _MONOTONE = {
     "log": LOG,
-    "log1p": Step("expm1({z})", "-{z}"),
-    "log2": Step("exp2({z})", "-{z} * log(2) - log(log(2))"),
-    "log10": Step("pow(10, {z})", "-{z} * log(10) - log(log(10))"),
-    "logit": Step("inv_logit({z})", "-log_inv_logit({z}) - log1m_inv_logit({z})"),
-    "inv_Phi": Step("Phi({z})", "(square({z}) + log(2 * pi())) / 2"),
+    "log1p": Transform("expm1({z})", "-{z}"),
+    "log2": Transform("exp2({z})", "-{z} * log(2) - log(log(2))"),
+    "log10": Transform("pow(10, {z})", "-{z} * log(10) - log(log(10))"),
+    "logit": Transform("inv_logit({z})", "-log_inv_logit({z}) - log1m_inv_logit({z})"),
+    "inv_Phi": Transform("Phi({z})", "(square({z}) + log(2 * pi())) / 2"),
     # A negative draw is the root of nothing. Keeping its sign shows that the model has left the data's range.
-    "sqrt": Step("({z} * abs({z}))", "-log(2 * {z})"),
-    "cbrt": Step("pow({z}, 3)", "-log(3 * square({z}))"),
-    "atanh": Step("tanh({z})", "2 * log(cosh({z}))"),
-    "asinh": Step("sinh({z})", "-log(cosh({z}))"),
+    "sqrt": Transform("({z} * abs({z}))", "-log(2 * {z})"),
+    "cbrt": Transform("pow({z}, 3)", "-log(3 * square({z}))"),
+    "atanh": Transform("tanh({z})", "2 * log(cosh({z}))"),
+    "asinh": Transform("sinh({z})", "-log(cosh({z}))"),
 }
 
 
@@ -65,7 +65,7 @@ class Origin:
     variable: str
     positions: Expr
     """Shaped like the traced expression: the 1-based, row-major position of each element in the variable."""
-    steps: tuple[Step, ...] = ()
+    steps: tuple[Transform, ...] = ()
     """From the outermost function inwards."""
     copies: frozenset[str] = frozenset()
     """The variables that it passes through."""
@@ -125,11 +125,11 @@ class Origins:
                 return replace(inner, steps=(step, *inner.steps))
         return None
 
-    def _step(self, expr: Expr) -> tuple[Step, Expr] | None:
+    def _step(self, expr: Expr) -> tuple[Transform, Expr] | None:
         if expr.calls(*_MONOTONE) and len(expr.args) == 1:
             return _MONOTONE[expr.text], expr.args[0]
         if expr.op == "prefix" and expr.text == "-":
-            return Step("(-{z})", None, True), expr.args[0]
+            return Transform("(-{z})", None, True), expr.args[0]
         if expr.op != "binary":
             return None
         first, second = expr.args
@@ -137,10 +137,10 @@ class Origins:
             if (self._is_constant(constant) and not self._is_constant(varying)) or constant.op == "literal":
                 by, operator = atom(constant).replace("{", "{{").replace("}", "}}"), expr.text.lstrip(".")
                 steps = {
-                    "+": Step(f"({{z}} - {by})", None, True),
-                    "-": Step(f"({{z}} + {by})" if varying is first else f"({by} - {{z}})", None, True),
-                    "*": Step(f"({{z}} / {by})", f"log(abs({by}))", True),
-                    **({"/": Step(f"({{z}} * {by})", f"-log(abs({by}))", True)} if varying is first else {}),
+                    "+": Transform(f"({{z}} - {by})", None, True),
+                    "-": Transform(f"({{z}} + {by})" if varying is first else f"({by} - {{z}})", None, True),
+                    "*": Transform(f"({{z}} / {by})", f"log(abs({by}))", True),
+                    **({"/": Transform(f"({{z}} * {by})", f"-log(abs({by}))", True)} if varying is first else {}),
                 }
                 return (steps[operator], varying) if operator in steps else None
         return None

@@ -1,12 +1,12 @@
 """The user's own replicates and pointwise terms, which take the place of derived ones."""
 
-import difflib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from bayesmake.errors import UserError
+from bayesmake.base.errors import UserError
+from bayesmake.base.wording import suggestion
 from bayesmake.program.sites import Site
 from bayesmake.program.tree import Assign, Declare, Statement, Tree, assigned, calls_in, declared, find
 
@@ -34,11 +34,7 @@ def outcomes_by_hand(tree: Tree) -> set[str]:
 
 
 def unknown(word: str, known: list[str], where: str, what: str) -> UserError:
-    close = difflib.get_close_matches(word, known, 1)
-    listed = f"It has {', '.join(f'`{text}`' for text in known)}." if known else "It has none."
-    return UserError(
-        f"{where}: the program has no {what} `{word}`. {f'Did you mean `{close[0]}`?' if close else listed}"
-    )
+    return UserError(f"{where}: the program has no {what} `{word}`. {suggestion(word, known)}")
 
 
 @dataclass

@@ -48,7 +48,7 @@ class Total(IntEnum):
         return f"$totals[{self + 1}]"
 
 
-class Column(IntEnum):
+class LayoutColumn(IntEnum):
     """The layout has a row for each observed number, or cell. A multivariate term has several."""
 
     FACTOR = 0

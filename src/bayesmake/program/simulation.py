@@ -53,7 +53,7 @@ def _across(reads: Reads) -> Reads:
     return frozenset(read for read in reads if not (read.at or read.aligned))
 
 
-class Simulation:
+class ForwardSimulation:
     def __init__(self, tree: Tree, flow: Flow, origins: Origins, soundness: Soundness) -> None:
         self._tree, self._flow, self._origins, self._soundness = tree, flow, origins, soundness
         self._data, self._terms = declared(tree.data), soundness.terms

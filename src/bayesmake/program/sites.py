@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from bayesmake.program.distributions import Family, family_of, is_density, parts_of, without_glm
+from bayesmake.program.distributions import Distribution, family_of, is_density, parts_of, without_glm
 from bayesmake.program.flow import Context, Flow, Read, Reads, shared_start, variables
 from bayesmake.program.origins import Origin, Origins, element_at, flat, label
 from bayesmake.program.sums import weighted
@@ -40,7 +40,7 @@ class Site:
     density: Expr | None = None
     """The one call that the statement adds, unless it is bare."""
     weight: Expr | None = None
-    family: Family | None = None
+    family: Distribution | None = None
     """The family of the density, once any `_glm` is written out."""
     left: Expr | None = None
     """The observations or parameters that it is about."""

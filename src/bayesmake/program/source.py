@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from bayesmake.errors import UserError
+from bayesmake.base.errors import UserError
 from bayesmake.program.notes import Place
 
 MOST_CHARACTERS = 2_000_000

@@ -5,11 +5,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from bayesmake.engine import toolchain
-from bayesmake.errors import UserError
+from bayesmake.base.errors import UserError
 from bayesmake.program.parsing import parse
 from bayesmake.program.source import Source
 from bayesmake.program.tree import Tree
+from bayesmake.toolchain import bundles
 
 _COMPLAINT = re.compile(
     r"^(Syntax|Semantic) error in '[^']*', line (\d+), column (-?\d+)[^\n]*\n(?:\s*-{20,}\n.*?\n\s*-{20,}\n)?(.*)",
@@ -38,7 +38,7 @@ def run_stanc(stanc: Path, source: Source, *options: str) -> str:
 
 def syntax_tree(source: Source, written: Source | None = None) -> Tree:
     """`written` is what the user wrote, if the source was converted from it."""
-    dump = run_stanc(toolchain.stanc(), source, "--debug-decorated-ast")
+    dump = run_stanc(bundles.stanc(), source, "--debug-decorated-ast")
     places = source.statement_places()
     if written is not None:
         original = written.statement_places()

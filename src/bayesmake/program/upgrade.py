@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from bayesmake.engine import toolchain
 from bayesmake.program.source import Source, read_source, read_text
 from bayesmake.program.stanc import Rejected, run_stanc, syntax_tree
 from bayesmake.program.tree import Tree
+from bayesmake.toolchain import bundles
 
 # The converter is a download, which a mere typing mistake should not cost.
 _SIGNS_OF_AGE = re.compile(
@@ -25,7 +25,7 @@ def tree_in_any_syntax(source: Source) -> tuple[Tree, bool]:
         if not _SIGNS_OF_AGE.search(source.text):
             raise
         try:
-            converted = run_stanc(toolchain.old_stanc(), source, *_CONVERT)
+            converted = run_stanc(bundles.old_stanc(), source, *_CONVERT)
         except Rejected as then:
             # The compiler that read further has found the real mistake.
             raise max(today, then, key=lambda rejection: rejection.progress) from None
@@ -42,4 +42,4 @@ def upgraded(path: Path) -> str | None:
         str(folder.absolute()) for folder in [*(Path(at.file).parent for at in source.places), Path()]
     )
     own = Source.of_text(read_text(path), str(path))
-    return run_stanc(toolchain.old_stanc(), own, *_CONVERT, f"--include-paths={','.join(folders)}")
+    return run_stanc(bundles.old_stanc(), own, *_CONVERT, f"--include-paths={','.join(folders)}")

@@ -1,1 +1,1 @@
-"""Numbers to figures, sentences and the page."""
+"""The blocks, figures and numbers that a section of the report is made of."""

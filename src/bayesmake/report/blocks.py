@@ -5,9 +5,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, TypeAdapter
+from pydantic import BeforeValidator, Field, TypeAdapter
 
-SECTIONS_FILE = "sections.json"
+from bayesmake.base.files import SECTIONS
+from bayesmake.base.result import Result
 
 _NUMBER = r"[<>≤≥]? ?[−+-]?(\d[\d,]*(\.\d+)?(×10\S+)?|∞)%?"
 _NUMERIC_CELL = re.compile(rf"{_NUMBER}( (to|of|±) {_NUMBER}| \({_NUMBER}( to {_NUMBER})?\))?|–|")
@@ -22,22 +23,22 @@ def unmarked(text: str) -> str:
     return "".join(piece for piece, _ in spans(text))
 
 
-class Paragraph(BaseModel):
+class Paragraph(Result):
     kind: Literal["paragraph"] = "paragraph"
     text: str
     tone: Literal["plain", "note", "warning"] = "plain"
     """A note is small and quiet; a warning is set off from the text."""
 
     def __init__(self, text: str, **others: Any) -> None:
-        super().__init__(text=text, **others)
+        super().__init__(**{"text": text, **others})
 
 
-class Bullets(BaseModel):
+class Bullets(Result):
     kind: Literal["bullets"] = "bullets"
     items: list[str]
 
 
-class Table(BaseModel):
+class Table(Result):
     kind: Literal["table"] = "table"
     name: str = ""
     """A table with a name is also saved as `tables/NAME.csv` and `tables/NAME.tex`."""
@@ -58,7 +59,7 @@ class Table(BaseModel):
         ]
 
 
-class Figure(BaseModel):
+class Figure(Result):
     kind: Literal["figure"] = "figure"
     file: str
     """A PNG, relative to the folder that holds the sections."""
@@ -69,7 +70,7 @@ class Figure(BaseModel):
     """In the page's pixels; the file has more."""
 
 
-class Code(BaseModel):
+class Listing(Result):
     kind: Literal["code"] = "code"
     text: str
     language: Literal["stan", "yaml", "python", "text"] = "text"
@@ -78,7 +79,7 @@ class Code(BaseModel):
     """The lines, counted from 1, that the text refers to."""
 
 
-class Rendered(BaseModel):
+class Rendered(Result):
     """The one block that is HTML, for what plain blocks cannot say. Whoever makes it has escaped the user's text."""
 
     kind: Literal["rendered"] = "rendered"
@@ -97,7 +98,7 @@ def _present(blocks: Any) -> Any:
 Blocks = Annotated[list["Block | None"], BeforeValidator(_present)]
 
 
-class Fold(BaseModel):
+class Fold(Result):
     """Details that stay closed until the reader asks."""
 
     kind: Literal["fold"] = "fold"
@@ -105,10 +106,10 @@ class Fold(BaseModel):
     blocks: Blocks
 
 
-Block = Annotated[Paragraph | Bullets | Table | Figure | Code | Rendered | Fold, Field(discriminator="kind")]
+Block = Annotated[Paragraph | Bullets | Table | Figure | Listing | Rendered | Fold, Field(discriminator="kind")]
 
 
-class Section(BaseModel):
+class Section(Result):
     id: str
     """The step's name."""
     title: str
@@ -138,11 +139,11 @@ def flattened(blocks: list[Block | None]) -> list[Block]:
 
 
 def dump_sections(sections: list[Section], folder: Path) -> None:
-    (folder / SECTIONS_FILE).write_bytes(_SECTIONS.dump_json(sections))
+    (folder / SECTIONS).write_bytes(_SECTIONS.dump_json(sections))
 
 
 def load_sections(folder: Path) -> list[Section]:
-    return _SECTIONS.validate_json((folder / SECTIONS_FILE).read_bytes())
+    return _SECTIONS.validate_json((folder / SECTIONS).read_bytes())
 
 
 Fold.model_rebuild()

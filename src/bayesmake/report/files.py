@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from bayesmake.base.wording import MISSING
 from bayesmake.report.blocks import Section, Table, dump_sections, flattened, unmarked
 from bayesmake.report.canvas import file_stem
 from bayesmake.report.latex import latex_table
-from bayesmake.report.numbers import MINUS, MISSING
+from bayesmake.report.numbers import MINUS
 from bayesmake.report.tables import write_rows
 
 

@@ -1,11 +1,10 @@
 """Numbers and counts as they appear in sentences and tables."""
 
 import math
-from collections.abc import Sequence
 
+from bayesmake.base.wording import MISSING
 from bayesmake.config.report import Interval
 
-MISSING = "–"
 MINUS = "−"
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -78,22 +77,6 @@ def percent(share: float, decimals: int = 0) -> str:
     if 0 < 100 - share * 100 <= step / 2:
         return f">{fixed(100 - step, decimals)}%"
     return MISSING if math.isnan(share) else f"{fixed(share * 100, decimals)}%"
-
-
-def count(number: float, noun: str = "", plural: str = "") -> str:
-    """`4,000 draws`, `1 chain`; the number alone without a noun."""
-    if not math.isfinite(number):
-        return fixed(number, 0)
-    word = noun if round(number) == 1 else plural or (noun and f"{noun}s")
-    return f"{round(number):,} {word}".rstrip()
-
-
-def listed(items: Sequence[str], most: int = 5, code: bool = False) -> str:
-    """`a, b and c`, or `a, b and 12 more`."""
-    shown = [f"`{item}`" if code else item for item in items[: len(items) if len(items) <= most + 1 else most]]
-    if len(shown) < len(items):
-        shown.append(f"{count(len(items) - len(shown))} more")
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def interval_name(interval: Interval, short: bool = False) -> str:

@@ -1,1 +1,1 @@
-"""One function for each rule: read its inputs, compute, write its outputs."""
+"""The steps from a program and a data file to a fit, and what any step is."""

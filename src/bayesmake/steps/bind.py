@@ -2,7 +2,8 @@
 
 from bayesmake.steps.binder import stored_binder
 from bayesmake.steps.job import Job
+from bayesmake.steps.settings import Binding
 
 
-def run(job: Job) -> None:
+def run(job: Job[Binding]) -> None:
     stored_binder(job).training().save(job.out)

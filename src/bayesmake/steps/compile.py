@@ -2,12 +2,14 @@
 
 import json
 
-from bayesmake.engine.build import executable
+from bayesmake.base import files
 from bayesmake.steps.inspected import load_program
 from bayesmake.steps.job import Job
+from bayesmake.steps.settings import Compiling
+from bayesmake.toolchain.build import executable
 
 
-def run(job: Job) -> None:
+def run(job: Job[Compiling]) -> None:
     program = load_program(job.results, job.model)
     executable(program.source, program.threaded)
-    job.output("build.json").write_text(json.dumps(job.settings["build"], indent=1), encoding="utf-8")
+    job.output(files.BUILD).write_text(json.dumps(job.settings.build, indent=1), encoding="utf-8")

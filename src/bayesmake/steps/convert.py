@@ -6,10 +6,11 @@ from bayesmake.data.contents import catalogs_of
 from bayesmake.data.convert import parts_of
 from bayesmake.data.storage import save_parts
 from bayesmake.steps.job import Job
+from bayesmake.steps.settings import Converting
 
 
-def run(job: Job) -> None:
-    settings = job.settings["dataset"]
+def run(job: Job[Converting]) -> None:
+    settings = job.settings.dataset
     for catalog in catalogs_of(Path(settings.file or "")):
         # One that appears later counts too.
         job.uses(catalog)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from bayesmake.checks.names import axis_labels, declarations
+from bayesmake.base.draws import Draws, declared_name
 from bayesmake.data.labels import Labels
-from bayesmake.engine.draws import Draws, declared_name
-from bayesmake.engine.netcdf import Axis, Layout, write_netcdf
+from bayesmake.engine.netcdf import Dimension, VariableLayout, write_netcdf
 from bayesmake.program.description import Declaration, Program
+from bayesmake.steps.names import axis_labels, declarations
 
 
 def write_draws(
@@ -32,14 +32,14 @@ def write_draws(
     write_netcdf(path, draws, warmup, observed, layouts)
 
 
-def _layout(variable: str, declaration: Declaration | None, shape: tuple[int, ...], labels: Labels) -> Layout:
+def _layout(variable: str, declaration: Declaration | None, shape: tuple[int, ...], labels: Labels) -> VariableLayout:
     """An axis takes the name of its size, so that variables that share the size share the dimension."""
     sizes = declaration.sizes if declaration and len(declaration.sizes) == len(shape) else [""] * len(shape)
     whole_numbers = declaration is not None and declaration.base == "int"
     if len(shape) == 1 and len(own := labels.elements.get(variable, [])) == shape[0]:
-        return Layout([Axis(f"{variable}_dim_0", own)], whole_numbers)
+        return VariableLayout([Dimension(f"{variable}_dim_0", own)], whole_numbers)
     axes = []
     for number, (size, names) in enumerate(zip(sizes, axis_labels(declaration, shape, labels), strict=True)):
         is_usable = size.isidentifier() and size not in ("chain", "draw", *sizes[:number])
-        axes.append(Axis(size if is_usable else f"{variable}_dim_{number}", names))
-    return Layout(axes, whole_numbers)
+        axes.append(Dimension(size if is_usable else f"{variable}_dim_{number}", names))
+    return VariableLayout(axes, whole_numbers)

@@ -4,19 +4,20 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesmake.checks.names import scalars
-from bayesmake.checks.verdicts import Verdict, verdict_of
+from bayesmake.base import files
+from bayesmake.base.draws import Draws, Floats
 from bayesmake.config.sampler import Plan
 from bayesmake.data.binding.stan_expression import worked_out
 from bayesmake.data.bound import Bound
-from bayesmake.engine.draws import Draws, Floats
 from bayesmake.engine.model import Model
 from bayesmake.engine.netcdf import read_netcdf
 from bayesmake.engine.pointwise import Pointwise
-from bayesmake.layout import details
+from bayesmake.engine.verdicts import Verdict, verdict_of
 from bayesmake.program.description import Outcome
+from bayesmake.steps.core import SAMPLE
 from bayesmake.steps.inspected import load_notes
-from bayesmake.steps.target import DRAWS_FILE, SampleRecord, Target
+from bayesmake.steps.names import scalars
+from bayesmake.steps.target import SampleRecord, Target
 
 
 class StoredFit(Target):
@@ -29,11 +30,11 @@ class StoredFit(Target):
     @cached_property
     def draws(self) -> Draws:
         """All stored variables, with the sampler's statistics."""
-        return read_netcdf(self.job.fit / DRAWS_FILE)
+        return read_netcdf(self.job.fit / files.DRAWS)
 
     @cached_property
     def record(self) -> SampleRecord:
-        return SampleRecord.model_validate_json(details(self.job.fit, "sample").read_bytes())
+        return SampleRecord.load(self.job.fit / SAMPLE.details)
 
     @cached_property
     def outcomes(self) -> list[Outcome]:

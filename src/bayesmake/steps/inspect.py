@@ -3,10 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
+from bayesmake.base import files
 from bayesmake.config.study import ModelSettings
 from bayesmake.program.inspection import Inspection, inspect_file, inspect_source, inspect_text
 from bayesmake.program.source import read_source
 from bayesmake.steps.job import Job
+from bayesmake.steps.settings import Inspecting
 
 
 def inspect_model(model: ModelSettings) -> Inspection:
@@ -20,14 +22,16 @@ def inspect_model(model: ModelSettings) -> Inspection:
     return replace(inspection, program=program, sampled=sampled)
 
 
-def run(job: Job) -> None:
-    model = job.settings["model"]
+def run(job: Job[Inspecting]) -> None:
+    model = job.settings.model
     if model.stan is None:
         inspection = inspect_model(model)
     else:
         inspection = inspect_source(read_source(Path(model.stan), job.uses), model.outcomes)
-    job.output("program.json").write_text(inspection.program.model_dump_json(indent=1), encoding="utf-8")
-    job.output("sampled.json").write_text(inspection.sampled.model_dump_json(exclude_defaults=True), encoding="utf-8")
-    job.output("derived.stan").write_text(inspection.program.source, encoding="utf-8")
-    job.output("model.stan").write_text(inspection.text, encoding="utf-8")
+    job.output(files.PROGRAM).write_text(inspection.program.model_dump_json(indent=1), encoding="utf-8")
+    job.output(files.SAMPLED_PROGRAM).write_text(
+        inspection.sampled.model_dump_json(exclude_defaults=True), encoding="utf-8"
+    )
+    job.output(files.DERIVED_TEXT).write_text(inspection.program.source, encoding="utf-8")
+    job.output(files.PROGRAM_TEXT).write_text(inspection.text, encoding="utf-8")
     job.save_details(inspection.notes)

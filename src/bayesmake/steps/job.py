@@ -1,24 +1,53 @@
 """What a step is given, and what is kept of how it ended."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import BaseModel
+from bayesmake.base.files import details
+from bayesmake.base.paths import Results
+from bayesmake.base.result import Result
 
-from bayesmake.layout import Results, details
+
+class Status(Result):
+    """How a step stands."""
+
+    state: Literal["done", "inapplicable", "failed", "blocked", "missing"]
+    """Blocked: a step before it failed. Missing: it has not run."""
+    message: str = ""
+    """Why it does not apply, or the cause of the failure, its own or the earlier step's."""
+    log: str = ""
+    stale: bool = False
+    """Its results are stored, but something that shapes them has changed since."""
+
+
+class FitStatus(Result):
+    model: str
+    dataset: str
+    source: str
+    """The config's entry for the dataset: `sites` for `sites-north`."""
+    steps: dict[str, Status]
+    """Each step of the fit in workflow order, from `convert`, `inspect` and `compile` on."""
+
+
+class StudyStatus(Result):
+    """What the report is told of the run, in the config's order."""
+
+    fits: list[FitStatus] = []
+    comparisons: dict[str, Status] = {}
+    notebooks: dict[str, Status] = {}
 
 
 @dataclass(frozen=True)
-class Job:
+class Job[Settings]:
     """One run of one step. The working directory is the study folder."""
 
     step: str
     results: Results
     model: str
     dataset: str
-    settings: Mapping[str, Any]
+    settings: Settings
     """The step's own slice of the config. It sees no more, so nothing else can make it stale."""
     out: Path
     """An empty folder. What the step writes here moves into its results folder when it returns."""
@@ -35,6 +64,8 @@ class Job:
     """Takes the traceback of an error that the step carries on from. Its outputs then stand, and it fails."""
     earlier: Path | None = None
     """For a step that samples a posterior, the folder of a fit that has the very draws it would make."""
+    status: StudyStatus = field(default_factory=StudyStatus)
+    """For a tolerant step, how each of the steps that it reads has ended."""
 
     @property
     def fit(self) -> Path:
@@ -45,34 +76,5 @@ class Job:
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
-    def save_details(self, result: BaseModel) -> None:
-        self.output(details(Path(), self.step)).write_text(result.model_dump_json(), encoding="utf-8")
-
-
-class Status(BaseModel):
-    """How a step stands."""
-
-    state: Literal["done", "inapplicable", "failed", "blocked", "missing"]
-    """Blocked: a step before it failed. Missing: it has not run."""
-    message: str = ""
-    """Why it does not apply, or the cause of the failure, its own or the earlier step's."""
-    log: str = ""
-    stale: bool = False
-    """Its results are stored, but something that shapes them has changed since."""
-
-
-class FitStatus(BaseModel):
-    model: str
-    dataset: str
-    source: str
-    """The config's entry for the dataset: `sites` for `sites-north`."""
-    steps: dict[str, Status]
-    """Each step of the fit in workflow order, from `convert`, `inspect` and `compile` on."""
-
-
-class StudyStatus(BaseModel):
-    """What the report is told of the run, in the config's order."""
-
-    fits: list[FitStatus]
-    comparisons: dict[str, Status]
-    notebooks: dict[str, Status]
+    def save_details(self, result: Result) -> None:
+        self.output(details(self.step)).write_text(result.model_dump_json(), encoding="utf-8")

@@ -1,13 +1,10 @@
 """What it would take to make a fit's draws again."""
 
-from pydantic import BaseModel
-
+from bayesmake.base.result import Result
 from bayesmake.config.sampler import Plan, SamplerSettings
 
-PROVENANCE_FILE = "provenance.json"
 
-
-class Provenance(BaseModel):
+class Provenance(Result):
     format_version: int
     model: str
     dataset: str

@@ -10,32 +10,34 @@ from pathlib import Path
 
 import numpy as np
 
-from bayesmake.checks.convergence import was_sampled
-from bayesmake.checks.geometry import unidentified
-from bayesmake.checks.verdicts import verdict_of
+from bayesmake.base import files
+from bayesmake.base.draws import Draws
+from bayesmake.base.errors import NotApplicable, UserError
+from bayesmake.base.paths import FORMAT_VERSION
 from bayesmake.config.sampler import Plan
 from bayesmake.engine.cmdstan import StanError
-from bayesmake.engine.draws import Draws
+from bayesmake.engine.convergence import was_sampled
 from bayesmake.engine.failures import distinct
 from bayesmake.engine.fitting import Fitted, fit
+from bayesmake.engine.geometry import unidentified
 from bayesmake.engine.model import Model
 from bayesmake.engine.netcdf import read_netcdf, read_warmup
-from bayesmake.engine.sampler import Chain, Runner
+from bayesmake.engine.sampler import Chain, ChainRunner
 from bayesmake.engine.starts import check_inits
-from bayesmake.engine.toolchain import cmdstan_version
-from bayesmake.errors import NotApplicable, UserError
-from bayesmake.layout import FORMAT_VERSION, details
-from bayesmake.steps.chain import chain_file
+from bayesmake.engine.verdicts import verdict_of
+from bayesmake.steps.core import SAMPLE
 from bayesmake.steps.draws_file import write_draws
 from bayesmake.steps.job import Job
-from bayesmake.steps.provenance import PROVENANCE_FILE, Provenance
-from bayesmake.steps.target import DRAWS_FILE, SampleRecord, Target
+from bayesmake.steps.provenance import Provenance
+from bayesmake.steps.settings import Sampling
+from bayesmake.steps.target import SampleRecord, Target
+from bayesmake.toolchain.bundles import cmdstan_version
 
 
-def run(job: Job) -> None:
+def run(job: Job[Sampling]) -> None:
     target = Target(job)
     program, model = target.program, target.model
-    check_inits(job.settings["sampler"], program)
+    check_inits(job.settings.sampler, program)
     _refuse_to_read_padding(target)
     fitted = _earlier_fit(job.earlier, target) if job.earlier else _new_fit(target)
     _look_for_ridges(fitted, target)
@@ -44,7 +46,7 @@ def run(job: Job) -> None:
         generated = model.generated(draws)
         values = np.concatenate([draws.values, generated.draws.values], axis=2)
         draws, complaints = Draws(draws.columns + generated.draws.columns, values, draws.stats), generated.complaints
-    write_draws(job.output(DRAWS_FILE), draws, fitted.warmup, program, target.labels, target.data)
+    write_draws(job.output(files.DRAWS), draws, fitted.warmup, program, target.labels, target.data)
     record = SampleRecord(
         attempts=fitted.attempts,
         lasting=fitted.lasting,
@@ -54,24 +56,23 @@ def run(job: Job) -> None:
     job.save_details(record)
     provenance = _provenance(target, fitted.attempts[-1].settings)
     if job.earlier:
-        made = Provenance.model_validate_json((job.earlier / PROVENANCE_FILE).read_bytes())
+        made = Provenance.load(job.earlier / files.PROVENANCE)
         provenance.versions, provenance.platform = made.versions, made.platform
-    job.output(PROVENANCE_FILE).write_text(provenance.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    job.output(files.PROVENANCE).write_text(provenance.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
 def _new_fit(target: Target) -> Fitted:
-    job, settings = target.job, target.job.settings["sampler"]
-    files = [job.fit / chain_file(number) for number in range(1, settings.chains + 1)]
-    has_chains = job.settings.get("stored_chains") and all(map(Path.exists, files))
-    first = list(map(Chain.load, files)) if has_chains else None
+    job, settings = target.job, target.job.settings.sampler
+    chains = [job.fit / files.CHAIN.format(part=number) for number in range(1, settings.chains + 1)]
+    first = list(map(Chain.load, chains)) if all(file.exists() and file.stat().st_size for file in chains) else None
     return fit(target.model.instance(), settings, target.sampled, job.progress, first)
 
 
 def _earlier_fit(folder: Path, target: Target) -> Fitted:
-    attempts = SampleRecord.model_validate_json(details(folder, "sample").read_bytes()).attempts
+    attempts = SampleRecord.load(folder / SAMPLE.details).attempts
     program = target.sampled
-    draws = read_netcdf(folder / DRAWS_FILE).only({each.name for each in (*program.parameters, *program.transformed)})
-    return Fitted(draws, read_warmup(folder / DRAWS_FILE), attempts)
+    draws = read_netcdf(folder / files.DRAWS).only({each.name for each in (*program.parameters, *program.transformed)})
+    return Fitted(draws, read_warmup(folder / files.DRAWS), attempts)
 
 
 def _look_for_ridges(fitted: Fitted, target: Target) -> None:
@@ -88,14 +89,14 @@ def _look_for_ridges(fitted: Fitted, target: Target) -> None:
 
 def _refuse_to_read_padding(target: Target) -> None:
     """Uneven groups are padded to one length. If other padding gives another density, the program reads it."""
-    job, padding = target.job, target.job.fit / "padding.json"
+    job, padding = target.job, target.job.fit / files.PADDING
     if not padding.exists():
         return
     other_data = json.loads(padding.read_bytes())
     own = target.model.instance()
-    other = Model(target.program, other_data, job.settings["seed"], job.scratch).instance()
+    other = Model(target.program, other_data, job.settings.seed, job.scratch).instance()
     names = {declaration.name for declaration in target.program.parameters}
-    starts = [Runner(own, number).starting_point(job.settings["sampler"].inits).only(names) for number in (1, 3)]
+    starts = [ChainRunner(own, number).starting_point(job.settings.sampler.inits).only(names) for number in (1, 3)]
     points = Draws(starts[0].columns, np.concatenate([start.values for start in starts]))
     expected = own.log_density(points)
     try:
@@ -120,14 +121,14 @@ def _versions() -> dict[str, str]:
 
 def _provenance(target: Target, plan: Plan) -> Provenance:
     job = target.job
-    inputs = {"program": target.program.source.encode(), "data": (job.fit / "data.json").read_bytes()}
+    inputs = {"program": target.program.source.encode(), "data": (job.fit / files.DATA).read_bytes()}
     return Provenance(
         format_version=FORMAT_VERSION,
         model=job.model,
         dataset=job.dataset,
-        seed=job.settings["seed"],
+        seed=job.settings.seed,
         sha256={name: hashlib.sha256(content).hexdigest() for name, content in inputs.items()},
-        given=job.settings["sampler"],
+        given=job.settings.sampler,
         used=plan,
         versions=_versions(),
         platform=f"{platform.system()} {platform.machine()}",

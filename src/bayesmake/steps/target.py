@@ -4,16 +4,16 @@ import json
 from functools import cached_property
 from typing import Any
 
-from bayesmake.checks.result import Result
-from bayesmake.checks.verdicts import Attempt, Problem
+from bayesmake.base import files
+from bayesmake.base.result import Result
 from bayesmake.data.labels import Labels
 from bayesmake.engine.model import Model
 from bayesmake.engine.selfcheck import SelfCheck
+from bayesmake.engine.verdicts import Attempt, Problem
 from bayesmake.program.description import Program
 from bayesmake.steps.inspected import load_program
 from bayesmake.steps.job import Job
-
-DRAWS_FILE = "draws.nc"
+from bayesmake.steps.settings import Sampling
 
 
 class SampleRecord(Result):
@@ -28,7 +28,7 @@ class SampleRecord(Result):
 
 
 class Target:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job[Sampling]) -> None:
         self.job = job
 
     @cached_property
@@ -38,16 +38,16 @@ class Target:
     @cached_property
     def sampled(self) -> Program:
         """As much of the program as the sampler may see."""
-        return Program.model_validate_json((self.job.results.model(self.job.model) / "sampled.json").read_bytes())
+        return Program.load(self.job.results.model(self.job.model) / files.SAMPLED_PROGRAM)
 
     @cached_property
     def labels(self) -> Labels:
-        return Labels.model_validate_json((self.job.fit / "labels.json").read_bytes())
+        return Labels.load(self.job.fit / files.LABELS)
 
     @cached_property
     def data(self) -> dict[str, Any]:
-        return json.loads((self.job.fit / "data.json").read_bytes())
+        return json.loads((self.job.fit / files.DATA).read_bytes())
 
     @cached_property
     def model(self) -> Model:
-        return Model(self.program, self.data, self.job.settings["seed"], self.job.scratch)
+        return Model(self.program, self.data, self.job.settings.seed, self.job.scratch)

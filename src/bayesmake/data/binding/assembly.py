@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from bayesmake.data.account import Account, Entry
+from bayesmake.base.wording import count, quoted
+from bayesmake.data.account import Account, BoundVariable
 from bayesmake.data.binding.variable import Variable
 from bayesmake.data.bound import Bound
 from bayesmake.data.dataset import Dataset
 from bayesmake.data.labels import Labels
 from bayesmake.data.value import Floats
-from bayesmake.data.wording import counted, quoted
 from bayesmake.program.description import Declaration, Program
 
 UNWRITTEN = object()
@@ -124,11 +124,11 @@ def _whole(declaration: Declaration, name: str, values: dict[str, np.ndarray], a
     return whole
 
 
-def _entry(variable: Variable, value: np.ndarray, dataset: Dataset) -> Entry:
+def _entry(variable: Variable, value: np.ndarray, dataset: Dataset) -> BoundVariable:
     source = variable.origin if variable.source is None else f"`{variable.source.text.replace('`', '')}`"
     if variable.source and (title := dataset.history.legend.titles.get(variable.source.sole_name or "")):
         source += f" ({title})"
-    return Entry(
+    return BoundVariable(
         variable=variable.name,
         declaration=variable.declaration.text.rstrip(";"),
         source=source + (", one value for each group" if variable.is_per_group else ""),
@@ -146,12 +146,12 @@ def _empty_groups(program: Program, variables: list[Variable], values: dict[str,
     """A group with no rows has only its prior, which is seldom what is meant when we inferred the number of groups."""
     outcomes = {outcome.variable for outcome in program.outcomes}
     sized = {size for parameter in program.parameters for size in parameter.sizes}
-    for count in (variable for variable in variables if variable.is_from_bounds and variable.name in sized):
+    for counter in (variable for variable in variables if variable.is_from_bounds and variable.name in sized):
         indices = [
-            each for each in variables if each.declaration.upper == count.name and each.declaration.base == "int"
+            each for each in variables if each.declaration.upper == counter.name and each.declaration.base == "int"
         ]
         used = {code for index in indices for code in np.unique(values[index.name]).tolist()}
-        index, size = indices[0], int(values[count.name])
+        index, size = indices[0], int(values[counter.name])
         if index.name in outcomes or not index.sizes or len(used) >= size:
             continue
         if index.coding:
@@ -162,6 +162,6 @@ def _empty_groups(program: Program, variables: list[Variable], values: dict[str,
             )
         else:
             yield (
-                f"`{index.written}` runs up to {size:,} but has {counted(len(used), 'distinct value')}, "
+                f"`{index.written}` runs up to {size:,} but has {count(len(used), 'distinct value')}, "
                 f"so the other groups have only their prior. {index.renumbering}"
             )

@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
+from bayesmake.base.paths import NO_DATASET
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.binding.new_data import NewBinding
-from bayesmake.data.binding.training import Binding
+from bayesmake.data.binding.training import BindingPass
 from bayesmake.data.bound import Bound
 from bayesmake.data.dataset import Dataset
 from bayesmake.data.rows import new_rows
-from bayesmake.layout import NO_DATASET
 from bayesmake.program.description import Program
 
 
@@ -21,7 +21,7 @@ class StanBinder:
         self, program: Program, written: Mapping[str, Any], dataset: Dataset | None, settings: DatasetSettings | None
     ) -> None:
         dataset = Dataset(NO_DATASET) if dataset is None else dataset
-        self._binding = Binding(program, written, dataset, settings or DatasetSettings.model_construct())
+        self._binding = BindingPass(program, written, dataset, settings or DatasetSettings.model_construct())
 
     def training(self) -> Bound:
         return self._training

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from bayesmake.base.wording import count, quoted
 from bayesmake.data.account import Coding
 from bayesmake.data.binding.stan_expression import Known, size_of
 from bayesmake.data.binding.variable import Problems, Variable
 from bayesmake.data.expression import under_training
 from bayesmake.data.rows import check_spelling
 from bayesmake.data.value import BadValue, Value, common_levels
-from bayesmake.data.wording import counted, quoted
 
 
 def code_all(
@@ -110,7 +110,7 @@ def _code_as_binary(variable: Variable, problems: Problems) -> None:
         _apply(variable, value.recoded(levels), [0, 1])
     else:
         example = f'{variable.name}: {variable.written} == "{value.levels[-1]}"'
-        what = f"has {counted(len(levels), 'level')} ({quoted(levels)}), and 0/1 takes two"
+        what = f"has {count(len(levels), 'level')} ({quoted(levels)}), and 0/1 takes two"
         problems.add(variable, what, f"Say which is 1 under `data:`, as in `{example}`.")
 
 
@@ -127,7 +127,7 @@ def _code_together(
         # A program that is told the number of levels cannot depend on their codes, so those filtered away can go.
         levels = [level for level in levels if level in used]
     if size is not None and len(levels) > size:
-        problems.add(group[0], f"has {counted(len(levels), 'level')} ({quoted(levels)}), and its upper bound is {size}")
+        problems.add(group[0], f"has {count(len(levels), 'level')} ({quoted(levels)}), and its upper bound is {size}")
         return
     for variable, value in zip(group, values, strict=True):
         _apply(variable, value.recoded(levels), list(range(1, len(levels) + 1)))

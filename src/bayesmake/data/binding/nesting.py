@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayesmake.base.wording import in_expression, quoted
 from bayesmake.data.account import Nesting
 from bayesmake.data.binding.variable import Problems, Variable
 from bayesmake.data.bound import PADDING
 from bayesmake.data.operators import MOST_ELEMENTS
 from bayesmake.data.value import Integers, Value, as_factor
-from bayesmake.data.wording import in_expression, quoted
 
 
 def layout_by_group(groups: Value) -> Integers:

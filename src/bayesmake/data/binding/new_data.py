@@ -7,27 +7,27 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from bayesmake.base.errors import NotApplicable
+from bayesmake.base.wording import quoted
 from bayesmake.data.binding import assembly
 from bayesmake.data.binding.coding import code_as_trained
 from bayesmake.data.binding.nesting import layout_by_group
 from bayesmake.data.binding.sizes import is_spread, known_values
 from bayesmake.data.binding.stan_expression import Known, mentioned, size_of
-from bayesmake.data.binding.training import Binding
+from bayesmake.data.binding.training import BindingPass
 from bayesmake.data.binding.validation import limits
 from bayesmake.data.binding.variable import Variable
 from bayesmake.data.bound import PADDING, Bound
 from bayesmake.data.dataset import Dataset
-from bayesmake.data.expression import Memory, Scope
+from bayesmake.data.expression import Memory, Namespace
 from bayesmake.data.rows import groups_of
 from bayesmake.data.value import Integers, Value, numbers
-from bayesmake.data.wording import quoted
-from bayesmake.errors import NotApplicable
 
 _UNSTRUCTURED = ("int", "real", "vector", "row_vector", "matrix")
 
 
-class NewBinding(Binding):
-    def __init__(self, trained: Binding, dataset: Dataset) -> None:
+class NewBinding(BindingPass):
+    def __init__(self, trained: BindingPass, dataset: Dataset) -> None:
         super().__init__(trained.program, trained.written, dataset, trained.settings)
         self.trained = {variable.name: variable for variable in trained.variables}
         self.training_dataset = trained.dataset
@@ -80,7 +80,7 @@ class NewBinding(Binding):
     def needing_values(self) -> list[Variable]:
         return [variable for variable in self.variables if variable.name not in self.outcomes]
 
-    def scope(self, found: dict[str, Value]) -> Scope:
+    def scope(self, found: dict[str, Value]) -> Namespace:
         training = self.training_dataset
         return super().scope({name: training[name] for name in training.values if self._is_constant(name)} | found)
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayesmake.base.wording import count, shaped
 from bayesmake.data.binding.stan_expression import Known, mentioned, size_of, solved
 from bayesmake.data.binding.variable import Problems, Variable
 from bayesmake.data.operators import MOST_ELEMENTS
 from bayesmake.data.value import LARGEST_EXACT, numbers
-from bayesmake.data.wording import counted, shaped
 
 
 def known_values(variables: list[Variable]) -> dict[str, np.ndarray]:
@@ -42,17 +42,17 @@ def infer_from_shapes(variables: list[Variable]) -> None:
 
 
 def infer_from_bounds(variables: list[Variable], sizing: set[str]) -> None:
-    """Infers `J` from `int<lower=1, upper=J>`. A binomial's `int<lower=0, upper=n>` says nothing of `n`."""
-    for count in _open_counts(variables).values():
-        indices = [v for v in variables if v.declaration.upper == count.name and v.declaration.base == "int"]
-        telling = any(v.declaration.lower == "1" or v.coding for v in indices) or count.name in sizing
+    """`J` from `int<lower=1, upper=J>`. A binomial's `int<lower=0, upper=n>` says nothing of `n`."""
+    for size in _open_counts(variables).values():
+        indices = [v for v in variables if v.declaration.upper == size.name and v.declaration.base == "int"]
+        telling = any(v.declaration.lower == "1" or v.coding for v in indices) or size.name in sizing
         if indices and telling and all(v.value is not None and not v.failed for v in indices):
             highest = [
                 max(v.coding.codes) if v.coding else np.nanmax(v.value.data, initial=0) for v in indices if v.value
             ]
-            count.value = numbers(min(np.ceil(max(highest)), LARGEST_EXACT))
-            count.is_from_bounds = True
-            count.origin = f"the {'number of levels' if indices[0].coding else 'largest value'} of `{indices[0].name}`"
+            size.value = numbers(min(np.ceil(max(highest)), LARGEST_EXACT))
+            size.is_from_bounds = True
+            size.origin = f"the {'number of levels' if indices[0].coding else 'largest value'} of `{indices[0].name}`"
 
 
 def fit_shape(variable: Variable, variables: list[Variable], known: Known, problems: Problems) -> None:
@@ -139,7 +139,7 @@ def _mismatch(
 ) -> tuple[str, str]:
     assert variable.value is not None
     shape = variable.value.data.shape
-    has = f"has {counted(shape[0], 'value')}" if len(shape) == 1 else f"is {shaped(shape)}"
+    has = f"has {count(shape[0], 'value')}" if len(shape) == 1 else f"is {shaped(shape)}"
     wanted = [expression if size is None else size for size, expression in zip(declared, variable.sizes, strict=True)]
     needs = "one number" if not wanted else str(wanted[0]) if len(wanted) == 1 else shaped(wanted)
     names = {name for size in variable.sizes for name in mentioned(size)}

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from bayesmake.data.binding.variable import Source, Variable
+from bayesmake.data.binding.variable import ValueSource, Variable
 from bayesmake.data.contents import stacked
 from bayesmake.data.dataset import Dataset
-from bayesmake.data.expression import Memory, Scope, evaluate
+from bayesmake.data.expression import Memory, Namespace, evaluate
 from bayesmake.data.formats.stan_json import item_of
 from bayesmake.data.functions import cbind
 from bayesmake.data.operators import TextForNumber, length
@@ -17,26 +17,26 @@ from bayesmake.data.syntax import Call, Name
 from bayesmake.data.value import BadValue, Unusable, Value
 
 
-def written_source(entry: Any, dataset: Dataset) -> Source:
+def written_source(entry: Any, dataset: Dataset) -> ValueSource:
     """Gives an entry under `data:`."""
     if isinstance(entry, str):
-        return Source(entry, {entry: dataset.parse(entry)})
+        return ValueSource(entry, {entry: dataset.parse(entry)})
     is_flat = isinstance(entry, list) and all(isinstance(part, str | int | float) for part in entry)
     if is_flat and any(isinstance(part, str) for part in entry):
         columns = {str(part): dataset.parse(str(part)) for part in entry}
         if len(columns) < len(entry):
             raise BadValue("it lists a column twice")
-        return Source(f"[{', '.join(columns)}]", columns, is_list=True)
+        return ValueSource(f"[{', '.join(columns)}]", columns, is_list=True)
     if entry is None:
         raise BadValue("it is empty; give a column, an expression or a constant")
-    return Source(str(entry), constant=entry)
+    return ValueSource(str(entry), constant=entry)
 
 
-def namesake(name: str, dataset: Dataset, is_written: bool) -> Source:
-    return Source(name, {name: Name(dataset.spelling(name))}, is_written=is_written)
+def namesake(name: str, dataset: Dataset, is_written: bool) -> ValueSource:
+    return ValueSource(name, {name: Name(dataset.spelling(name))}, is_written=is_written)
 
 
-def value_of(variable: Variable, scope: Scope, dataset: Dataset, memory: Memory) -> Value:
+def value_of(variable: Variable, scope: Namespace, dataset: Dataset, memory: Memory) -> Value:
     source = variable.source
     assert source is not None
     if not source.columns:

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from bayesmake.base.errors import UserError
+from bayesmake.base.wording import in_expression, nearest, quoted, suggestion
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.account import Account
 from bayesmake.data.binding import assembly, coding, sizes
@@ -19,17 +21,15 @@ from bayesmake.data.binding.validation import stand_ins, validate
 from bayesmake.data.binding.variable import Problems, Variable
 from bayesmake.data.bound import Bound
 from bayesmake.data.dataset import Dataset
-from bayesmake.data.expression import Memory, Scope, UnknownName
+from bayesmake.data.expression import Memory, Namespace, UnknownName
 from bayesmake.data.operators import numeric
 from bayesmake.data.rows import find_gaps, groups_of, recounted
 from bayesmake.data.value import BadValue, Value, numbers
-from bayesmake.data.wording import in_expression, nearest, quoted, suggestion
-from bayesmake.errors import UserError
 from bayesmake.program.description import Program
 
 
 @dataclass
-class Binding:
+class BindingPass:
     """A binding is one pass from a dataset to the data block, which gathers every problem on the way."""
 
     program: Program
@@ -138,7 +138,7 @@ class Binding:
             fresh.append(variable)
         return fresh
 
-    def scope(self, found: dict[str, Value]) -> Scope:
+    def scope(self, found: dict[str, Value]) -> Namespace:
         """An entry under `data:` may also use other variables of the data block."""
         return ChainMap(self.dataset, found)  # type: ignore[arg-type]
 

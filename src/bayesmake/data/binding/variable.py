@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from bayesmake.base.wording import in_expression
 from bayesmake.data.account import Coding
 from bayesmake.data.dataset import Dataset
 from bayesmake.data.syntax import Name, Node, names_in
 from bayesmake.data.value import Integers, Value
-from bayesmake.data.wording import in_expression
 from bayesmake.program.description import Declaration
 
 
 @dataclass(eq=False)
-class Source:
+class ValueSource:
     """A source is an entry under `data:`, or a name that the program and the dataset share."""
 
     text: str
@@ -38,7 +38,7 @@ class Source:
 @dataclass(eq=False)
 class Variable:
     declaration: Declaration
-    source: Source | None = None
+    source: ValueSource | None = None
     value: Value | None = None
     layout: Integers | None = None
     """It holds each element's row in the table; it has the value's rank, and broadcasts to its shape."""

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.formats.codes import are_identifiers, as_ticks, has_dittos, twins_in
 from bayesmake.data.operators import have_zones
-from bayesmake.data.table import Column, Legend, Table, column_name, table_of, tidy
+from bayesmake.data.table import Column, DataTable, Legend, column_name, table_of, tidy
 from bayesmake.data.value import LARGEST_EXACT, Unusable, Value, as_time, from_series, spelled
 
 ROWS_SEARCHED = 60
@@ -90,7 +90,7 @@ def typed_table(
     legend: Legend,
     settings: DatasetSettings,
     dialect: Dialect,
-) -> Table:
+) -> DataTable:
     """Gives each column as numbers, logicals, dates or text. The list is emptied as it goes, to save memory.
 
     A number such as 1,234 is read by the decimal mark that the rest of the table proves, and so is 1.234 unless the

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from bayesmake.base.wording import count, shortened
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.contents import Contents
 from bayesmake.data.formats.cells import (
@@ -25,7 +26,6 @@ from bayesmake.data.formats.cells import (
 from bayesmake.data.formats.text import read_text
 from bayesmake.data.table import ROW_NAMES, Legend
 from bayesmake.data.value import BadValue
-from bayesmake.data.wording import counted, shortened
 
 MOST_COLUMNS = 100_000
 
@@ -189,7 +189,7 @@ def _cells(
             raise BadValue("a cell never ends; is a quotation mark missing?") from None
         row = ragged[0]
         raise BadValue(
-            f"line {skipped + row.number} has {counted(row.actual_columns, 'cell')} where the table has {width}, read "
+            f"line {skipped + row.number} has {count(row.actual_columns, 'cell')} where the table has {width}, read "
             f"as separated by {_SPOKEN.get(separator, repr(separator))}: `{shortened(row.text.splitlines()[0])}`. "
             "Mend or remove that line, or give the right `separator:`"
         ) from None

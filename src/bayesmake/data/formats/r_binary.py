@@ -28,7 +28,7 @@ from bayesmake.data.formats.r_objects import (
     with_attributes,
 )
 from bayesmake.data.formats.r_stream import Strings, is_workspace, pairs, parse, unpacked
-from bayesmake.data.table import Column, Table, tidy
+from bayesmake.data.table import Column, DataTable, tidy
 from bayesmake.data.value import BadValue, Unusable, Value, numbers, text
 
 
@@ -71,7 +71,7 @@ class _File:
             # One column of lists or matrices, such as `scale()` makes, is enough to stop it.
             return {}
 
-    def _data_frame(self, name: str, parsed: Parsed) -> Table:
+    def _data_frame(self, name: str, parsed: Parsed) -> DataTable:
         if isinstance(headings := self._attribute(parsed, "names"), Unusable):
             raise BadValue(f"the header of `{name}` {headings.reason}")
         names = strings(headings)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesmake.data.contents import Item, stacked
 from bayesmake.data.functions import shaped_as
-from bayesmake.data.table import ROW_NAMES, Column, Legend, Table, labelled, table_of, tidy
+from bayesmake.data.table import ROW_NAMES, Column, DataTable, Legend, labelled, table_of, tidy
 from bayesmake.data.value import BadValue, Unusable, Value, from_series
 
 type RObject = Item | list[RObject]
@@ -35,7 +35,7 @@ def with_attributes(thing: RObject, attributes: Attributes) -> RObject:
         return Unusable(f"is malformed: {error}")
 
 
-def data_frame(columns: Sequence[tuple[str, Column]], count: int, row_names: Column | None = None) -> Table:
+def data_frame(columns: Sequence[tuple[str, Column]], count: int, row_names: Column | None = None) -> DataTable:
     named = [] if row_names is None else [(ROW_NAMES, row_names)]
     return table_of([*columns, *named], count, Legend())
 

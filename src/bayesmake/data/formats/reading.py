@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from bayesmake.base.errors import UserError
+from bayesmake.base.wording import shortened, suggestion
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.contents import Contents
 from bayesmake.data.formats.text import LARGEST_BYTES
 from bayesmake.data.value import BadValue
-from bayesmake.data.wording import shortened, suggestion
-from bayesmake.errors import UserError
 
 _COMPRESSED = (".gz", ".bz2", ".zst")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

@@ -8,13 +8,13 @@ import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineWorkbook, MergedCellsNotSupported
 
+from bayesmake.base.wording import quoted, suggestion
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.contents import Contents
 from bayesmake.data.formats.cells import ROWS_SEARCHED, Dialect, header_position, numbered_names, typed_table
 from bayesmake.data.formats.merged import fill_merged, ods_merges
 from bayesmake.data.table import Legend
 from bayesmake.data.value import BadValue, spelled
-from bayesmake.data.wording import quoted, suggestion
 
 MOST_CELLS = 100_000_000
 

@@ -1,0 +1,1 @@
+"""What every layer uses: errors, paths, draws, stored results and wording."""

@@ -1,0 +1,91 @@
+"""Where things are: the results folder and the user cache."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from bayesmake.base.files import REPORT_PAGE
+
+FORMAT_VERSION = 1
+NO_DATASET = "none"
+DEFAULT_CONFIG = Path("config/config.yaml")
+
+
+@dataclass(frozen=True)
+class Results:
+    """The output folder of one study."""
+
+    root: Path
+
+    def dataset(self, dataset: str) -> Path:
+        return self.root / "datasets" / dataset
+
+    def model(self, model: str) -> Path:
+        return self.root / "models" / model
+
+    def fit(self, model: str, dataset: str) -> Path:
+        return self.root / "fits" / model / dataset
+
+    def comparison(self, dataset: str) -> Path:
+        return self.root / "comparisons" / dataset
+
+    def notebook(self, name: str) -> Path:
+        return self.root / "notebooks" / name
+
+    @property
+    def report(self) -> Path:
+        return self.root / REPORT_PAGE
+
+    @property
+    def resolved_config(self) -> Path:
+        return self.root / "config.resolved.yaml"
+
+    def log(self, step: str, name: str) -> Path:
+        return self.root / "logs" / step / f"{name}.log"
+
+    def benchmark(self, step: str, name: str) -> Path:
+        return self.root / "benchmarks" / step / f"{name}.tsv"
+
+    @property
+    def state(self) -> Path:
+        """The run's own bookkeeping: its lock, its records and half-written outputs."""
+        return self.root / ".state"
+
+    def record(self, task: str) -> Path:
+        return self.state / "records" / f"{task}.json"
+
+    @property
+    def batched(self) -> Path:
+        """This exists if the last run let fits share jobs."""
+        return self.state / "batched"
+
+    @property
+    def store(self) -> Path:
+        """Every result by its key, so that an earlier one comes back if the study asks for it again."""
+        return self.state / "store"
+
+    @property
+    def changed(self) -> Path:
+        """Result files that were edited or damaged, and then had to make way."""
+        return self.root / "changed"
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial.write_bytes(content)
+    partial.replace(path)
+
+
+def user_cache() -> Path:
+    """Holds the toolchain, the precompiled header and, in `models/`, the executables."""
+    chosen = os.environ.get("BAYESMAKE_CACHE")
+    return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_cache_path("bayesmake")
+
+
+def writable_cache() -> Path:
+    """The user cache, or a folder in the study where that cannot be written, as a home on a compute node may not."""
+    nearest = next(folder for folder in [user_cache(), *user_cache().parents] if folder.exists())
+    return user_cache() if os.access(nearest, os.W_OK) else Path(".snakemake/bayesmake-cache").absolute()

@@ -1,0 +1,120 @@
+"""Ranks models by their pointwise elpd, where they predict the very same observations."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.optimize import minimize
+
+from bayesmake.base.draws import Floats
+from bayesmake.base.result import Result
+from bayesmake.checks.loo.estimates import standard_error
+from bayesmake.checks.loo.result import OutcomeLoo
+
+ALIKE_WITHIN = 4.0
+CLEAR_BEYOND_SE = 2.0
+FEWEST_UNITS_FOR_SE = 100
+
+
+@dataclass(frozen=True)
+class Contender:
+    model: str
+    loo: OutcomeLoo
+    elpd: Floats
+
+
+class Ranked(Result):
+    model: str
+    elpd: float
+    se: float
+    p_loo: float
+    elpd_diff: float
+    se_diff: float
+    weight: float
+    standing: Literal["best", "alike", "unclear", "worse"]
+    reliable: bool
+
+
+class Group(Result):
+    """Models of the same observations, best first."""
+
+    unit: str
+    n: int
+    models: list[Ranked]
+    apart_because: str
+    """Why it is not ranked with the first group."""
+
+
+class OutcomeComparison(Result):
+    outcome: str
+    groups: list[Group]
+
+
+class Unranked(Result):
+    model: str
+    reason: str
+
+
+class Comparison(Result):
+    dataset: str
+    outcomes: list[OutcomeComparison]
+    unranked: list[Unranked]
+
+
+def compare(dataset: str, entries: list[Contender], unranked: list[Unranked]) -> Comparison:
+    """The outcomes and groups with the most models come first; ties keep the config's order."""
+    by_outcome: dict[str, dict[str, list[Contender]]] = {}
+    for entry in entries:
+        alike = by_outcome.setdefault(entry.loo.outcome, {})
+        alike.setdefault(entry.loo.fingerprint.model_dump_json(), []).append(entry)
+    outcomes = []
+    for outcome, by_fingerprint in by_outcome.items():
+        members = sorted(by_fingerprint.values(), key=len, reverse=True)
+        outcomes.append(OutcomeComparison(outcome=outcome, groups=[_group(some, members[0][0]) for some in members]))
+    outcomes.sort(key=lambda compared: len(compared.groups[0].models), reverse=True)
+    return Comparison(dataset=dataset, outcomes=outcomes, unranked=unranked)
+
+
+def stacking_weights(elpd: Floats) -> Floats:
+    """The mixture of the models that predicts best, from unit × model elpd (Yao and others, 2018)."""
+    units, models = elpd.shape
+    density = np.exp(elpd - elpd.max(axis=1, keepdims=True))
+
+    # Adding the sum of the weights to the loss makes it one at the optimum, so only bounds are needed.
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        mixed = density @ weights
+        return units * weights.sum() - np.log(mixed).sum(), units - (1 / mixed) @ density
+
+    start, bounds = np.full(models, 1 / models), [(1e-12, None)] * models
+    weights = minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B", options={"ftol": 1e-15}).x
+    weights = np.round(weights / weights.sum(), 9)
+    return weights / weights.sum()
+
+
+def _group(entries: list[Contender], reference: Contender) -> Group:
+    entries = sorted(entries, key=lambda entry: -entry.loo.elpd)
+    best = entries[0]
+    weights = stacking_weights(np.column_stack([entry.elpd for entry in entries]))
+    return Group(
+        unit=best.loo.unit,
+        n=best.loo.n,
+        models=[_ranked(entry, best, weight) for entry, weight in zip(entries, weights, strict=True)],
+        apart_because=best.loo.fingerprint.difference(reference.loo.fingerprint),
+    )
+
+
+def _ranked(entry: Contender, best: Contender, weight: float) -> Ranked:
+    differences = entry.elpd - best.elpd
+    behind, se = -differences.sum(), standard_error(differences)
+    beyond_chance = "worse" if behind > CLEAR_BEYOND_SE * se else "unclear"
+    return Ranked(
+        model=entry.model,
+        elpd=entry.loo.elpd,
+        se=entry.loo.se,
+        p_loo=entry.loo.p_loo,
+        elpd_diff=differences.sum(),
+        se_diff=se,
+        weight=weight,
+        standing="best" if entry is best else "alike" if behind < ALIKE_WITHIN else beyond_chance,
+        reliable=entry.loo.reliable,
+    )

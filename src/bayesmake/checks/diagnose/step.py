@@ -1,0 +1,97 @@
+"""Summarises a fit's stored draws, and gives its verdict with the reasons."""
+
+import numpy as np
+
+from bayesmake.base.draws import Draws
+from bayesmake.checks.diagnose import DIAGNOSTICS, SUMMARY, evidence
+from bayesmake.checks.diagnose.advice import FitContext, findings, self_check_finding
+from bayesmake.checks.shared.summary import summary
+from bayesmake.engine.convergence import judged, was_sampled
+from bayesmake.engine.geometry import divergence_sites
+from bayesmake.engine.mixing import Mixing, mixing
+from bayesmake.engine.verdicts import Diagnostics, Problem, verdict_of
+from bayesmake.report.tables import write_csv
+from bayesmake.steps.fit import StoredFit
+from bayesmake.steps.inspected import load_notes
+from bayesmake.steps.job import Job
+from bayesmake.steps.names import declarations, display_names, reported
+from bayesmake.steps.settings import Summarising
+
+
+def run(job: Job[Summarising]) -> None:
+    stored = StoredFit(job)
+    draws, program, record = stored.draws, stored.program, stored.record
+    mixed = mixing(draws.values)
+    position = {column: number for number, column in enumerate(draws.columns)}
+    shown = [position[column] for column in reported(draws, program, stored.labels)]
+    names = display_names(draws, program, stored.labels)
+    table = summary(draws.values, mixed, job.settings.interval).iloc[shown]
+    table.insert(0, "variable", [names[draws.columns[number]] for number in shown])
+    write_csv(table, job.output(SUMMARY))
+
+    statistics, problems = judged(draws, mixed, program, stored.sampler.max_treedepth)
+    problems = [evidence.in_shown_terms(problem, draws, shown) for problem in (*problems, *record.lasting)]
+    # What a formula samples is hidden, and has its counterparts among the transformed parameters.
+    declared = declarations(program) if stored.labels.hidden else [each.name for each in program.parameters]
+    parameters = draws.only(set(declared) - set(stored.labels.hidden))
+    sites = divergence_sites(parameters) if statistics.divergences else {}
+    explain = load_notes(job.results, job.model).explain if record.complaints or record.self_check.findings else str
+    circumstances = FitContext(
+        program=program,
+        given=job.settings.sampler,
+        attempts=record.attempts,
+        names=names,
+        sites=sites,
+        complaints=[explain(complaint) for complaint in record.complaints],
+        is_formula=bool(stored.labels.elements),
+    )
+    notes = [self_check_finding(explain(text)) for text in record.self_check.findings]
+    diagnostics = Diagnostics(
+        verdict=verdict_of(problems),
+        findings=findings(problems, circumstances) + notes,
+        statistics=statistics,
+        attempts=record.attempts,
+    )
+    job.output(DIAGNOSTICS).write_text(diagnostics.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    clouds = evidence.clouds(parameters, problems, list(sites), names)
+    job.save_details(_diagnosis(diagnostics, draws, mixed, shown, names, problems, clouds))
+
+
+def _diagnosis(
+    diagnostics: Diagnostics,
+    draws: Draws,
+    mixed: Mixing,
+    shown: list[int],
+    names: dict[str, str],
+    problems: list[Problem],
+    clouds: list[evidence.Cloud],
+) -> evidence.Diagnosis:
+    worst = evidence.worst_first(mixed, shown)
+    mixing_problems = [
+        problem for problem in reversed(problems) if problem.kind not in ("not_finite", "one_chain", "unidentified")
+    ]
+    troubled = [column for problem in mixing_problems for column in problem.columns[:2]]
+    ranked = list(dict.fromkeys([*troubled, *(draws.columns[number] for number in worst)])) if mixing_problems else []
+    return evidence.Diagnosis(
+        diagnostics=diagnostics,
+        simulated=not was_sampled(draws),
+        varying=len(worst),
+        constant=int((np.isnan(mixed.r_hat) & mixed.finite)[shown].sum()),
+        rows=[
+            evidence.MixingRow(
+                name=names[draws.columns[number]],
+                r_hat=mixed.r_hat[number],
+                ess_bulk=mixed.ess_bulk[number],
+                ess_tail=mixed.ess_tail[number],
+            )
+            for number in worst[: evidence.MOST_ROWS]
+        ],
+        iterations=evidence.trace_iterations(draws),
+        traces=[
+            evidence.trace(draws, column, names[column]) for column in evidence.to_trace(draws, shown, worst, troubled)
+        ],
+        ranks=[
+            evidence.rank_counts(draws, column, names.get(column, column)) for column in ranked[: evidence.MOST_RANKED]
+        ],
+        clouds=clouds,
+    )

@@ -1,0 +1,315 @@
+"""Makes sure that an outcome's terms are normalised, count each observation once, and are all that it adds to the fit.
+
+Only then is their leave-one-out sum a log predictive density.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayesmake.base.draws import Floats, evenly_spaced
+from bayesmake.base.errors import NotApplicable
+from bayesmake.checks.loo import normalisation
+from bayesmake.checks.loo.normalisation import Masses
+from bayesmake.checks.shared import double_use
+from bayesmake.engine.moved import PerturbedOutcome
+from bayesmake.engine.observations import Flags, Ints
+from bayesmake.program.description import Factor, Outcome
+from bayesmake.program.protocol import Total
+from bayesmake.steps.fit import StoredFit
+
+_FEW_DRAWS, _MANY_DRAWS = 4, 200
+_SINGLY, _MOST_CHOICES = 4, 6
+_TOO_RARE_FOR_CHANCE = 1e-4
+
+
+@dataclass
+class NormalisationTest:
+    fit: StoredFit
+    outcome: Outcome
+    counted: Ints
+    """The terms that are not padding."""
+    place: Callable[[int], str]
+    """What the user calls a term."""
+    choice: str | None = None
+    """The variable that the terms are found to predict as well, as those of a race predict the response."""
+
+    @cached_property
+    def _moved(self) -> PerturbedOutcome:
+        return self.fit.model.moved(self.outcome.name, self.fit.draws.thinned(_FEW_DRAWS))
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        """The statements behind the terms. There are none if only the user's own terms are known."""
+        found = self._moved.found
+        return [self.fit.program.factors[number] for number in np.unique(found.factors)] if found.is_divided else []
+
+    def _where(self, has: Callable[[Factor], bool]) -> Flags:
+        """For each counted observation, whether some statement about it has the property."""
+        found = self._moved.found
+        if not found.is_divided:
+            return np.zeros(len(self.counted), bool)
+        flags = np.array([has(factor) for factor in self.fit.program.factors])
+        return np.bincount(found.owners, flags[found.factors])[self.counted] > 0
+
+    def verified(self) -> Flags:
+        """Whether each counted term is the probability of an event, such as censoring. Raises if any is unsound."""
+        self._require_one_use()
+        if self.outcome.own_log_lik:
+            self._require_the_models_terms()
+        if self.factors and self.outcome.variable in self.outcome.conditions_on:
+            self._require_an_order()
+        is_known = self._where(lambda factor: factor.known_normalised) & (self._statements == 1)
+        is_event = self._where(lambda factor: factor.censored) & is_known
+        if any(factor.is_mixture for factor in self.factors):
+            is_mixture = self._where(lambda factor: factor.is_mixture) & (self._statements == 1)
+            is_known |= is_mixture & self._moved.mixes_to_one()[self.counted]
+        if not is_known.all():
+            is_event[~is_known] = self._shown_normalised(self.counted[~is_known], bool(is_known.any()))
+        if self._is_continuous and (not self.factors or any(factor.has_edge for factor in self.factors)):
+            self._require_no_edge()
+        if double_use.flatters_itself(self.fit, self.outcome, self.counted):
+            raise NotApplicable(
+                "A summary of it, such as its mean or sd, is used in its own prediction, so an observation that is "
+                "left out would still help to predict itself. Put a parameter in the place of that summary."
+            )
+        return is_event
+
+    @cached_property
+    def _statements(self) -> Ints:
+        found = self._moved.found
+        return np.bincount(found.owners)[self.counted] if found.is_divided else np.ones(len(self.counted), np.intp)
+
+    @property
+    def _is_continuous(self) -> bool:
+        return self._moved.positions is not None and self._moved.positions.ndim == 1 and not self._moved.is_whole
+
+    def _some(self, terms: Ints) -> Ints:
+        return terms[evenly_spaced(len(terms), _SINGLY)]
+
+    def _require_one_use(self) -> None:
+        fit, outcome = self.fit, self.outcome
+        for limit in double_use.limits_from(fit, outcome):
+            if double_use.is_binding(fit, limit):
+                raise NotApplicable(
+                    f"The {limit.side} bound of `{limit.parameter}` is taken from the outcome, and the posterior "
+                    "reaches it, so an observation that is left out would still hold the bound in place."
+                )
+        if double_use.informs_priors(fit, outcome):
+            raise NotApplicable(
+                "A prior is computed from the outcome, and is narrow enough to sway the fit, so an observation that "
+                "is left out would still inform it. Widen that prior, or write it without the outcome."
+            )
+        if outcome.restated:
+            raise NotApplicable("A summary of it has a likelihood as well, so each observation is counted twice.")
+        values = self._moved.found.values
+        if self._moved.found.is_repeated:
+            raise NotApplicable("The program copies some observations into several terms, so it counts them twice.")
+        for name, other in self._moved.reader.layout.outcomes.items():
+            is_same = name != outcome.name and np.array_equal(other.values, values)
+            if is_same and _chance_of_a_copy(self._unpadded) < _TOO_RARE_FOR_CHANCE:
+                raise NotApplicable(f"`{name}` has the very same values, so each observation is counted twice.")
+
+    @property
+    def _unpadded(self) -> Floats:
+        found = self._moved.found
+        return found.values[self.counted] if found.is_divided else found.values
+
+    def _require_no_edge(self) -> None:
+        moved = self.fit.model.moved(self.outcome.name, self.fit.draws.thinned(_MANY_DRAWS))
+        if (extreme := double_use.holds_an_edge(self.fit, moved, self.counted)) is not None:
+            raise NotApplicable(
+                f"The range of values that the model allows ends at or near {self.place(extreme)}, and is estimated "
+                "from it. A fit without that observation could rule it out, which no reweighting of this fit shows."
+            )
+
+    def _changed(self, term: int) -> tuple[Ints, Floats, Floats] | None:
+        """The term, another value that its observation may have, and the change that this makes to every term."""
+        moved, chosen = self._moved, np.array([term])
+        values = np.nan_to_num(moved.values[self.counted])
+        distances = np.abs(values - np.nan_to_num(moved.values[term])).reshape(len(values), -1).sum(axis=1)
+        nearest = np.argsort(distances)[np.sum(distances == 0) :]
+        for other in nearest[[len(nearest) // 2, 0]] if len(nearest) else ():
+            change = moved.log_liks(chosen, values[[other]]) - self._terms
+            if np.isfinite(change[:, self.counted]).all():
+                return chosen, values[[other]], np.nan_to_num(change)
+        return None
+
+    @cached_property
+    def _terms(self) -> Floats:
+        return self._moved.log_liks(self.counted, self._moved.values[self.counted])
+
+    def _require_an_order(self) -> None:
+        """Conditional densities multiply to a joint one only if no two observations are each given the other."""
+        if self._moved.positions is None:
+            return
+        for term in self._some(self.counted):
+            if changed := self._changed(term):
+                effects = np.abs(changed[2]).max(axis=0)
+                effects[term] = 0
+                back = self._changed(int(effects.argmax())) if effects.max() > 1e-9 else None
+                if back and np.abs(back[2][:, term]).max() > 1e-9:
+                    raise NotApplicable(
+                        f"The terms of {self.place(term)} and {self.place(int(effects.argmax()))} each depend on the "
+                        "other's value, so they are not the parts of one joint density."
+                    )
+
+    def _require_the_models_terms(self) -> None:
+        """Own terms must follow the program's density: as its factors, or each as a conditional given all the rest."""
+        moved = self._moved
+        if moved.positions is None:
+            return
+        whole = moved.log_density(self.counted, moved.values[self.counted])
+        are_factors = are_conditionals = True
+        for chosen, value, change in filter(None, map(self._changed, self._some(self.counted))):
+            real = moved.log_density(chosen, value) - whole
+            are_factors &= _differ_by_a_constant(real, change.sum(axis=1))
+            are_conditionals &= _differ_by_a_constant(real, change[:, chosen[0]])
+        holds = self._has_the_models_total() if are_factors else are_conditionals
+        if not holds:
+            raise NotApplicable(
+                f"`{self.outcome.own_log_lik}` is not the likelihood that the model block adds to the target. "
+                "Give it the same terms, with the same weights and truncation."
+            )
+
+    def _has_the_models_total(self) -> bool:
+        """A normaliser does not change with the outcome, so its absence shows only in the total."""
+        moved, layout = self._moved, self._moved.reader.layout
+        output = moved.runner.run(moved.draws, walks=1, sums=1, terms=layout.terms)
+        stated, own = output.total(Total.POINTWISE) + output.total(Total.LUMP), self._terms[:, self.counted].sum(axis=1)
+        if len(layout.outcomes) > 1 or not stated.any():
+            return True
+        # Statements that could be prior or likelihood are added up with those that are given.
+        return any(_differ_by_a_constant(total, own) for total in (stated, stated + output.total(Total.GIVEN)))
+
+    def _shown_normalised(self, terms: Ints, has_others: bool) -> Flags:
+        moved = self._moved
+        if not self._can_sum:
+            raise NotApplicable(
+                f"{self._subject} cannot be shown to be normalised, since they are not each about one value of a data "
+                "variable, or about a short row of codes. Use Stan's own densities, with weights that add up to 1."
+            )
+        is_event = np.zeros(len(terms), bool)
+        if self._is_continuous:
+            is_event = normalisation.tails(moved.of(terms), moved.values[terms], self._edges)
+            # A density that lacks its constant can look like a tail, but then they all do.
+            is_event &= has_others or not is_event.all()
+        rest = np.flatnonzero(~is_event)
+        if not len(rest):
+            return is_event
+        together = self._masses(terms[rest], is_thorough=False)
+        if self._is_continuous and not together.is_one.any() and (together.total < 1).all():
+            together = self._with_a_choice(terms[rest]) or together
+        is_event[rest] = together.is_probability
+        if together.is_one.all():
+            return is_event
+        # Moving all at once misleads if they feed each other, or if Stan refuses a value for one of them.
+        doubtful = rest[~together.is_one]
+        worst = rest[np.where(together.is_one, -1, np.nan_to_num(np.abs(together.total - 1))).argmax()]
+        piled = [each for each in (moved.values[terms].argmin(), moved.values[terms].argmax()) if self._is_continuous]
+        for each in dict.fromkeys([worst, *self._some(doubtful), *np.intersect1d(piled, doubtful).astype(int)]):
+            alone = self._masses(terms[[each]], is_thorough=True)
+            if not alone.is_one.all():
+                raise NotApplicable(self._not_normalised(int(terms[each]), alone.total[0]))
+            is_same = moved.values[terms] == moved.values[terms[each]] if self._is_continuous else slice(None)
+            is_event[is_same] |= alone.is_probability[0]
+        return is_event
+
+    def _with_a_choice(self, terms: Ints) -> Masses | None:
+        moved, data = self._moved, self.fit.data
+        shape, one = np.shape(data[self.outcome.variable or ""]), terms[:1]
+        for each in self.fit.program.data:
+            is_code = each.base == "int" and np.shape(data[each.name]) == shape
+            if not is_code or not 1 < (codes := len(np.unique(data[each.name]))) <= _MOST_CHOICES:
+                continue
+            values = moved.values[one]
+            if np.allclose(moved.summed_over(each.name, one)(values), moved.of(one)(values) + np.log(codes)):
+                continue
+            self.choice = each.name
+            if self._masses(one, is_thorough=False).is_one.all():
+                return self._masses(terms, is_thorough=False)
+        self.choice = None
+        return None
+
+    @cached_property
+    def _levels(self) -> Floats:
+        values = self._moved.values[self.counted]
+        return np.arange(min(np.nanmin(values), 1), np.nanmax(values) + 1)
+
+    @property
+    def _can_sum(self) -> bool:
+        moved = self._moved
+        if moved.positions is None or moved.positions.ndim == 1:
+            return moved.positions is not None
+        return moved.is_whole and len(self._levels) ** moved.positions.shape[1] <= normalisation.MOST_PATTERNS
+
+    @cached_property
+    def _edges(self) -> list[float]:
+        """The declared bounds, and the data's single numbers, one of which may be a limit of truncation.
+
+        One that was copied from a single observation is no limit for the others.
+        """
+        fit = self.fit
+        written = [
+            end for each in fit.program.data if each.name == self.outcome.variable for end in (each.lower, each.upper)
+        ]
+        ends = [fit.declared_bound(end, np.nan) for end in written]
+        declared = [float(end) for end in ends if not end.ndim and np.isfinite(end)]
+        singles = [fit.data[each.name] for each in fit.program.data if each.base == "real" and not each.sizes]
+        values = self._moved.values[self.counted]
+        singles = [
+            each for each in singles if (values == each).sum() != 1 or double_use.is_chosen(fit, self.outcome, each)
+        ]
+        return [
+            *self._moved.reader.layout.bounds.get(self.outcome.name, declared),
+            *singles,
+            *self.outcome.written_limits,
+        ]
+
+    def _masses(self, terms: Ints, is_thorough: bool) -> Masses:
+        moved = self._moved
+        at = moved.summed_over(self.choice, terms) if self.choice else moved.of(terms)
+        values, sample = moved.values[terms], moved.values[self.counted]
+        if values.ndim > 1:
+            return normalisation.of_patterns(at, values, self._levels)
+        if moved.is_whole:
+            return normalisation.of_counts(at, values, sample, is_thorough)
+        found = normalisation.of_densities(at, values, sample, self._edges, is_thorough)
+        if not found.is_one.all() and (sample == sample.round()).all():
+            counted = normalisation.of_counts(at, values, sample, is_thorough)
+            return counted if counted.is_one.all() else found
+        return found
+
+    @property
+    def _subject(self) -> str:
+        return "Its terms" if self.factors else f"The terms of `{self.outcome.own_log_lik}`"
+
+    def _not_normalised(self, term: int, total: float) -> str:
+        statements = int(self._statements[self.counted == term][0])
+        if any(factor.weighted for factor in self.factors):
+            cause = "They are weighted or tempered, and an elpd counts each observation once."
+        elif statements > 1 and all(factor.known_normalised for factor in self.factors):
+            cause = f"The program counts that observation {statements:,} times."
+        else:
+            cause = (
+                "Look for a constant, Jacobian or truncation that is left out, a weight, or a use of the observation "
+                "in its own prediction."
+            )
+        amount = f"{total:.4g}" if total < 1e4 else "far more"
+        return (
+            f"{self._subject} are not normalised: over all the values that {self.place(term)} could have had, its "
+            f"likelihood adds up to {amount}, not 1. {cause}"
+        )
+
+
+def _chance_of_a_copy(values: Floats) -> float:
+    """The chance that another outcome, with the same shares of each value, equals this one in every row."""
+    counts = np.unique(np.nan_to_num(values), axis=0, return_counts=True)[1]
+    return float(np.square(counts / len(values)).sum() ** len(values))
+
+
+def _differ_by_a_constant(first: Floats, second: Floats) -> bool:
+    """The margin leaves room for the tolerance of a solver."""
+    return bool(np.ptp(first - second) <= 1e-4 + 0.01 * np.ptp(second))

@@ -1,0 +1,169 @@
+"""Refits a model without the units whose Pareto k is too high."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import logsumexp
+from scipy.stats import rankdata, zscore
+
+from bayesmake.base.cores import in_parallel
+from bayesmake.base.draws import Draws, Floats
+from bayesmake.base.errors import NotApplicable
+from bayesmake.checks.loo.estimates import UnitEstimates, bridged, relative_variance
+from bayesmake.checks.loo.outcomes import ValidatedOutcome
+from bayesmake.checks.loo.result import Repair, folds
+from bayesmake.checks.loo.terms import LogLikReader
+from bayesmake.checks.loo.units import Positions, Units
+from bayesmake.checks.shared.moment_matching import Support, matched
+from bayesmake.engine.cmdstan import Instance, StanError
+from bayesmake.engine.fitting import refit
+from bayesmake.engine.mixing import mixing
+from bayesmake.steps.fit import StoredFit
+
+_CHAINS, _DRAWS = 2, 2000
+_LARGEST_R_HAT = 1.1
+_LARGEST_VARIANCE, _USELESS_VARIANCE = 0.01, 0.5
+_MOST = 0.75
+_MOVED_DRAWS, _MOST_MOVED_CELLS = 1000, 50_000_000
+_NARROWED, _LINKED, _WIDENING = 0.7, 0.2, 1.5
+
+
+@dataclass(frozen=True)
+class Refitter:
+    fit: StoredFit
+    terms: LogLikReader
+    subject: ValidatedOutcome
+    draws: Draws
+    log_lik: Floats
+    """Draw × unit, at those draws of the fit."""
+
+    def repair(self, estimates: UnitEstimates, threshold: float, allowed: int) -> Repair:
+        """Puts what the refits find into the estimates."""
+        subject = self.subject
+        repair = Repair(["psis"] * len(subject.units))
+        is_flattered = bool(subject.own_parameters) or self._is_saturated(estimates)
+        planned = folds(estimates, threshold, allowed, is_flattered)
+        if self.fit.verdict == "fail":
+            repair.setbacks.append("refits would be of no use, as the fit itself did not converge")
+        elif not subject.can_hold_out:
+            repair.setbacks.append(f"no refit can leave out an element of `{subject.outcome.own_log_lik}`")
+        elif not planned:
+            repair.setbacks.append(f"`loo.refits` is {allowed}")
+        if not repair.setbacks:
+            self._refit(planned, estimates, repair)
+        if is_flattered and "psis" in repair.methods:
+            raise NotApplicable(
+                "With a parameter for each unit that is left out, importance sampling flatters the model, so only "
+                f"refits can give its elpd, and {repair.setbacks[0]}."
+            )
+        return repair
+
+    def _is_saturated(self, estimates: UnitEstimates) -> bool:
+        """Whether most units have a parameter to themselves, as in a random walk or with groups of one."""
+        units = len(estimates.elpd)
+        largest = max(grid.size for grid in self._parameters.positions.values())
+        return bool(largest >= _MOST * units and (estimates.in_sample - estimates.elpd).sum() > units / 10)
+
+    @cached_property
+    def _parameters(self) -> Draws:
+        return self.draws.only({each.name for each in self.fit.program.parameters})
+
+    def _refit(self, planned: list[Positions], estimates: UnitEstimates, repair: Repair) -> None:
+        def attempt(number: int) -> str:
+            self.fit.job.progress(f"refit {number + 1} of {len(planned)}")
+            fold = planned[number]
+            try:
+                estimates.elpd[fold], variance = self._without(fold)
+            except (StanError, NotApplicable) as reason:
+                return f"a refit failed ({str(reason).splitlines()[0].rstrip('.')})"
+            estimates.variance[fold] = variance / len(fold)
+            for unit in fold:
+                repair.methods[unit] = "refit" if len(fold) == 1 else "k-fold"
+            return ""
+
+        repair.setbacks = list(filter(None, in_parallel(attempt, range(len(planned)))))
+        repair.refits = len(planned)
+
+    def _without(self, fold: Positions) -> tuple[Floats, float]:
+        """The elpd of the fold's units in a fit without them, and the Monte Carlo variance of their total."""
+        fit, units = self.fit, self.subject.units.only(fold)
+        held_out = np.zeros(self.subject.terms, dtype=bool)
+        held_out[units.terms] = True
+        instance = fit.model.instance(held_out={self.subject.outcome.name: held_out})
+        settings = fit.sampler.model_copy(update={"chains": _CHAINS, "save_warmup": False})
+        draws = refit(instance, settings, fit.program).thinned(min(_DRAWS, 2 * self.draws.count))
+        (log_lik,) = self.terms.log_liks(draws, [(self.subject, units)])
+        watched = np.dstack([draws.stats["lp__"], log_lik.sum(axis=1).reshape(_CHAINS, -1)])
+        if np.isnan(log_lik).any() or (mixing(watched).r_hat > _LARGEST_R_HAT).any():
+            raise NotApplicable("it did not converge")
+        found = [bridged(log_lik, self.log_lik[:, fold], _CHAINS)]
+        if len(fold) == 1 and found[0][1] > _LARGEST_VARIANCE:
+            # The program may reject draws that have been moved.
+            with suppress(StanError):
+                found.append(self._across_a_gap(instance, units, draws, self.log_lik[:, fold[0]]))
+        best = min(found, key=lambda estimate: estimate[1])
+        return best if len(fold) == 1 else self._sharpened(instance, fold, draws, log_lik, *best)
+
+    def _sharpened(
+        self, instance: Instance, fold: Positions, refitted: Draws, log_lik: Floats, elpd: Floats, variance: float
+    ) -> tuple[Floats, float]:
+        """Few of a refit's draws suit a unit that pins down a parameter of its own, so that is moved to suit it."""
+        layout, errors = self._parameters, relative_variance(log_lik)
+        step = max(len(log_lik) // _MOVED_DRAWS, 1)
+        without, with_all = _columns(refitted, layout)[::step], layout.pooled
+        narrowed = np.flatnonzero(with_all.std(axis=0) < _NARROWED * without.std(axis=0))
+        worst = np.argsort(-errors)[: (errors > _LARGEST_VARIANCE).sum()]
+        if not (len(narrowed) and len(worst)):
+            return elpd, variance
+        support, before = _support(self.fit, layout), instance.log_density(Draws(layout.columns, without[None]))[0]
+        distances = np.abs(without[:, narrowed] - with_all[:, narrowed].mean(axis=0))
+        nearness = zscore(rankdata(-distances, axis=0))
+        for unit in worst[: _MOST_MOVED_CELLS // (len(without) * (len(layout.columns) + self.terms.count))]:
+            links = zscore(rankdata(log_lik[::step, unit])) @ nearness / len(without)
+            own, moved = narrowed[links >= min(links.max(), _LINKED)], without.copy()
+            bounds = Support(support.lower[own], support.upper[own])
+            moved[:, own], stretch = matched(without[:, own], with_all[:, own], bounds, _WIDENING)
+            points = Draws(layout.columns, moved[None])
+            with suppress(StanError):
+                (terms,) = self.terms.log_liks(points, [(self.subject, self.subject.units.only(fold[[unit]]))])
+                weighted = terms + (instance.log_density(points)[0] + stretch - before)[:, None]
+                if (error := relative_variance(weighted)[0]) < errors[unit]:
+                    variance = max(variance - errors[unit], 0) + error
+                    elpd[unit], errors[unit] = logsumexp(weighted) - np.log(len(weighted)), error
+        if errors.max() > _USELESS_VARIANCE and self.subject.own_parameters:
+            raise NotApplicable("its draws hardly reach the values that were left out")
+        return elpd, variance
+
+    def _across_a_gap(self, instance: Instance, unit: Units, refitted: Draws, log_lik: Floats) -> tuple[Floats, float]:
+        """A gross outlier puts the posterior clear of the one without it, so each set of draws is moved across."""
+        layout = self._parameters
+        with_all, without = layout.pooled, _columns(refitted, layout)
+        support = _support(self.fit, layout)
+        (onward, stretch), (back, shrink) = matched(without, with_all, support), matched(with_all, without, support)
+
+        def rest(points: Floats) -> Floats:
+            return instance.log_density(Draws(layout.columns, points[None]))[0]
+
+        (onward_log_lik,) = self.terms.log_liks(Draws(layout.columns, onward[None]), [(self.subject, unit)])
+        from_refit = rest(onward) + onward_log_lik[:, 0] + stretch - rest(without)
+        from_fit = rest(with_all) + log_lik - shrink - rest(back)
+        if not np.isfinite([*from_refit, *from_fit]).all():
+            raise StanError("The density is not finite at a moved draw.")
+        return bridged(from_refit[:, None], from_fit[:, None], _CHAINS)
+
+
+def _columns(draws: Draws, like: Draws) -> Floats:
+    position = {column: number for number, column in enumerate(draws.columns)}
+    return draws.pooled[:, [position[column] for column in like.columns]]
+
+
+def _support(fit: StoredFit, parameters: Draws) -> Support:
+    """The bounds that can be worked out from the data."""
+    lower, upper = np.full((2, len(parameters.columns)), np.nan)
+    for each in fit.program.parameters:
+        if each.kind in ("real", "vector", "row_vector", "matrix") and each.name in parameters.positions:
+            grid = parameters.positions[each.name]
+            lower[grid], upper[grid] = fit.declared_bound(each.lower, -np.inf), fit.declared_bound(each.upper, np.inf)
+    return Support(lower, upper)

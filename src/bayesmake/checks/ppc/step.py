@@ -1,0 +1,106 @@
+"""Sets each outcome against data replicated from the posterior."""
+
+import numpy as np
+
+from bayesmake.base.errors import NotApplicable, UserError
+from bayesmake.checks.ppc import PpcInputs
+from bayesmake.checks.ppc.arithmetic import PosteriorCheck, check_outcome
+from bayesmake.checks.shared.predictive.columns import Columns
+from bayesmake.checks.shared.predictive.groups import Groups, grouped, in_level_order
+from bayesmake.checks.shared.predictive.terms import (
+    FEWEST_DATASETS,
+    Terms,
+    affordable,
+    complete_draws,
+    components_left_out,
+    dimension_name,
+    outcome_name,
+    replicable,
+    terms_of,
+)
+from bayesmake.engine.pointwise import Pointwise
+from bayesmake.steps.fit import StoredFit
+from bayesmake.steps.job import Job
+
+
+def run(job: Job[PpcInputs]) -> None:
+    fit, options = StoredFit(job), job.settings.options
+    outcomes, notes = replicable(fit.bound, fit.outcomes)
+    observed = fit.model.observed(fit.draws)
+    every = [terms for outcome in outcomes for terms in terms_of(fit.bound, outcome, observed[outcome.name])]
+    for outcome in outcomes:
+        notes += components_left_out(outcome_name(fit.bound, outcome), observed[outcome.name])
+    groups = _groups(fit, every, options.by, notes)
+
+    needs_log_lik = any(terms.observed.is_numeric for terms in every)
+    width = sum(seen.values.size for seen in observed.values()) * (2 + needs_log_lik)
+    width += sum(_probabilities(terms) for terms in every)
+    draws = fit.draws.thinned(affordable(width, options.draws, "posterior"))
+    result = PosteriorCheck(outcomes=[], notes=notes)
+    pointwise = fit.replicated(draws, result.failures, log_lik=needs_log_lik, expected=True)
+    for terms, by in zip(every, groups, strict=True):
+        name = terms.outcome.name
+        _check(result, terms, pointwise[name], not observed[name].grouped, by, job.settings.seed)
+    if not result.outcomes:
+        raise NotApplicable(" ".join(result.failures) or "The data hold no observation of an outcome.")
+    job.save_details(result)
+
+
+def _probabilities(terms: Terms) -> int:
+    observed = terms.observed
+    return len(observed.values) * len(observed.categories()) if observed.support in ("ordinal", "categorical") else 0
+
+
+def _check(
+    result: PosteriorCheck, terms: Terms, made: Pointwise, is_pointwise: bool, by: list[Groups], seed: int
+) -> None:
+    observed, replicates = terms.observed, terms.of(made.replicate)
+    if replicates is None:
+        result.failures.append(f"No replicates of `{observed.name}` could be derived, so it is not checked.")
+        return
+    complete = complete_draws(replicates)
+    total, replicates = len(replicates), replicates[complete]
+    if len(replicates) < total:
+        result.failures.append(
+            f"Stan could not replicate `{observed.name}` in {total - len(replicates):,} of {total:,} draws: look for "
+            "overflow, or for elements of a replicate that the program never sets."
+        )
+    if len(replicates) < min(FEWEST_DATASETS, total):
+        return
+    # An angle has no variance for R² to share out, and no mean for its residuals to be binned by.
+    expected = terms.of(made.expected) if terms.outcome.has_expected and not observed.circle else None
+    log_lik = terms.of(made.log_lik) if terms.outcome.has_log_lik and is_pointwise else None
+    expected, log_lik = (None if values is None else values[complete] for values in (expected, log_lik))
+    # Some distributions have no mean at some draws.
+    if expected is not None and not np.isfinite(expected.sum()):
+        expected = None
+    if expected is None and not observed.is_numeric:
+        result.notes.append(f"The probabilities of `{observed.name}` are not derived, so calibration is not checked.")
+    result.outcomes.append(check_outcome(observed, replicates, expected, log_lik, by, seed))
+
+
+def _groups(fit: StoredFit, every: list[Terms], names: list[str | int], notes: list[str]) -> list[list[Groups]]:
+    """Each `by` must suit some outcome, but need not suit all."""
+    groups: list[list[Groups]] = [[] for _ in every]
+    bound, coded = fit.bound, Columns(fit.bound).coded(fit.program)
+    for by in names:
+        refusals: dict[str, str] = {}
+        for found, terms in zip(groups, every, strict=True):
+            name, variable = terms.observed.name, terms.variable
+            if variable is None:
+                refusals[name] = f"The terms of `{name}` have no place in the data, so `by: {by}` cannot be used."
+                continue
+            try:
+                column = bound.along(by, variable, terms.index)
+            except UserError as error:
+                refusals[name] = str(error)
+                continue
+            if column.isna().all():
+                refusals[name] = f"`by: {by}` is missing for every observation of `{name}`."
+            else:
+                label = dimension_name(bound, variable, by)
+                found.append(grouped(label, in_level_order(column).astype("category") if label in coded else column))
+        if every and len(refusals) == len(every):
+            raise UserError(*(f"`posterior`: {reason}" for reason in dict.fromkeys(refusals.values())))
+        notes += [f"`{name}` does not run along `{by}`, so it is not checked by it." for name in refusals]
+    return groups

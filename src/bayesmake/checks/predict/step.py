@@ -1,0 +1,221 @@
+"""Predicts new rows from all the stored draws, with no refit."""
+
+import numpy as np
+import pandas as pd
+
+from bayesmake.base.cores import in_parallel
+from bayesmake.base.draws import Floats
+from bayesmake.base.errors import NotApplicable
+from bayesmake.base.wording import listed
+from bayesmake.checks.predict import TABLE, PredictInputs
+from bayesmake.checks.predict.arithmetic import COLUMNS, NewDataset, Predictions, predicted, summarise
+from bayesmake.checks.shared.predictive.rows import Predictor, Rows
+from bayesmake.checks.shared.predictive.terms import MOST_VALUES, Terms, complete_draws, outcome_name, replicable
+from bayesmake.checks.shared.predictive.trials import RowDependence, Trials
+from bayesmake.checks.shared.predictive.types import Observations
+from bayesmake.data.dataset import Dataset
+from bayesmake.data.value import Integers
+from bayesmake.program.description import Outcome
+from bayesmake.report.tables import write_csv
+from bayesmake.steps.binder import load_dataset
+from bayesmake.steps.job import Job
+
+_VALUES_PER_BLOCK = 4_000_000
+
+
+def run(job: Job[PredictInputs]) -> None:
+    predictor = Predictor(job)
+    outcomes, notes = replicable(predictor.fit.bound, predictor.fit.outcomes)
+    result = Predictions(datasets=[], draws=predictor.fit.draws.count)
+    trials, standings, refusals = Trials(predictor), {}, []
+    for outcome in outcomes:
+        try:
+            standings[outcome.name] = trials.standing(outcome)
+        except NotApplicable as reason:
+            refusals.append(str(reason))
+    if not standings:
+        raise NotApplicable(" ".join(["New data cannot be predicted.", *refusals]))
+    if series := [outcome_name(predictor.fit.bound, each) for each in outcomes if standings.get(each.name) == "series"]:
+        notes.append(
+            f"A row's prediction of {listed(series, code=True)} depends on the rows before it. New rows are taken as a "
+            "series of their own, from its start: they do not continue the training data."
+        )
+    trained = (terms.observed for name in standings for terms in predictor.fitted.trained[name])
+    if angles := [observed.name for observed in trained if observed.circle]:
+        notes.append(
+            f"Values of {listed(angles, code=True)} are angles. A mean is the mean direction, and intervals and errors "
+            "are measured round the circle from it, so an interval may end outside the range of the data."
+        )
+    for name, (source, _) in job.settings.new.items():
+        found = NewDataset(name=name, outcomes=[])
+        result.datasets.append(found)
+        try:
+            table = _predict(predictor, trials, load_dataset(job.results, source, name), standings, found)
+        except NotApplicable as reason:
+            found.notes, found.refusals = [], [f"No predictions for `{name}`. {reason}"]
+        else:
+            write_csv(table, job.output(TABLE.format(name)))
+    if not any(found.outcomes for found in result.datasets):
+        raise NotApplicable(" ".join(refusal for found in result.datasets for refusal in found.refusals))
+    result.notes, result.refusals = notes, [f"Not every outcome is predicted. {reason}" for reason in refusals]
+    job.save_details(result)
+
+
+def _predict(
+    predictor: Predictor, trials: Trials, rows: Dataset, standings: dict[str, RowDependence], found: NewDataset
+) -> pd.DataFrame:
+    outcomes = [outcome for outcome in predictor.fit.outcomes if outcome.name in standings]
+    stand_alone = set(standings.values()) == {"alone"}
+    whole = predictor.on(rows, predictor.fit.draws)
+    predictor.require_same_prior(whole, whole.bound.values)
+    if whole.bound.passes is not None:
+        absent = set(whole.bound.absent)
+        tied = [
+            each for each in outcomes if standings[each.name] == "series" or absent.intersection(each.conditions_on)
+        ]
+        outcomes = [outcome for outcome in outcomes if outcome not in tied]
+        names = listed([outcome_name(whole.bound, outcome) for outcome in tied], code=True) if tied else ""
+        reason = (
+            f"The rows of {names} must be predicted together, but they give one group several values of a predictor "
+            "that the program takes once for each group. Put each value in a dataset of its own, or use `split_by`."
+        )
+        if not outcomes:
+            raise NotApplicable(reason)
+        found.refusals += [f"Not all of `{found.name}` is predicted. {reason}"] * bool(tied)
+    forward = _needing_simulation(predictor, whole, outcomes, found)
+    for outcome in (outcome for outcome in outcomes if standings[outcome.name] == "alone"):
+        trials.confirm(whole, outcome)
+    every = [terms for outcome in outcomes for terms in whole.terms(outcome)]
+    if not every:
+        raise NotApplicable("It holds no observation of an outcome.")
+    blocks = _blocks(predictor, whole, rows, every, stand_alone)
+
+    def summaries(block: Dataset) -> list[pd.DataFrame]:
+        new = whole if block is rows else predictor.on(block, predictor.fit.draws)
+        return _summaries(predictor, new, outcomes, forward)
+
+    tables = []
+    for terms, parts in zip(every, zip(*in_parallel(summaries, blocks), strict=True), strict=True):
+        table = pd.concat(parts, ignore_index=True)
+        is_known = _is_known(predictor, whole, terms.outcome.variable, terms.index)
+        found.outcomes.append(predicted(terms.observed, is_known, table))
+        # The codes of three or more unordered categories have no mean.
+        if terms.observed.support == "categorical" and len(table.columns) > len(COLUMNS) + 2:
+            table[COLUMNS] = np.nan
+        tables.append(pd.concat([_places(whole, terms), table], axis=1))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _needing_simulation(predictor: Predictor, new: Rows, outcomes: list[Outcome], found: NewDataset) -> set[str]:
+    """The outcomes that depend on one which the new rows lack. Its stand-ins must never reach a prediction."""
+    bound, forward = predictor.fit.bound, set()
+    for outcome in outcomes:
+        name = outcome_name(bound, outcome)
+        if lacking := [variable for variable in outcome.conditions_on if variable in new.bound.absent]:
+            for variable in lacking:
+                _require_modelled(predictor, new, outcomes, variable)
+            forward.add(outcome.name)
+            names = listed([bound.labels.outcomes.get(variable, variable) for variable in lacking], code=True)
+            on = "its own earlier values" if lacking == [outcome.variable] else names
+            found.notes.append(
+                f"`{name}` depends on {on}, which `{found.name}` lacks wholly or in part, so every value that the "
+                "model describes was simulated. That gives new observations, but no interval for their expected value."
+            )
+        elif outcome.conditions_on:
+            names = listed([bound.labels.outcomes.get(each, each) for each in outcome.conditions_on], code=True)
+            on = (
+                "the values observed before it"
+                if outcome.variable in outcome.conditions_on
+                else f"the observed {names}"
+            )
+            found.notes.append(f"Each `{name}` is predicted given {on} in `{found.name}`.")
+    return forward
+
+
+def _require_modelled(predictor: Predictor, new: Rows, outcomes: list[Outcome], variable: str) -> None:
+    """The first value of an autoregression, say, is read but has no distribution to be simulated from."""
+    size = new.bound.values[variable].size
+    unknown = ~_is_known(predictor, new, variable, np.arange(size)) & ~new.bound.is_padding(variable, np.arange(size))
+    for outcome in outcomes:
+        for terms in new.terms(outcome) if outcome.variable == variable else []:
+            unknown[terms.index[terms.index >= 0] + (terms.component or 0)] = False
+    if unknown.any():
+        place = new.bound.places(variable, np.flatnonzero(unknown)[:1])[0]
+        name = predictor.fit.bound.labels.outcomes.get(variable, variable)
+        raise NotApplicable(f"The model reads `{name}` at {place}, but cannot simulate it there. Give that value.")
+
+
+def _is_known(predictor: Predictor, new: Rows, variable: str | None, index: Integers) -> np.ndarray:
+    """Which of these elements the new data hold, as against stand-ins."""
+    if variable is None or (index < 0).any() or variable not in new.bound.absent:
+        is_whole = not new.bound.absent if variable is None else variable not in new.bound.absent
+        return np.full(len(index), is_whole)
+    table, roots = new.bound.own_table, predictor.fit.bound.roots.get(variable, [])
+    if table is None or not roots or not set(roots) <= set(table.columns):
+        return np.zeros(len(index), dtype=bool)
+    return table[roots].reindex(new.bound.rows(variable, index)).notna().all(axis=1).to_numpy()
+
+
+def _blocks(predictor: Predictor, whole: Rows, rows: Dataset, every: list[Terms], can_cut: bool) -> list[Dataset]:
+    """Pieces of the new rows for which all draws fit in memory, if each row is one term that stands alone."""
+    used = whole.columns.own.row_numbers
+    values = 2 * whole.draws.count * sum(len(terms.index) for terms in every)
+    pieces = min(-(-values // _VALUES_PER_BLOCK), len(used)) if can_cut and not whole.bound.account.nesting else 1
+    in_order = (np.array_equal(whole.bound.rows(terms.variable or "", terms.index), used) for terms in every)
+    if pieces > 1 and all(in_order):
+        return [rows.take(part) for part in np.array_split(pd.Index(rows.row_numbers).get_indexer(used), pieces)]
+    if values > MOST_VALUES:
+        raise NotApplicable(
+            f"Its rows must be predicted together, which takes {values:,} numbers; the limit is {MOST_VALUES:,}. "
+            "Cut it into smaller datasets with `split_by`."
+        )
+    return [rows]
+
+
+def _summaries(predictor: Predictor, new: Rows, outcomes: list[Outcome], forward: set[str]) -> list[pd.DataFrame]:
+    direct = len(forward) < len(outcomes)
+    pointwise = predictor.predicted(new, outcomes, new.bound.values) if direct else {}
+    datasets = new.model.simulate(new.draws) if forward else []
+    if failure := next((dataset.failure for dataset in datasets if dataset.failure), None):
+        raise NotApplicable(f"Stan could not simulate it at every draw: {failure}")
+    tables = []
+    for outcome in outcomes:
+        if not (every := new.terms(outcome)):
+            continue
+        replicates: Floats | None
+        cause = "Look for rows far outside the range of the training data."
+        if outcome.name in forward:
+            replicates, expected = np.array([dataset.outcomes[outcome.name] for dataset in datasets], dtype=float), None
+        else:
+            made = pointwise[outcome.name]
+            replicates, expected = made.replicate, made.expected if outcome.has_expected else None
+            if made.complaint:
+                cause = f"{predictor.fit.stan_said(made.complaint)} {cause}"
+            if outcome.own_replicate:
+                cause += f" `{outcome.own_replicate}` must be set in full, and keep to any bounds that it declares."
+        for terms in every:
+            drawn, means = terms.of(replicates), terms.of(expected)
+            assert drawn is not None
+            if not isinstance(complete_draws(drawn), slice):
+                raise NotApplicable(f"Stan could not simulate `{terms.observed.name}` at every draw. {cause}")
+            categories = _categories(terms.observed, means)
+            tables.append(summarise(drawn, means, categories, predictor.job.settings.interval, terms.observed.circle))
+    return tables
+
+
+def _categories(observed: Observations, expected: Floats | None) -> list[str]:
+    if observed.support not in ("ordinal", "categorical"):
+        return []
+    count = None if expected is None else expected.shape[2]
+    return observed.categories(np.array([count or 1]))[:count]
+
+
+def _places(new: Rows, terms: Terms) -> pd.DataFrame:
+    """`row` is that of the new file. Where the data are arrays it is the first index, and `element` has them all."""
+    places: dict[str, object] = {"row": np.arange(1, len(terms.index) + 1), "outcome": terms.observed.name}
+    if variable := terms.variable:
+        rows, shape = new.bound.rows(variable, terms.index), new.bound.values[variable].shape
+        places["row"] = rows if (rows >= 0).all() else np.unravel_index(terms.index, shape or (1,))[0] + 1
+        if not pd.Index(places["row"]).is_unique:
+            places["element"] = new.bound.places(variable, terms.index)
+    return pd.DataFrame(places)

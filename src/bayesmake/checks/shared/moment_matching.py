@@ -1,0 +1,62 @@
+"""Moves one posterior's draws onto another's, so that bridge sampling can join two that do not overlap."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from bayesmake.base.draws import Floats
+
+
+@dataclass(frozen=True)
+class Support:
+    """Each parameter's bounds, which may be infinite. NaN marks one with other constraints, which is not moved."""
+
+    lower: Floats
+    upper: Floats
+
+
+def matched(draws: Floats, target: Floats, support: Support, widening: float = 1) -> tuple[Floats, Floats]:
+    """The draws, given the target's means and sds on an unbounded scale, and the log Jacobian of each move.
+
+    Swapping the two draw × parameter arrays gives the inverse map, unless `widening` multiplies the sds.
+    """
+    moved, log_jacobian = draws.copy(), np.zeros(len(draws))
+    for column, (lower, upper) in enumerate(zip(support.lower, support.upper, strict=True)):
+        with np.errstate(all="ignore"):
+            own, wanted = (unbounded(values[:, column], lower, upper) for values in (draws, target))
+            stretch = widening * wanted.std() / own.std()
+        if np.isnan([lower, upper]).any() or not 0 < stretch < np.inf:
+            continue
+        after = wanted.mean() + stretch * (own - own.mean())
+        moved[:, column] = bounded(after, lower, upper)
+        log_jacobian += np.log(stretch) + log_slope(after, lower, upper) - log_slope(own, lower, upper)
+    return moved, log_jacobian
+
+
+def unbounded(values: Floats, lower: float, upper: float) -> Floats:
+    match bool(np.isfinite(lower)), bool(np.isfinite(upper)):
+        case True, True:
+            return np.log(values - lower) - np.log(upper - values)
+        case True, False:
+            return np.log(values - lower)
+        case False, True:
+            return -np.log(upper - values)
+    return values
+
+
+def bounded(values: Floats, lower: float, upper: float) -> Floats:
+    match bool(np.isfinite(lower)), bool(np.isfinite(upper)):
+        case True, True:
+            return lower + (upper - lower) * expit(values)
+        case True, False:
+            return lower + np.exp(values)
+        case False, True:
+            return upper - np.exp(-values)
+    return values
+
+
+def log_slope(values: Floats, lower: float, upper: float) -> Floats:
+    """The log of the slope of `bounded`, up to a constant."""
+    has_lower, has_upper = int(np.isfinite(lower)), int(np.isfinite(upper))
+    return values - 2 * np.logaddexp(0, values) if has_lower and has_upper else values * (has_lower - has_upper)

@@ -1,0 +1,51 @@
+"""The table of estimates."""
+
+import numpy as np
+import pandas as pd
+
+from bayesmake.base.draws import Floats
+from bayesmake.config.report import Interval
+from bayesmake.engine.mixing import Mixing, blocks, ess_of_mean, sorted_quantile, varies
+
+_QUANTILES = {"q2.5": 0.025, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q97.5": 0.975}
+
+
+def interval(values: Floats, settings: Interval, axis: int | tuple[int, ...] = 0) -> tuple[Floats, Floats]:
+    """The lower and upper ends, over the draws along `axis`. NaN where any draw is."""
+    axes = np.atleast_1d(axis).tolist()
+    moved = np.moveaxis(np.asarray(values, dtype=float), axes, range(-len(axes), 0))
+    shape = moved.shape[: -len(axes)]
+    ordered = np.sort(moved.reshape(-1, np.prod(moved.shape[-len(axes) :])), axis=1)
+    lower, upper = _sorted_interval(ordered, settings)
+    return lower.reshape(shape), upper.reshape(shape)
+
+
+def summary(values: Floats, mixing: Mixing, settings: Interval) -> pd.DataFrame:
+    """A row for each scalar of chain × draw × scalar."""
+    headings = ["mean", "sd", "mcse_mean", *_QUANTILES, "lower", "upper"]
+    numbers = np.empty((len(headings), values.shape[2]))
+    with np.errstate(all="ignore"):
+        for part, block in blocks(values):
+            ordered = np.sort(block.reshape(len(block), -1), axis=1)
+            ordered[np.isnan(ordered[:, -1])] = np.nan
+            constant = ~varies(block) & np.isfinite(ordered[:, [0, -1]]).all(axis=1)
+            quantiles = [sorted_quantile(ordered, probability) for probability in _QUANTILES.values()]
+            mean = np.where(constant, sorted_quantile(ordered, 0.5), ordered.mean(axis=1))
+            sd = np.where(constant, 0, ordered.std(axis=1, ddof=1))
+            error = np.where(constant, 0, sd / np.sqrt(ess_of_mean(block)))
+            numbers[:, part] = [mean, sd, error, *quantiles, *_sorted_interval(ordered, settings)]
+    diagnostics = {"ess_bulk": mixing.ess_bulk, "ess_tail": mixing.ess_tail, "r_hat": mixing.r_hat}
+    return pd.DataFrame(dict(zip(headings, numbers, strict=True)) | diagnostics)
+
+
+def _sorted_interval(ordered: Floats, settings: Interval) -> tuple[Floats, Floats]:
+    with np.errstate(all="ignore"):
+        if settings.kind == "eti":
+            lower, upper = (sorted_quantile(ordered, (1 + side * settings.mass) / 2) for side in (-1, 1))
+        else:
+            span = int(settings.mass * ordered.shape[1])
+            widths = ordered[:, span:] - ordered[:, : ordered.shape[1] - span]
+            start, rows = np.where(np.isnan(widths), np.inf, widths).argmin(axis=1), np.arange(len(ordered))
+            lower, upper = ordered[rows, start], ordered[rows, start + span]
+    undefined = np.isnan(ordered[:, -1])
+    return np.where(undefined, np.nan, lower), np.where(undefined, np.nan, upper)

@@ -1,0 +1,1 @@
+"""Puts the sections of every fit together as one page."""

@@ -1,0 +1,25 @@
+"""The few facts about a fit that the whole report needs, so that a large study is quick to read."""
+
+from bayesmake.base.result import Result
+from bayesmake.config.sampler import Plan
+from bayesmake.engine.verdicts import Statistics, Verdict
+from bayesmake.page.estimates import Estimate
+
+
+class Sampled(Result):
+    verdict: Verdict
+    statistics: Statistics
+    settings: Plan
+    attempts: int
+    simulated: bool
+    """The program has no parameters, so nothing was fitted."""
+    versions: dict[str, str]
+    leading: list[Estimate]
+
+
+class Digest(Result):
+    sampled: Sampled | None
+    attention: list[tuple[str, str]]
+    """The section's id, and the sentence."""
+    drawn: bool
+    """Whether its sections have their figures."""

@@ -1,0 +1,244 @@
+"""A fit's estimates: which of them lead the report, their table, and their forest plots."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import TypeAdapter
+
+from bayesmake.base.result import Result
+from bayesmake.base.wording import count, listed, suggestion
+from bayesmake.config.report import Interval
+from bayesmake.data.labels import Labels
+from bayesmake.report import style
+from bayesmake.report.blocks import Block, Figure, Paragraph, Section, Table
+from bayesmake.report.canvas import Canvas, forest_height
+from bayesmake.report.numbers import estimate, fixed, interval_name
+from bayesmake.report.tables import read_rows
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_LEADING, MOST_IN_FOCUS = 4, 6
+MOST_ROWS = 40
+MOST_NAMED_IN_FOREST = 40
+MOST_IN_CATERPILLAR = 2500
+MOST_FORESTS = 4
+SMALLEST_FOREST = 3
+COEFFICIENTS = "Coefficient"
+"""A formula's coefficients go by their own names, but belong together."""
+INTERVAL_ERROR = 2.5
+"""The Monte Carlo error of an interval's end, in errors of the mean. It is about this for a normal posterior."""
+
+
+class Estimate(Result, extra="ignore"):
+    """Those columns of a row of `summary.csv` that the report shows."""
+
+    variable: str
+    mean: float = math.nan
+    sd: float = math.nan
+    mcse_mean: float = math.nan
+    q25: float = math.nan
+    q75: float = math.nan
+    lower: float = math.nan
+    upper: float = math.nan
+    ess_bulk: float = math.nan
+    ess_tail: float = math.nan
+    r_hat: float = math.nan
+
+    def shown(self, value: float) -> str:
+        """All of a row's numbers get the digits that the least certain of them, the interval's ends, support."""
+        return estimate(value, INTERVAL_ERROR * self.mcse_mean, self.sd)
+
+    @property
+    def span(self) -> str:
+        return f"{self.shown(self.lower)} to {self.shown(self.upper)}"
+
+    @property
+    def is_drawable(self) -> bool:
+        return math.isfinite(self.mean + self.lower + self.upper)
+
+
+def read_estimates(summary: Path) -> list[Estimate]:
+    rows = [{name: cell for name, cell in row.items() if cell} for row in read_rows(summary)]
+    return TypeAdapter(list[Estimate]).validate_python(rows)
+
+
+class Estimates:
+    """The rows of a summary, by variable, and in the order in which they deserve a reader's attention."""
+
+    def __init__(self, rows: list[Estimate], labels: Labels, focus: Sequence[str]) -> None:
+        self.rows = rows
+        owners = {name: variable for variable, names in labels.elements.items() for name in names}
+        self._is_regression = bool(owners)
+        self.variables: dict[str, list[Estimate]] = {}
+        for row in rows:
+            is_coefficient = owners.get(row.variable) == "beta"
+            self.variables.setdefault(COEFFICIENTS if is_coefficient else _stem(row.variable), []).append(row)
+        asked = {name: self._matching(name) for name in focus}
+        self.unknown = [name for name, found in asked.items() if not found]
+        self.focused = list({row.variable: row for found in asked.values() for row in found}.values())
+
+    def _matching(self, name: str) -> list[Estimate]:
+        wanted = name.replace(" ", "")
+        return [row for row in self.rows if wanted in (bare := row.variable.replace(" ", ""), _stem(bare))]
+
+    @property
+    def leading(self) -> list[Estimate]:
+        """For the first screen. Of a regression, those are its coefficients, however many it has."""
+        if self.focused:
+            return self.focused[:MOST_IN_FOCUS]
+        chosen = [
+            row
+            for name, rows in self.variables.items()
+            if name == COEFFICIENTS or len(rows) <= (1 if self._is_regression else MOST_IN_FOCUS)
+            for row in rows
+            if row.sd != 0
+        ]
+        if len(chosen) > MOST_LEADING:
+            chosen = [row for row in chosen if row.variable != "Intercept"]
+        return (chosen or self.rows)[:MOST_LEADING]
+
+    @property
+    def tabled(self) -> list[Estimate]:
+        """Those in focus, then in the program's order as many whole variables as fit, the smallest first."""
+        focused = self.focused[:MOST_ROWS]
+        chosen = set(_names(focused + (self.variables.get(COEFFICIENTS, [])[:MOST_ROWS] or self.leading)))
+        for rows in sorted(self.variables.values(), key=lambda rows: (rows[0].sd == 0, len(rows))):
+            if len(more := chosen.union(_names(rows))) <= MOST_ROWS:
+                chosen = more
+        others = chosen.difference(_names(focused))
+        return focused + [row for row in self.rows if row.variable in others]
+
+    def forests(self) -> dict[str, list[Estimate]]:
+        """By title: the variables whose elements are worth seeing side by side, those in focus first."""
+        focused = {row.variable for row in self.focused}
+        found = {}
+        for name, rows in sorted(self.variables.items(), key=lambda each: focused.isdisjoint(_names(each[1]))):
+            rows = [row for row in rows if row.is_drawable and row.variable != "Intercept"]
+            if len(rows) >= SMALLEST_FOREST and any(row.sd for row in rows):
+                found[name] = rows
+        return found
+
+
+def section(estimates: Estimates, canvas: Canvas) -> Section:
+    if not estimates.rows:
+        return Section(id="estimates", title="Estimates", lead=["The program has no quantities to summarise."])
+    forests = estimates.forests()
+    blocks: list[Block | None] = [_table(estimates, canvas.interval)]
+    blocks += [_forest(title, forests[title], canvas) for title in list(forests)[:MOST_FORESTS]]
+    if canvas.enabled and len(forests) > MOST_FORESTS:
+        blocks.append(Paragraph(f"Not plotted: {listed(list(forests)[MOST_FORESTS:], code=True)}.", tone="note"))
+    attention = [_unknown_focus(name, estimates) for name in estimates.unknown]
+    lead = [_sentence(estimates.leading, canvas.interval)]
+    return Section(id="estimates", title="Estimates", lead=lead, attention=attention, blocks=blocks)
+
+
+def _sentence(rows: list[Estimate], interval: Interval) -> str:
+    first, *others = rows
+    parts = [f"{first.shown(first.mean)} for `{first.variable}` ({interval_name(interval)} {first.span})"]
+    parts += [f"{row.shown(row.mean)} for `{row.variable}` ({row.span})" for row in others]
+    return f"The posterior mean is {listed(parts, most=MOST_IN_FOCUS)}."
+
+
+def _unknown_focus(name: str, estimates: Estimates) -> str:
+    known = list(dict.fromkeys(_stem(row.variable) for row in estimates.rows))
+    return f"`focus:` names `{name}`, which the model does not estimate. {suggestion(name, known)}"
+
+
+def _table(estimates: Estimates, interval: Interval) -> Table:
+    rows, mass = estimates.tabled, interval_name(interval, short=True)
+    shown = set(_names(rows))
+    hidden = list(dict.fromkeys(_stem(row.variable) for row in estimates.rows if row.variable not in shown))
+    note = ""
+    if hidden:
+        left_out = count(len(estimates.rows) - len(rows), "row")
+        note = f"Left out: {left_out}, of {listed(hidden, code=True)}. All are in `summary.csv`."
+    return Table(
+        name="estimates",
+        caption=f"Posterior summaries with {interval_name(interval)}s, to the digits that Monte Carlo error allows.",
+        columns=["Quantity", "Mean", "SD", mass, "R-hat", "Bulk ESS", "Tail ESS"],
+        rows=[
+            [
+                f"`{row.variable}`",
+                *(row.shown(row.mean), row.shown(row.sd), row.span),
+                fixed(row.r_hat, 3),
+                *(count(size) for size in (row.ess_bulk, row.ess_tail)),
+            ]
+            for row in rows
+        ],
+        note=note,
+    )
+
+
+def draw_intervals(axes: "Axes", rows: Sequence[Estimate], colors: str | Sequence[str] = style.POSTERIOR) -> None:
+    """One line for each row, from the top down."""
+    places = range(len(rows))
+    roomy = len(rows) <= 60
+    axes.hlines(places, [row.lower for row in rows], [row.upper for row in rows], colors, lw=1 if roomy else 0.5)
+    if roomy:
+        axes.hlines(places, [row.q25 for row in rows], [row.q75 for row in rows], colors, lw=2.8)
+    means = [row.mean for row in rows]
+    axes.scatter(means, places, 15 if roomy else 3, "white" if roomy else style.INK, lw=roomy, ec=colors, zorder=3)
+    if min(row.lower for row in rows) < 0 < max(row.upper for row in rows):
+        axes.axvline(0, color=style.REFERENCE, lw=0.7, ls=(0, (3, 3)), zorder=0)
+    axes.set_ylim(len(rows) - 0.3, -0.7)
+    axes.spines["left"].set_visible(False)
+
+
+def _forest(title: str, rows: list[Estimate], canvas: Canvas) -> Figure | None:
+    if len(rows) > MOST_NAMED_IN_FOREST:
+        return _caterpillar(title, rows, canvas)
+
+    def draw(axes: list["Axes"]) -> None:
+        draw_intervals(axes[0], rows)
+        axes[0].set_yticks(range(len(rows)), _names(rows))
+        axes[0].set_xlabel(title)
+
+    caption = (
+        f"Posterior means (points), middle 50% (thick lines) and {interval_name(canvas.interval)}s (thin lines). "
+        "Look for intervals that stand apart from the rest, and for ones too wide to say much."
+    )
+    return canvas.figure(f"forest-{title}", caption, _alt(title, rows), draw, height=forest_height(len(rows)))
+
+
+def _caterpillar(title: str, rows: list[Estimate], canvas: Canvas) -> Figure | None:
+    ranked = list(enumerate(sorted(rows, key=lambda row: row.mean), 1))
+    every = math.ceil(len(ranked) / MOST_IN_CATERPILLAR)
+    ranks, drawn = zip(*ranked[:-1:every], ranked[-1], strict=True)
+
+    def draw(axes: list["Axes"]) -> None:
+        ends = [row.lower for row in drawn], [row.upper for row in drawn]
+        axes[0].vlines(ranks, *ends, style.REPLICATE, lw=min(250 / len(drawn) + 0.1, 1.5), snap=False)
+        axes[0].plot(ranks, [row.mean for row in drawn], "o", ms=1.6, color=style.POSTERIOR, mew=0)
+        axes[0].set(xlabel="Elements, ranked by posterior mean", ylabel=title)
+        axes[0].margins(x=0.01)
+
+    thinned = f", one in {every} drawn" if every > 1 else ""
+    caption = (
+        f"Posterior means and {interval_name(canvas.interval)}s of the {count(len(rows))} elements of `{title}`"
+        f"{thinned}. {_extremes(rows)} If the intervals are long beside the spread of the means, the data say little "
+        "about the order."
+    )
+    return canvas.figure(f"forest-{title}", caption, _alt(title, rows), draw, width=7.2)
+
+
+def _extremes(rows: list[Estimate]) -> str:
+    lowest, highest = (pick(rows, key=lambda row: row.mean) for pick in (min, max))
+    return (
+        f"The means run from {lowest.shown(lowest.mean)} (`{lowest.variable}`) "
+        f"to {highest.shown(highest.mean)} (`{highest.variable}`)."
+    )
+
+
+def _alt(title: str, rows: list[Estimate]) -> str:
+    return f"Forest plot of {count(len(rows), 'estimate')}: {title}. {_extremes(rows)}"
+
+
+def _names(rows: Sequence[Estimate]) -> list[str]:
+    return [row.variable for row in rows]
+
+
+def _stem(name: str) -> str:
+    return name.partition("[")[0]

@@ -1,0 +1,56 @@
+"""A formula's model as a statistician would write it. Its program is arranged for the sampler, not for a reader."""
+
+import re
+
+from bayesmake.formula.description import Regression
+from bayesmake.formula.families import FAMILIES
+from bayesmake.program.notes import Definition, DiagramNode, Notes, StatementNote
+
+_ROWS = [("i", "1", "N")]
+
+
+def regression_notes(regression: Regression) -> Notes:
+    family = FAMILIES[regression.family]
+    name, arguments = family.density.removesuffix(")").split("(", 1)
+    arguments = re.sub(r"\b(mu|trials)\b", r"\1[i]", arguments)
+    groups = {
+        f"u{number}" if len(regression.groups) > 1 else "u": group for number, group in enumerate(regression.groups, 1)
+    }
+    terms = ["X[i] * beta", *(f"{u.replace('u', 'Z')}[i] * {u}[g[i]]" for u in groups)]
+    terms += ["offset[i]"] * ("offset(" in regression.formula)
+    mean = "mu[i]" if regression.link == "identity" else f"{regression.link}(mu[i])"
+
+    statements = [_statement("likelihood", "y[i]", name, arguments.split(", "), _ROWS)]
+    nodes = [
+        DiagramNode(name="beta", kind="parameter", plates=["K"]),
+        DiagramNode(name="X", kind="data", plates=["N"]),
+        DiagramNode(name="mu", kind="transformed", plates=["N"]),
+        DiagramNode(name="y", kind="outcome", plates=["N"], discrete=family.is_discrete),
+        *(DiagramNode(name=each.name, kind="parameter", plates=[]) for each in family.auxiliaries),
+    ]
+    edges = [("beta", "mu"), ("X", "mu"), ("mu", "y"), *((each.name, "y") for each in family.auxiliaries)]
+    for effects, group in groups.items():
+        spread = effects.replace("u", "Sigma")
+        levels = [("g", "1", str(regression.groups[group]))]
+        statements.append(_statement("prior", f"{effects}[g]", "multi_normal", ["0", spread], levels))
+        nodes += [
+            DiagramNode(name=spread, kind="parameter", plates=[]),
+            DiagramNode(name=effects, kind="parameter", plates=[group]),
+        ]
+        edges += [(spread, effects), (effects, "mu")]
+    predictor = Definition(left=mean, operator="=", right=" + ".join(terms), place=None)
+    return Notes(statements=statements, definitions=[predictor], nodes=nodes, edges=edges)
+
+
+def regression_key(regression: Regression) -> str:
+    key = f"Here `y` is `{regression.outcome}`, `X` holds the predictors and β their coefficients."
+    if regression.groups:
+        key += " The effects `u` of the predictors `Z` vary by group `g`, with the covariance Σ."
+    return key
+
+
+def _statement(
+    role: str, left: str, name: str, arguments: list[str], loops: list[tuple[str, str, str]]
+) -> StatementNote:
+    fields = {"role": role, "left": left, "distribution": name, "arguments": arguments, "loops": loops}
+    return StatementNote.model_validate({**fields, "variable": None, "text": "", "place": None})

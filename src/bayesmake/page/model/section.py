@@ -1,0 +1,114 @@
+"""The model, shown: its notation, its diagram, its program, and what could not be derived from it."""
+
+from pathlib import Path
+
+from bayesmake.base.wording import count, listed
+from bayesmake.config.study import ModelSettings
+from bayesmake.formula.description import Regression
+from bayesmake.page.model import diagram, notation
+from bayesmake.program.description import Program
+from bayesmake.program.notes import Notes, Obstacle
+from bayesmake.report.blocks import Block, Fold, Listing, Paragraph, Rendered, Section
+from bayesmake.report.style import shortened
+
+MOST_OBSTACLES = 10
+MOST_NAMED_VALUES = 12
+
+
+def model_section(
+    settings: ModelSettings, text: str, program: Program, notes: Notes, regression: Regression | None, out: Path
+) -> Section:
+    """Saves the notation and the diagram under `out`. A formula has its `regression` once it has met data."""
+    marked = [each.place.line for each in notes.obstacles if each.place and _is_main_file(each.place.file, settings)]
+    listing = Listing(text=text, language="stan", numbered=True, marked=marked)
+    title = f"The program, `{settings.stan}`" if settings.stan else "The Stan program written for this formula"
+    if settings.formula:
+        blocks = [Listing(text=settings.formula), *(_regression(regression, program, out) if regression else [])]
+    else:
+        caption = "The likelihood and priors."
+        blocks = [_notation(program, notes, caption, out), _diagram(notes, out), *map(Paragraph, notes.suggestions)]
+    blocks.append(Fold(title=title, blocks=[listing]))
+    if notes.converted:
+        text = f"The program is in Stan's syntax from before 2.33. `bayesmake upgrade {settings.stan}` rewrites it."
+        blocks.append(Paragraph(text, tone="note"))
+    attention = list(dict.fromkeys(map(_obstacle, notes.obstacles)))[:MOST_OBSTACLES]
+    return Section(id="model", title="Model", lead=_lead(settings, program), attention=attention, blocks=blocks)
+
+
+def _regression(regression: Regression, program: Program, out: Path) -> list[Block | None]:
+    from bayesmake.page.model.regression import regression_key, regression_notes
+
+    notes = regression_notes(regression)
+    caption = f"The model in notation. {regression_key(regression)} The priors are listed with each fit."
+    return [_notation(program.model_copy(update={"parameters": []}), notes, caption, out), _diagram(notes, out)]
+
+
+def _is_main_file(file: str, settings: ModelSettings) -> bool:
+    return settings.stan is not None and Path(file).name == Path(settings.stan).name
+
+
+def _lead(settings: ModelSettings, program: Program) -> list[str]:
+    if settings.formula:
+        return []
+    if not program.parameters:
+        return ["The program has no parameters."]
+    given = [f"`{name}` is {_value(value)}" for name, value in settings.data.items()]
+    return [f"Here {listed(given, most=MOST_NAMED_VALUES)}."] if given else []
+
+
+def _value(value: object) -> str:
+    text = f"({', '.join(map(str, value))})" if isinstance(value, list) else str(value)
+    return f"`{shortened(text.replace('`', ''), 80)}`"
+
+
+def _obstacle(obstacle: Obstacle) -> str:
+    place = f" (`{obstacle.place.file}`, line {obstacle.place.line})" if obstacle.place else ""
+    return f"{obstacle.problem.removesuffix('.')}{place}. {obstacle.advice}"
+
+
+def _saved(out: Path, file: str, text: str) -> str:
+    (out / file).parent.mkdir(parents=True, exist_ok=True)
+    (out / file).write_text(text, encoding="utf-8")
+    return file
+
+
+def _notation(program: Program, notes: Notes, caption: str, out: Path) -> Rendered | None:
+    equations = notation.equations(program, notes)
+    if not equations:
+        return None
+    if any(statement.distribution in ("normal", "normal_id_glm", "lognormal") for statement in notes.statements):
+        caption += " A normal's second argument is its standard deviation."
+    if len(equations) > notation.MOST_EQUATIONS:
+        caption += f" The last {count(len(equations) - notation.MOST_EQUATIONS)} lines are left out here."
+    files = {"LaTeX": _saved(out, "tables/notation.tex", notation.as_latex(equations))}
+    return Rendered(html=notation.as_html(equations), caption=caption, counts_as="table", files=files)
+
+
+def _diagram(notes: Notes, out: Path) -> Block | None:
+    if any(statement.role == "unknown" for statement in notes.statements):
+        return Paragraph(
+            "No graph is drawn, since not every statement could be told to be likelihood or prior.", tone="note"
+        )
+    graph, left_out = diagram.Diagram(notes.nodes, notes.edges), []
+    for kind, name in (("transformed", "computed quantities"), ("data", "predictors")):
+        if len(graph.nodes) > diagram.MOST_NODES:
+            graph = graph.without([node.name for node in graph.nodes if node.kind == kind])
+            left_out.append(name)
+    if len(graph.nodes) > diagram.MOST_NODES:
+        return Paragraph(f"With {count(len(graph.nodes), 'variable')}, the model is too large to draw.", tone="note")
+    if not graph.nodes:
+        return None
+    kinds = {node.kind for node in graph.nodes}
+    keys = {
+        "shaded nodes are observed" + " (outcomes darker)" * ({"outcome", "data"} <= kinds): kinds
+        & {"outcome", "data"},
+        "open nodes are estimated": "parameter" in kinds,
+        "double ones are computed from their parents": "transformed" in kinds,
+        "square ones are discrete": any(node.discrete for node in graph.nodes),
+    }
+    caption = f"The model as a graph: {listed([key for key, applies in keys.items() if applies])}."
+    caption += " A plate repeats what it holds." * any(node.plates for node in graph.nodes)
+    caption += f" To keep it readable, {listed(left_out)} are left out." * bool(left_out)
+    picture = diagram.svg(graph)
+    files = {"SVG": _saved(out, "figures/diagram.svg", picture)}
+    return Rendered(html=picture, caption=caption, counts_as="figure", files=files)

@@ -1,0 +1,96 @@
+"""Runs one of the user's notebooks through papermill, in a kernel of this environment's Python."""
+
+import re
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from bayesmake.base.errors import Interrupted, UserError
+from bayesmake.page.steps import RunningNotebook
+from bayesmake.report.blocks import Section, dump_sections
+from bayesmake.steps.job import Job
+
+CONFIG_VARIABLE, FOLDER_VARIABLE = "BAYESMAKE_NOTEBOOK_CONFIG", "BAYESMAKE_NOTEBOOK_STUDY"
+"""Tell `load_study` which study runs the notebook. Parameters would not reach one that has no cell for them."""
+
+
+def run(job: Job[RunningNotebook]) -> None:
+    import nbformat
+    import papermill
+    from nbclient.exceptions import DeadKernelError
+
+    from bayesmake.page.notebook_cells import notebook_blocks
+
+    file, config = job.settings.file, job.results.resolved_config
+    notebook = _read(file)
+    # A socket's path must be short, which that of the job's scratch folder need not be.
+    with tempfile.TemporaryDirectory(prefix="kernel-") as sockets:
+        try:
+            executed = papermill.execute_notebook(
+                notebook,
+                None,
+                parameters={"config": config.as_posix()} if _takes_config(notebook) else None,
+                kernel_name="python3",
+                language="python",
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                kernel_manager_class=_kernel_manager(Path(sockets), config),
+                record_timing=False,
+            )
+        except papermill.PapermillExecutionError as error:
+            raise UserError(_failure(file, error)) from error
+        except DeadKernelError as error:
+            raise Interrupted(f"{file}: its Python stopped before the end, perhaps for want of memory.") from error
+    executed.metadata.papermill.input_path = file
+    nbformat.write(executed, job.output(f"{Path(file).stem}.ipynb"))
+    dump_sections([Section(id="notebook", title="", blocks=notebook_blocks(executed.cells, job.out))], job.out)
+
+
+def _read(file: str) -> Any:
+    import nbformat
+
+    try:
+        notebook = nbformat.read(file, as_version=4)
+        nbformat.validate(notebook)
+    except (OSError, ValueError, AttributeError, nbformat.ValidationError) as error:
+        raise UserError(f"{file}: this is not a Jupyter notebook. List `.ipynb` files under `notebooks:`.") from error
+    language = notebook.metadata.get("kernelspec", {}).get("language", "python")
+    if language.lower() != "python":
+        raise UserError(f"{file}: it is written in {language}, and only Python notebooks can be run.")
+    return notebook
+
+
+def _takes_config(notebook: Any) -> bool:
+    cells = (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
+    return any(re.search(r"^config\b", cell.source, re.MULTILINE) for cell in cells)
+
+
+def _kernel_manager(sockets: Path, config: Path) -> type:
+    from jupyter_client import AsyncKernelManager
+    from jupyter_client.kernelspec import KernelSpec
+
+    class OwnPython(AsyncKernelManager):
+        """A kernel chosen by name may be another Python, and kernels that start together clash on TCP ports."""
+
+        def __init__(self, **settings: Any) -> None:
+            super().__init__(**settings, transport="ipc", ip=str(sockets / "socket"))
+            self.connection_file = str(sockets / "connection.json")
+
+        @property
+        def kernel_spec(self) -> KernelSpec:
+            command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=50"]
+            variables = {
+                CONFIG_VARIABLE: str(config.absolute()).replace("$", "$$"),
+                FOLDER_VARIABLE: str(Path.cwd()).replace("$", "$$"),
+                "MPLBACKEND": "module://matplotlib_inline.backend_inline",
+                "IPYTHONDIR": str(sockets),
+            }
+            return KernelSpec(argv=command, language="python", env=variables)
+
+    return OwnPython
+
+
+def _failure(file: str, error: Any) -> str:
+    shown = "\n".join(f"    {line}" for line in error.source.splitlines()[:12])
+    return f"{file}: a cell raised {error.ename}: {error.evalue}\nThe cell:\n{shown}"

@@ -1,0 +1,166 @@
+"""Turns a fit's stored numbers into sections: sentences, tables and figures. Needs no toolchain."""
+
+import importlib
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TypeGuard, get_type_hints
+
+from pydantic import ValidationError
+
+from bayesmake.base import files
+from bayesmake.checks import diagnose
+from bayesmake.checks.catalogue import FIT_CHECKS, FIT_STEPS
+from bayesmake.checks.diagnose.evidence import Diagnosis
+from bayesmake.data.account import Account
+from bayesmake.data.labels import Labels
+from bayesmake.formula.description import Regression
+from bayesmake.page import data_section, estimates, formula_section
+from bayesmake.page.digest import Digest, Sampled
+from bayesmake.page.steps import PRESENT, Presenting
+from bayesmake.page.unfinished import unfinished, unfinished_steps
+from bayesmake.report.blocks import Fold, Listing, Section
+from bayesmake.report.canvas import Canvas
+from bayesmake.report.files import save_sections
+from bayesmake.steps.core import BIND
+from bayesmake.steps.declaration import Check, Step
+from bayesmake.steps.job import Job, Status
+from bayesmake.steps.provenance import Provenance
+
+ESTIMATES, FORMULA = "estimates", "formula"
+"""The ids of the two sections that follow the verdict, and are made from its table."""
+_DIAGNOSE = diagnose.CHECK.name
+_FROM_THE_DRAWS = (ESTIMATES, FORMULA, *(check.name for check in FIT_CHECKS if check.trusts_draws))
+
+
+def run(job: Job[Presenting]) -> None:
+    Presenter(job.fit, job.status.fits[0].steps, job.settings).present(job.out)
+
+
+@dataclass
+class Presenter:
+    fit: Path
+    steps: Mapping[str, Status]
+    settings: Presenting
+    crashes: list[str] | None = field(default=None, kw_only=True)
+    """If given, a section that crashes is shown as that and adds its traceback here, and the others stand."""
+
+    def present(self, out: Path) -> None:
+        settings, report = self.settings, self.settings.report
+        canvas = Canvas(
+            out, settings.detailed or report.figures == "all", report.vector, settings.interval, settings.focus
+        )
+        sections = self._sections(canvas)
+        if not canvas.enabled and any(section.attention for section in sections):
+            canvas.enabled = True
+            sections = self._sections(canvas)
+        save_sections(sections, out)
+        digest = Digest(
+            sampled=self._sampled if _has_results({section.id: section for section in sections}) else None,
+            attention=[(section.id, text) for section in sections for text in section.attention],
+            drawn=canvas.enabled,
+        )
+        (out / PRESENT.details).parent.mkdir(exist_ok=True)
+        (out / PRESENT.details).write_text(digest.model_dump_json(), encoding="utf-8")
+
+    def _sections(self, canvas: Canvas) -> list[Section]:
+        unfinished_sections, sections = unfinished_steps(self.steps), {}
+        for step in (*FIT_STEPS, PRESENT):
+            if step.name in unfinished_sections:
+                sections[step.name] = unfinished_sections[step.name]
+            for id, title, source, make in self._makers(step, canvas):
+                if self._is_done(source) and (made := attempted(id, title, self.steps[source], make, self.crashes)):
+                    sections[id] = made
+        if _has_results(sections) and self._sampled.verdict == "fail":
+            for section in filter(_is_shown, map(sections.get, _FROM_THE_DRAWS)):
+                _distrust(section)
+        return list(sections.values())
+
+    def _makers(self, step: Step, canvas: Canvas) -> Iterator[tuple[str, str, str, Callable[[], Section | None]]]:
+        """Gives each section's id and title, the step whose result it needs, and the way to make it."""
+        if step is BIND:
+            yield step.name, step.title, step.name, lambda: data_section.section(self._account, canvas)
+        elif isinstance(step, Check):
+            yield step.name, step.title, step.name, lambda: self._check_section(step, canvas)
+        if step is diagnose.CHECK:
+            yield ESTIMATES, "Estimates", step.name, lambda: estimates.section(self._estimates, canvas)
+            source = step if self._is_done(step.name) else BIND
+            yield FORMULA, "Priors and effects", source.name, lambda: self._formula_section(canvas)
+
+    def _is_done(self, step: str) -> bool:
+        return step in self.steps and self.steps[step].state == "done"
+
+    def _check_section(self, check: Check, canvas: Canvas) -> Section:
+        make = importlib.import_module(f"bayesmake.checks.{check.name}.section").section
+        return make(get_type_hints(make)["result"].load(self.fit / check.details), canvas)
+
+    @property
+    def _account(self) -> Account:
+        return Account.load(self.fit / files.ACCOUNT)
+
+    def _formula_section(self, canvas: Canvas) -> Section | None:
+        regression = stored_regression(self.fit)
+        rows = self._estimates.rows if self._is_done(_DIAGNOSE) else []
+        return formula_section.section(regression, rows, canvas) if regression else None
+
+    @cached_property
+    def _estimates(self) -> estimates.Estimates:
+        labels = Labels.load(self.fit / files.LABELS)
+        return estimates.Estimates(estimates.read_estimates(self.fit / diagnose.SUMMARY), labels, self.settings.focus)
+
+    @cached_property
+    def _sampled(self) -> Sampled:
+        diagnosis = Diagnosis.load(self.fit / diagnose.CHECK.details)
+        diagnostics = diagnosis.diagnostics
+        return Sampled(
+            verdict=diagnostics.verdict,
+            statistics=diagnostics.statistics,
+            settings=diagnostics.attempts[-1].settings,
+            attempts=len(diagnostics.attempts),
+            simulated=diagnosis.simulated,
+            versions=Provenance.load(self.fit / files.PROVENANCE).versions,
+            leading=self._estimates.leading,
+        )
+
+
+def _is_shown(section: Section | None) -> TypeGuard[Section]:
+    return section is not None and section.problem in (None, "stale")
+
+
+def _has_results(sections: Mapping[str, Section]) -> bool:
+    return _is_shown(sections.get(_DIAGNOSE)) and _is_shown(sections.get(ESTIMATES))
+
+
+def _distrust(section: Section) -> None:
+    """Advice drawn from bad draws would send the author the wrong way."""
+    section.caution = "The fit failed its convergence checks: do not report or rely on this."
+    if section.id != ESTIMATES:
+        section.attention = []
+
+
+def stored_regression(fit: Path) -> Regression | None:
+    stored = Account.load(fit / files.ACCOUNT).extras.get("regression")
+    return Regression.model_validate(stored) if stored else None
+
+
+def attempted(
+    id: str, title: str, status: Status, make: Callable[[], Section | None], crashes: list[str] | None
+) -> Section | None:
+    """The section made from a step's results, marked if they are stale."""
+    try:
+        section = make()
+    except Exception as error:
+        if status.stale and isinstance(error, OSError | ValidationError):
+            lead = "What is stored is incomplete, or from another version of bayesmake. Run the study again."
+            return Section(id=id, title=title, lead=[lead], problem="missing")
+        if crashes is None:
+            raise
+        crashes.append(traceback.format_exc())
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        message = f"bayesmake met an error of its own in showing this ({cause})."
+        section = unfinished(id, title, Status(state="failed", message=message))
+        section.blocks.append(Fold(title="Details, for a bug report", blocks=[Listing(text=crashes[-1])]))
+        return section
+    return section.model_copy(update={"problem": "stale"}) if section and status.stale else section

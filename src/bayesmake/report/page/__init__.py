@@ -1,1 +1,0 @@
-"""The one offline page: what goes where, and its HTML."""

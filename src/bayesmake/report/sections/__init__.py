@@ -1,1 +1,0 @@
-"""One module for each step's part of the report."""

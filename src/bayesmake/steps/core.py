@@ -1,0 +1,100 @@
+"""Declares the steps that lead to a fit."""
+
+from bayesmake.base import files
+from bayesmake.steps import settings
+from bayesmake.steps.declaration import ALL_FILES, Reads, Scope, Step
+
+CONVERT = Step(
+    name="convert",
+    rule="convert_dataset",
+    title="Reading the data",
+    doing="reading",
+    scope=Scope.DATASET,
+    module="bayesmake.steps.convert",
+    settings=settings.Converting,
+    outputs=(files.DATASET,),
+    extras=("*",),
+    priority=2,
+    needs_stan=False,
+)
+INSPECT = Step(
+    name="inspect",
+    rule="inspect_model",
+    title="Reading the program",
+    doing="inspecting",
+    scope=Scope.MODEL,
+    module="bayesmake.steps.inspect",
+    settings=settings.Inspecting,
+    outputs=(files.PROGRAM, files.SAMPLED_PROGRAM, files.PROGRAM_TEXT, files.DERIVED_TEXT, files.details("inspect")),
+    priority=4,
+    is_light=True,
+    shipped=("stan/formula/*",),
+)
+COMPILE = Step(
+    name="compile",
+    rule="compile_model",
+    title="Compiling",
+    doing="compiling",
+    scope=Scope.MODEL,
+    module="bayesmake.steps.compile",
+    settings=settings.Compiling,
+    reads={INSPECT: (files.PROGRAM,)},
+    outputs=(files.BUILD,),
+    priority=3,
+    is_announced=True,
+    is_light=True,
+)
+BIND = Step(
+    name="bind",
+    rule="bind_data",
+    title="Preparing the data",
+    doing="binding",
+    module="bayesmake.steps.bind",
+    settings=settings.Binding,
+    reads={CONVERT: ALL_FILES, INSPECT: (files.PROGRAM,)},
+    outputs=(files.DATA, files.LABELS, files.ACCOUNT),
+    extras=(files.PADDING, "bound/*"),
+    priority=2,
+    needs_stan=False,
+)
+
+POSTERIOR: Reads = {INSPECT: (files.SAMPLED_PROGRAM,), COMPILE: ALL_FILES, BIND: (files.DATA,)}
+"""The files that can change a fit's posterior draws."""
+_TO_SAMPLE: Reads = {
+    INSPECT: (files.PROGRAM, files.SAMPLED_PROGRAM),
+    COMPILE: ALL_FILES,
+    BIND: (files.DATA, files.LABELS, files.PADDING),
+}
+
+CHAIN = Step(
+    name="chain",
+    rule="sample_chain",
+    title="Sampling",
+    doing="sampling",
+    module="bayesmake.steps.chain",
+    settings=settings.SamplingChain,
+    reads=_TO_SAMPLE,
+    outputs=(files.CHAIN,),
+    parts=lambda model, chains: {str(number): number for number in range(1, chains + 1) if model.resources.chain_jobs},
+    cost=1,
+    priority=1,
+    is_announced=True,
+)
+SAMPLE = Step(
+    name="sample",
+    rule="sample_fit",
+    title="Sampling",
+    doing="sampling",
+    module="bayesmake.steps.sample",
+    settings=settings.Sampling,
+    reads=_TO_SAMPLE,
+    outputs=(files.DRAWS, files.PROVENANCE, files.details("sample")),
+    cost=2,
+    priority=1,
+    is_announced=True,
+)
+
+BOUND: Reads = {INSPECT: (files.PROGRAM,), BIND: ALL_FILES}
+"""What a check of the data alone reads."""
+FITTED: Reads = {**BOUND, COMPILE: ALL_FILES, SAMPLE: ALL_FILES}
+"""What a check of a fit reads."""

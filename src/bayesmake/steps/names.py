@@ -1,0 +1,54 @@
+"""The names by which the user knows Stan's columns: `alpha[north]` for `alpha.1`."""
+
+import numpy as np
+
+from bayesmake.base.draws import Draws, Floats, declared_name
+from bayesmake.data.labels import Labels
+from bayesmake.program.description import Declaration, Program
+
+
+def declarations(program: Program) -> dict[str, Declaration]:
+    """Of all that is summarised, by name."""
+    return {each.name: each for each in (*program.parameters, *program.transformed, *program.generated)}
+
+
+def axis_labels(declaration: Declaration | None, shape: tuple[int, ...], labels: Labels) -> list[list[str] | None]:
+    """For each axis of a variable, the names of its positions, if it has any."""
+    sizes = declaration.sizes if declaration else []
+    found = [labels.sizes.get(sizes[axis]) if axis < len(sizes) else None for axis in range(len(shape))]
+    return [names if names and len(names) == length else None for names, length in zip(found, shape, strict=True)]
+
+
+def display_names(draws: Draws, program: Program, labels: Labels) -> dict[str, str]:
+    """The display name of every column, variable by variable and in row-major order."""
+    declared = declarations(program)
+    names: dict[str, str] = {}
+    # A formula's coefficients lead, wherever its program declares them.
+    for variable in sorted(draws.positions, key=lambda name: not (labels.elements and name == "beta")):
+        grid = draws.positions[variable]
+        own = labels.elements.get(variable, [])
+        if len(own) != grid.size:
+            axes = axis_labels(declared.get(declared_name(variable)), grid.shape, labels)
+            stem = variable.replace(":", ".")
+            own = [_element(stem, index, axes) for index in np.ndindex(grid.shape)]
+        names.update(zip((draws.columns[position] for position in grid.flat), own, strict=True))
+    return names
+
+
+def reported(draws: Draws, program: Program, labels: Labels) -> dict[str, str]:
+    """The display names of the columns that belong in tables and figures."""
+    shown = declarations(program).keys() - set(labels.hidden)
+    names = display_names(draws, program, labels)
+    return {column: name for column, name in names.items() if declared_name(column) in shown}
+
+
+def scalars(draws: Draws, program: Program, labels: Labels) -> tuple[list[str], Floats]:
+    """The reported scalars' names, and their draws as chain × draw × scalar."""
+    names = reported(draws, program, labels)
+    position = {column: number for number, column in enumerate(draws.columns)}
+    return list(names.values()), draws.values.take([position[column] for column in names], axis=2)
+
+
+def _element(stem: str, index: tuple[int, ...], axes: list[list[str] | None]) -> str:
+    places = [names[place] if names else str(place + 1) for place, names in zip(index, axes, strict=True)]
+    return f"{stem}[{','.join(places)}]" if places else stem

@@ -1,0 +1,1 @@
+"""Downloads Stan and its compiler, builds programs, and keeps the executables."""

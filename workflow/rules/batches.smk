@@ -1,0 +1,24 @@
+# In a large study, and on a cluster, these take the place of the rules for single steps. docs/running.md says when.
+for batch, batch_outputs in pipeline.batches.items():
+
+    rule:
+        """Do the steps of several small fits in turn, as the rules before this would one by one."""
+        name:
+            batch
+        input:
+            pipeline.inputs(batch),
+        output:
+            batch_outputs,
+        log:
+            pipeline.log(batch, batch),
+        benchmark:
+            pipeline.benchmark(batch, batch)
+        threads: pipeline.threads(batch)
+        resources:
+            mem_mb=pipeline.resource(batch, "mem_mb"),
+            runtime=pipeline.resource(batch, "runtime"),
+        params:
+            key=pipeline.key(batch),
+            batch=batch,
+        run:
+            pipeline.run(params.batch, wildcards, threads)
