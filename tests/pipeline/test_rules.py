@@ -121,6 +121,10 @@ def test_touch_accepts_the_results_as_they_are(study, original):
     write_study(study, CONFIG + "seed: 2")
     snakemake(study, "--touch")
     assert "Nothing to be done" in snakemake(study)
+    command(study, "bayesmake", "clean")
+    write_study(study, CONFIG + "seed: 2", {"coin.stan": FILES["coin.stan"] + "// A comment."})
+    snakemake(study, "sample")
+    assert starts(study) == 1
     assert_same_draws(study / "results", original / "results")
 
 
@@ -132,6 +136,29 @@ def test_deleting_all_output_leaves_no_result_and_loses_none(study, original):
     snakemake(study)
     assert starts(study) == 1 and list(study.glob(f"{FIT}/figures/*.png"))
     assert_same_draws(study / "results", original / "results")
+
+
+def test_clean_frees_what_was_deleted(study):
+    shutil.rmtree(study / "results/fits")
+    command(study, "bayesmake", "clean")
+    assert not list(study.rglob("draws.nc"))
+
+
+def test_a_users_rule_feeds_the_study_whatever_its_name_its_place_and_the_spelling_of_its_file(tmp_path):
+    rule = 'rule batch_of_mine_bind_data:\n    input: "raw.csv"\n'
+    rule += '    output: "made.csv"\n    shell: "cp {input} {output}"\n'
+    snakefile = FILES["Snakefile"].read_text().replace("rule all:", f"{rule}\nrule all:")
+    config = (
+        "results: .\nchecks: []\ndatasets: {d: {file: ./made.csv, split_by: site}}\nmodels: {coin: {stan: coin.stan}}"
+    )
+    rows = "site,flip\na,1\na,0\n"
+    write_study(tmp_path, config, FILES | {"Snakefile": snakefile, "raw.csv": rows, "made.csv": rows})
+    assert "Error" not in snakemake(tmp_path)
+    (tmp_path / "raw.csv").write_text(rows + "a,1\nb,0\n")
+    assert "changed the levels" in snakemake(tmp_path, ok=False)
+    assert '"N":3' in (tmp_path / "fits/coin/d-a/data.json").read_text().replace(" ", "")
+    assert "pass   coin on d-b" in snakemake(tmp_path)
+    assert "Nothing to be done" in snakemake(tmp_path)
 
 
 def test_a_figure_is_a_target_and_is_made_again_when_it_is_deleted(study):

@@ -56,5 +56,8 @@ rule result_file:
         pipeline.makers,
     output:
         report(RESULTS / "{file}", category="Results", labels={"file": "{file}"}),
+    wildcard_constraints:
+        # A name in brackets stands for a job that the study does not have.
+        file=r"[^(].*",
     retries: 0
     localrule: True

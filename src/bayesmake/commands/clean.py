@@ -15,7 +15,7 @@ from bayesmake.pipeline.folder import locked
 def main(configfile: Path, dry_run: bool) -> None:
     results = Results(Path(load_config([configfile]).study.results))
     current = CurrentResults(results, Digests())
-    earlier = current.earlier()
+    earlier = current.earlier(deleted_too=True)
     total = f"{count(len(earlier), 'earlier result')} ({sum(each.size for each in earlier) / 1e6:,.1f} MB)"
     if dry_run:
         for each in earlier:
@@ -25,6 +25,6 @@ def main(configfile: Path, dry_run: bool) -> None:
         return
     if earlier:
         with locked(results):
-            for each in current.earlier():
+            for each in current.earlier(deleted_too=True):
                 each.remove()
     print(f"Removed {total}. The current results are as they were.")

@@ -100,9 +100,14 @@ class CurrentResults:
             with suppress(OSError):
                 os.removedirs(folder)
 
-    def earlier(self) -> list[StoredResult]:
-        """The results in the store that are not shown, newest first."""
-        shown = {self.store.folder_of(id, record) for id in self.ids() if (record := self.read(id))}
+    def earlier(self, deleted_too: bool = False) -> list[StoredResult]:
+        """The results in the store that are not current, newest first, and perhaps those whose files were deleted."""
+        shown = {
+            self.store.folder_of(id, record)
+            for id in self.ids()
+            if (record := self.read(id))
+            and (not deleted_too or any((self.folder_of(record) / name).exists() for name in record.outputs))
+        }
         return [each for each in self.store.results() if each.folder not in shown]
 
     def trim_store(self, room: float, wanted: Container[str]) -> None:

@@ -68,6 +68,7 @@ def accept_as_current(plan: StudyPlan, ids: Iterable[str]) -> None:
                 # The store must never hand it out as what those inputs really give.
                 record.is_accepted = True
                 record.save(plan.results.record(id))
+                plan.current.secure(id)
 
 
 def _write_resolved_config(plan: StudyPlan) -> None:

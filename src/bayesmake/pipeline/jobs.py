@@ -25,8 +25,8 @@ class Jobs:
     """Those that the study could use. Each has a rule."""
     used: set[str] = field(default_factory=set)
     """The batches that this run does use."""
-    remade: set[str] = field(default_factory=set)
-    """The files of the config that one of the user's own rules writes."""
+    remade: dict[str, str] = field(default_factory=dict)
+    """The files of the config that one of the user's own rules writes, each as that rule spells it."""
     on_cluster: bool = False
     run: str = field(default_factory=lambda: uuid.uuid4().hex)
 
@@ -113,7 +113,8 @@ class Jobs:
     def _remade_before(self) -> dict[str, set[str]]:
         found: dict[str, set[str]] = {}
         for id, task in self.plan.tasks.items() if self.remade else ():
-            found[id] = self.remade.intersection(task.sources).union(*(found[earlier] for earlier in task.reads))
+            own = {self.remade[file] for file in task.sources if file in self.remade}
+            found[id] = own.union(*(found[earlier] for earlier in task.reads))
         return found
 
     @cached_property

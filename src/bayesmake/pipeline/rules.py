@@ -6,7 +6,6 @@ A job runs when its output is missing or its key has changed. Inputs are `ancien
 import atexit
 import os
 import pickle
-import re
 import signal
 import sys
 import time
@@ -56,6 +55,7 @@ class Pipeline:
     def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
         self._workflow, self._in_module = workflow, not workflow.modifier.is_main_snakefile()
         self._targets: dict[str, tuple[Step, ...]] = {}
+        self._rules_folder = Path(str(workflow.current_basedir)).resolve()
         self._signalled_at: float | None = None
         if workflow.is_main_process:
             with _plain_errors():
@@ -64,7 +64,7 @@ class Pipeline:
                 self._planned = Jobs(plan, batches_of(plan, may_queue=(workflow.resource_settings.nodes or 1) > 1))
             os.environ[JOBS_VARIABLE] = f".snakemake/bayesmake-{self._planned.run}.pickle"
             if not self._in_module and not workflow.output_settings.verbose:
-                Console(self._is_running, self._is_stopped, _is_ours, lambda: closing_words(plan, [])).attach()
+                Console(self._is_running, self._is_stopped, self._is_ours, lambda: closing_words(plan, [])).attach()
         else:
             self._planned = pickle.loads(Path(os.environ[JOBS_VARIABLE]).read_bytes())
         self._plan = self._planned.plan
@@ -159,6 +159,11 @@ class Pipeline:
             return
         cause = f"Its job ended before this step did. {', '.join(map(os.path.relpath, logs))} says why."
         self._session.end(self._tasks_of(dag.jobs), self._tasks_of(dag.needrun_jobs()), cause)
+        datasets = self._plan.study.datasets.values()
+        if any(each.split_by and each.file in self._planned.remade for each in datasets) and not self._is_stopped():
+            with _plain_errors():
+                if make_plan(self._config).fits != self._plan.fits:
+                    raise UserError("Your rule has changed the levels of `split_by`, which name the fits. Run again.")
 
     def _on_signal(self, number: int, frame: Any) -> None:
         # A second signal would break into Snakemake's own tidying, which then never ends.
@@ -187,9 +192,14 @@ class Pipeline:
         workflow, jobs, plan = self._workflow, self._planned, self._plan
         if not workflow.is_main_process:
             return jobs
-        own_rules = [rule for rule in workflow.rules if rule.output and not _is_ours(rule.name)]
+        own_rules = [rule for rule in workflow.rules if rule.output and not self._is_shipped(rule)]
         sources = {file for task in plan.tasks.values() for file in task.sources}
-        jobs.remade = {file for file in sources if any(rule.is_producer(file) for rule in own_rules)}
+        spellings = ((file, form) for file in sources for form in (file, os.path.relpath(file), os.path.realpath(file)))
+        jobs.remade = (
+            {file: form for file, form in spellings if any(rule.is_producer(form) for rule in own_rules)}
+            if own_rules
+            else {}
+        )
         jobs.on_cluster = workflow.executor_plugin is not None and workflow.non_local_exec
         with _plain_errors():
             if missing := missing_files(self._config, jobs.remade.__contains__):
@@ -206,7 +216,9 @@ class Pipeline:
         settings = self._workflow.dag_settings
         names = {*map(str, settings.forcerun), *(settings.targets if settings.forcetargets else ())}
         steps = {step for name in names for step in self._targets.get(name, ())}
-        steps |= {step for step in STEPS.values() if settings.forceall or any(n.endswith(step.rule) for n in names)}
+        # A workflow that imports this one may have put a prefix on the names.
+        ours = tuple(filter(self._is_ours, names))
+        steps |= {step for step in STEPS.values() if settings.forceall or any(n.endswith(step.rule) for n in ours)}
         tasks = self._plan.tasks.values() if names or steps else ()
         return [task.id for task in tasks if task.step in steps or not names.isdisjoint(task.outputs)]
 
@@ -215,7 +227,9 @@ class Pipeline:
         settings, resources, results = workflow.dag_settings, workflow.resource_settings, f"{plan.results.root}/"
         # A batch can neither stop halfway nor take one rule's resources.
         is_partial = settings.until or settings.omit_from
-        is_partial = is_partial or any(map(_is_ours, [*resources.overwrite_resources, *resources.overwrite_threads]))
+        is_partial = is_partial or any(
+            map(self._is_ours, [*resources.overwrite_resources, *resources.overwrite_threads])
+        )
         is_partial = is_partial or any(
             target != "report" if target in self._targets else target.startswith(results) and REPORT_PAGE not in target
             for target in map(str, settings.targets)
@@ -228,7 +242,7 @@ class Pipeline:
             is_wanted = plan.results.batched.exists()
         # A rule that reads a fit and writes a dataset would make a batch wait for itself.
         reads_fits = any(callable(file) or file.startswith(results) for rule in own_rules for file in rule.input)
-        circular = jobs.remade if reads_fits else set()
+        circular = set(jobs.remade) if reads_fits else set()
         clear = (name for name in jobs.batches if all(circular.isdisjoint(task.sources) for task in jobs.tasks(name)))
         return set(clear) if is_wanted else set()
 
@@ -264,6 +278,13 @@ class Pipeline:
         files = {str(file) for job in snakemake_jobs for file in job.output}
         return [id for id, task in self._plan.tasks.items() if task.outputs[0] in files]
 
+    def _is_ours(self, name: str) -> bool:
+        rules = (rule for rule in self._workflow.rules if rule.name == name)
+        return any(self._is_shipped(rule) for rule in rules)
+
+    def _is_shipped(self, rule: Any) -> bool:
+        return Path(rule.snakefile).resolve().parent == self._rules_folder
+
     def _is_running(self) -> bool:
         return self._workflow.executor_plugin is not None and not (self._workflow.dryrun or self._workflow.touch)
 
@@ -279,13 +300,6 @@ class Pipeline:
 
 def _job(work: Work, wildcards: Any) -> str:
     return work if isinstance(work, str) else task_id(work, **wildcards)
-
-
-def _is_ours(rule: str) -> bool:
-    """A workflow that imports this one may have put a prefix on the name."""
-    return rule.endswith(("result_file", *(step.rule for step in STEPS.values()))) or bool(
-        re.search(r"batch_\d+$", rule)
-    )
 
 
 @contextmanager

@@ -108,6 +108,9 @@ class TaskRunner:
                 return record
         elif task.id in self.plan.forced:
             return None
+        if record and record.is_accepted and record.answers(key, digests):
+            self._order(task).note("restored from the store")
+            self.current.mend(task.id)
         if self.current.holds(record, key):
             return record
         if kept := self.current.store.find(task.id, lambda each: each.answers(key, digests), digests):
