@@ -12,7 +12,10 @@ from studies import run_study
 
 import bayesmake
 from bayesmake.base.errors import UserError
+from bayesmake.base.paths import Results
 from bayesmake.cli import main
+from bayesmake.pipeline.current import CurrentResults
+from bayesmake.pipeline.digests import Digests
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda file: file.name)
@@ -60,6 +63,6 @@ def test_the_api_reads_all_of_it_when_asked_to(study):
 def test_a_rerun_samples_again_and_keeps_the_old_draws(study):
     old = {file.read_bytes() for file in study.glob("results/fits/*/*/draws.nc")}
     assert {"sample+line+plots", "sample+sites+plots"} <= set(run_study(study, ["diagnose"]))
-    new = {file.read_bytes() for file in study.glob("results/fits/*/*/draws.nc")}
-    assert {file.read_bytes() for file in study.glob("results/.state/store/*/*/draws.nc")} - new == old
+    earlier = CurrentResults(Results(study / "results"), Digests()).earlier()
+    assert {(each.folder / "draws.nc").read_bytes() for each in earlier if "draws.nc" in each.record.outputs} == old
     assert bayesmake.load_study(study).fit("line").summary["mean"]["sigma"] > 0
