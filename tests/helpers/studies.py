@@ -35,11 +35,21 @@ def write_study(folder, config, files=None):
     return folder
 
 
+def stale_up_to(plan, steps):
+    """The stale tasks of these steps, and the stale ones before them, in order."""
+    needed, waiting = set(), [id for id, task in plan.tasks.items() if task.step.name in steps]
+    while waiting:
+        if (id := waiting.pop()) in plan.stale and id not in needed:
+            needed.add(id)
+            waiting += plan.tasks[id].after
+    return [id for id in plan.tasks if id in needed]
+
+
 def run_study(folder, steps=("report",), may_fail=False, cores=1):
     """Runs the given steps, and all before them, in this process. Returns the ids of the tasks that did work."""
     with chdir(folder):
         plan = make_plan(load_config([DEFAULT_CONFIG]))
-        wanted = plan.up_to((id for id, task in plan.tasks.items() if task.step.name in steps), among=plan.stale)
+        wanted = stale_up_to(plan, steps)
         with results_folder(plan):
             runner = TaskRunner(plan, uuid4().hex, cores, Terminal())
             try:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -57,15 +57,6 @@ class StudyPlan:
         for id, task in self.tasks.items() if self.forced else ():
             if id in self.forced or not self.stale.isdisjoint(task.reads):
                 self.stale.add(id)
-
-    def up_to(self, ids: Iterable[str], among: Container[str]) -> list[str]:
-        """These tasks and all before them, in order, as far as they are among the others."""
-        needed, waiting = set(), list(ids)
-        while waiting:
-            if (id := waiting.pop()) in among and id not in needed:
-                needed.add(id)
-                waiting += self.tasks[id].after
-        return [id for id in self.tasks if id in needed]
 
     def outdated(self) -> set[str]:
         """The results that a reader must not take as current.

@@ -24,9 +24,8 @@ from bayesmake.steps.job import Status
 class TaskRunner:
     def __init__(self, plan: StudyPlan, run: str, cores: int, terminal: Terminal) -> None:
         self.plan, self.run, self.terminal, self.current = plan, run, terminal, plan.current
-        self.updated: set[str] = set()
         self.worked: list[str] = []
-        """Those of them that had something to compute."""
+        """The tasks that had something to compute."""
         self._cores = Cores(Path(tempfile.mkdtemp(prefix="bayesmake-")), cores)
         self._workers: Workers | None = None
         self._modules: list[str] = []
@@ -59,7 +58,6 @@ class TaskRunner:
         if record is None and lost and not task.step.is_tolerant:
             record = self._fail(task, lost)
         record = record or self.work(task, records, {id: status_of(records[id]) for id in task.reads})
-        self.updated.add(id)
         self.terminal.finished(task)
         return record
 
