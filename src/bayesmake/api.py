@@ -49,7 +49,7 @@ class Fit:
         """For ArviZ: the groups `posterior`, `sample_stats` and `observed_data`."""
         import xarray
 
-        return xarray.load_datatree(self._file(SAMPLE, files.DRAWS), engine="h5netcdf")
+        return xarray.load_datatree(self._file(SAMPLE, files.DRAWS))
 
     @property
     def summary(self) -> pd.DataFrame:

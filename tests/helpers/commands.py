@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-import h5py
+import netCDF4
 import numpy as np
 import psutil
 
@@ -27,10 +27,9 @@ def posterior_draws(results):
     """Every variable of every fit, by path."""
     draws = {}
     for file in sorted(results.glob("fits/*/*/draws.nc")):
-        with h5py.File(file) as stored:
-            draws |= {
-                f"{file.parent.relative_to(results)}/{name}": values[()] for name, values in stored["posterior"].items()
-            }
+        with netCDF4.Dataset(file) as stored:
+            variables = stored["posterior"].variables
+            draws |= {f"{file.parent.relative_to(results)}/{name}": values[:] for name, values in variables.items()}
     return draws
 
 

@@ -124,7 +124,6 @@ class Sampler:
                 progress(sum(shares) / len(shares))
 
             chain = run(number, threads, tell)
-            # cmdstanpy does not pass on the lines that it reads after the process has ended.
             tell(1)
             return chain
 

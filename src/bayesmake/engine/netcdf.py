@@ -1,4 +1,4 @@
-"""`draws.nc`: ArviZ's layout in netCDF-4, written and read with h5py, which is many times quicker than xarray."""
+"""Writes and reads `draws.nc`, which has ArviZ's layout."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import h5py
+import netCDF4
 import numpy as np
+import xarray
 
 from bayesmake.base.draws import Draws, variable_of
+from bayesmake.base.errors import Interrupted
 
 _STATS = {
     "lp__": ("lp", float),
@@ -20,7 +22,6 @@ _STATS = {
     "divergent__": ("diverging", bool),
     "energy__": ("energy", float),
 }
-_SAMPLE_AXES = ("chain", "draw")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,9 @@ class VariableLayout:
     whole_numbers: bool = False
 
 
+_SAMPLE_AXES = [Dimension("chain"), Dimension("draw")]
+
+
 def write_netcdf(
     path: Path,
     draws: Draws,
@@ -45,81 +49,71 @@ def write_netcdf(
     observed: Mapping[str, np.ndarray],
     layouts: Mapping[str, VariableLayout],
 ) -> None:
-    with h5py.File(path, "w", track_order=True) as file:
-        for prefix, part in {"": draws, "warmup_": warmup}.items():
-            if part is not None:
-                _write_draws(file, prefix, part, layouts)
-        if observed:
-            group = _NetcdfGroup(file, "observed_data")
-            for name, values in observed.items():
-                group.add(name, np.atleast_1d(values), layouts[name].axes or [Dimension(f"{name}_dim_0")])
+    groups = {}
+    for prefix, part in {"": draws, "warmup_": warmup}.items():
+        if part is not None:
+            groups[f"{prefix}posterior"] = _posterior(part, layouts)
+        if part is not None and part.stats:
+            stats = {name: (part.stats[own].astype(kind), _SAMPLE_AXES) for own, (name, kind) in _STATS.items()}
+            groups[f"{prefix}sample_stats"] = _group(stats)
+    if observed:
+        axes = {name: layouts[name].axes or [Dimension(f"{name}_dim_0")] for name in observed}
+        groups["observed_data"] = _group({name: (np.atleast_1d(observed[name]), axes[name]) for name in observed})
+    try:
+        xarray.DataTree.from_dict(groups).to_netcdf(path, engine="netcdf4")
+    except RuntimeError as error:
+        # The netCDF library does not pass on the system's own error.
+        raise Interrupted(f"The draws could not be written ({error}). See whether the disk is full.") from error
 
 
 def read_warmup(path: Path) -> Draws | None:
-    with h5py.File(path, "r") as file:
-        return read_netcdf(path, "warmup_") if "warmup_posterior" in file else None
+    with netCDF4.Dataset(path) as file:
+        return _draws_in(file, "warmup_") if "warmup_posterior" in file.groups else None
 
 
-def read_netcdf(path: Path, prefix: str = "") -> Draws:
-    with h5py.File(path, "r") as file:
-        posterior, sampler = file[f"{prefix}posterior"], file.get(f"{prefix}sample_stats", {})
-        columns = json.loads(posterior.attrs["stan_columns"])
-        stats = {own: sampler[name][()].astype(float) for own, (name, _) in _STATS.items() if name in sampler}
-        draws = Draws(columns, np.empty((len(posterior["chain"]), len(posterior["draw"]), len(columns))), stats)
-        start = 0
-        for variable, grid in draws.positions.items():
-            values = posterior[_stored_name(variable)][()]
-            if variable_of(columns[start]) == variable and (grid.T.ravel() == start + np.arange(grid.size)).all():
-                # Stan's usual order, which a slice fills several times faster than an index does.
-                values = values.reshape(*values.shape[:2], -1, order="F") if grid.ndim != 1 else values
-                draws.values[:, :, start : start + grid.size] = values
-            else:
-                draws.values[:, :, grid] = values
-            start += grid.size
+def read_netcdf(path: Path) -> Draws:
+    with netCDF4.Dataset(path) as file:
+        return _draws_in(file, "")
+
+
+def _draws_in(file: Any, prefix: str) -> Draws:
+    file.set_auto_mask(False)
+    posterior, sampler = file[f"{prefix}posterior"], file.groups.get(f"{prefix}sample_stats")
+    columns = json.loads(posterior.stan_columns)
+    stats = {own: sampler[name][:].astype(float) for own, (name, _) in _STATS.items()} if sampler else {}
+    draws = Draws(columns, np.empty((len(posterior["chain"]), len(posterior["draw"]), len(columns))), stats)
+    start = 0
+    for variable, grid in draws.positions.items():
+        values = posterior[_stored_name(variable)][:]
+        if variable_of(columns[start]) == variable and (grid.T.ravel() == start + np.arange(grid.size)).all():
+            # This is Stan's usual order, which a slice fills several times faster than an index does.
+            values = values.reshape(*values.shape[:2], -1, order="F") if grid.ndim != 1 else values
+            draws.values[:, :, start : start + grid.size] = values
+        else:
+            draws.values[:, :, grid] = values
+        start += grid.size
     return draws
 
 
 def _stored_name(variable: str) -> str:
-    return f"{variable}__" if variable in _SAMPLE_AXES else variable
+    return f"{variable}__" if Dimension(variable) in _SAMPLE_AXES else variable
 
 
-def _write_draws(file: h5py.File, prefix: str, draws: Draws, layouts: Mapping[str, VariableLayout]) -> None:
-    sample_axes = [Dimension(name) for name in _SAMPLE_AXES]
-    posterior = _NetcdfGroup(file, f"{prefix}posterior")
-    posterior.group.attrs["stan_columns"] = json.dumps(draws.columns)
-    for axis, length in zip(sample_axes, draws.values.shape, strict=False):
-        posterior.scale(axis, length)
+def _posterior(draws: Draws, layouts: Mapping[str, VariableLayout]) -> xarray.Dataset:
+    variables = {}
     for variable, grid in draws.positions.items():
         values, layout = draws.values.take(grid, axis=2), layouts[variable]
         if layout.whole_numbers and np.isfinite(values).all():
             values = values.astype(np.int64)
-        posterior.add(_stored_name(variable), values, [*sample_axes, *layout.axes])
-    if draws.stats:
-        sampler = _NetcdfGroup(file, f"{prefix}sample_stats")
-        for own, (name, kind) in _STATS.items():
-            sampler.add(name, draws.stats[own].astype(kind), sample_axes)
+        variables[_stored_name(variable)] = values, [*_SAMPLE_AXES, *layout.axes]
+    numbers = {axis.name: range(1, length + 1) for axis, length in zip(_SAMPLE_AXES, draws.values.shape, strict=False)}
+    return _group(variables).assign_coords(numbers).assign_attrs(stan_columns=json.dumps(draws.columns))
 
 
-class _NetcdfGroup:
-    """A netCDF dimension is an HDF5 dimension scale that holds its coordinates."""
-
-    def __init__(self, file: h5py.File, name: str) -> None:
-        self.group = file.create_group(name, track_order=True)
-        self.group.attrs["inference_library"] = "bayesmake"
-        self._scales: dict[str, Any] = {}
-
-    def scale(self, axis: Dimension, length: int) -> Any:
-        if axis.name not in self._scales:
-            names = np.arange(1, length + 1) if axis.labels is None else np.array(axis.labels, h5py.string_dtype())
-            self._scales[axis.name] = self.group.create_dataset(axis.name, data=names)
-            self._scales[axis.name].make_scale(axis.name)
-        return self._scales[axis.name]
-
-    def add(self, name: str, values: np.ndarray, axes: list[Dimension]) -> None:
-        scales = [self.scale(axis, length) for axis, length in zip(axes, values.shape, strict=True)]
-        is_flag = values.dtype == bool
-        variable = self.group.create_dataset(name, data=values.astype(np.int8) if is_flag else values)
-        if is_flag:
-            variable.attrs["dtype"] = "bool"
-        for dimension, scale in zip(variable.dims, scales, strict=True):
-            dimension.attach_scale(scale)
+def _group(variables: Mapping[str, tuple[np.ndarray, list[Dimension]]]) -> xarray.Dataset:
+    coordinates: dict[str, Any] = {}
+    for values, axes in variables.values():
+        for axis, length in zip(axes, values.shape, strict=True):
+            coordinates.setdefault(axis.name, range(1, length + 1) if axis.labels is None else list(axis.labels))
+    arrays = {name: ([axis.name for axis in axes], values) for name, (values, axes) in variables.items()}
+    return xarray.Dataset(arrays, coordinates, {"inference_library": "bayesmake"})

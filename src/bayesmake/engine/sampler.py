@@ -3,13 +3,14 @@
 A chain's draws depend on the seed, its number and the plan, and on nothing else.
 """
 
-import json
 import logging
 import re
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +19,16 @@ from cmdstanpy import CmdStanModel
 
 from bayesmake.base.draws import Draws, Floats, stan_json
 from bayesmake.base.errors import Interrupted
+from bayesmake.base.wording import shortened
 from bayesmake.config.sampler import MOST_CHAINS, Plan
 from bayesmake.engine.cmdstan import EXACT_DIGITS, Instance, read_table
 from bayesmake.engine.failures import failure
 
 Inits = float | Mapping[str, Any] | None
 Iterations = Callable[[int], None]
-"""Is told how many iterations are done."""
+"""A function that is told how many iterations are done."""
 
-_ITERATION = re.compile(r"Iteration:\s*(\d+)")
+_SECONDS_BETWEEN_REPORTS = 0.25
 # With no window, Stan tunes the step size and leaves the metric as it was given.
 _STEP_SIZE_ONLY = {"adapt_init_phase": 0, "adapt_metric_window": 0, "adapt_step_size": 0, "step_size": 0.1}
 
@@ -37,10 +39,10 @@ logging.getLogger("cmdstanpy").disabled = True
 @dataclass(frozen=True)
 class Chain:
     columns: list[str]
-    """The sampler's own, then the program's."""
+    """The sampler's own columns come first, then the program's."""
     rows: Floats
     warmup: Floats
-    """Has no rows unless they were asked for."""
+    """It has no rows unless they were asked for."""
     step_size: float
     inverse_metric: Floats
 
@@ -65,13 +67,12 @@ class ChainRunner:
 
     instance: Instance
     number: int
-    parameters: frozenset[str] = frozenset()
-    """The names of those declared."""
+    parameter_names: frozenset[str] = frozenset()
     threads: int = 1
     first_part: int = 0
 
     def starting_point(self, inits: Inits) -> Draws:
-        """Where Stan would start this chain, as a single draw. It shows the columns before any time is spent."""
+        """Returns where Stan would start this chain, as one draw. It shows the columns before any time is spent."""
         chain, _ = self._run(0, inits, 1, fixed_param=True, adapt_engaged=False, iter_sampling=1)
         return replace(as_draws(chain.columns, [chain.rows]), stats={})
 
@@ -80,15 +81,18 @@ class ChainRunner:
         tuning: dict[str, Any] = {"adapt_delta": plan.adapt_delta} if plan.warmup else {"adapt_engaged": False}
         if metric is not None:
             tuning |= {"inv_metric": metric, **_STEP_SIZE_ONLY}
-        options = {"iter_warmup": plan.warmup, "save_warmup": plan.save_warmup, **_options(plan, plan.draws), **tuning}
-        return self._run(part, inits, plan.draws, progress, **options)[0]
+        # The rows of the warm-up show its progress.
+        options = {"iter_warmup": plan.warmup, "save_warmup": plan.warmup > 0, **_options(plan, plan.draws), **tuning}
+        chain, _ = self._run(part, inits, plan.draws, progress, **options)
+        return chain if plan.save_warmup else replace(chain, warmup=chain.warmup[:0])
 
     def explore(
         self, plan: Plan, part: int, inits: Inits, metric: Floats, length: int
     ) -> tuple[Floats, Floats, Floats, Inits]:
-        """A stage of warm-up: its rows, its positions and gradients on the unconstrained scale, and where it ended."""
+        """Runs a stage of warm-up. Returns its rows, its unconstrained positions and gradients, and where it ended."""
         options = {**_options(plan, length), **_STEP_SIZE_ONLY, "adapt_delta": plan.adapt_delta, "inv_metric": metric}
-        options |= {"iter_warmup": length - 1, "iter_sampling": 1, "thin": 1, "save_warmup": True}
+        # cmdstanpy cannot read a run that has a single draw after its warm-up.
+        options |= {"iter_warmup": length - 2, "iter_sampling": 2, "thin": 1, "save_warmup": True}
         chain, latent = self._run(part, inits, length, save_diagnostics=True, **options)
         positions, _, gradients = np.hsplit(latent, 3)
         return chain.rows, positions, gradients, self._end_of(chain)
@@ -103,45 +107,53 @@ class ChainRunner:
         return replace(chain, rows=np.vstack([chain.rows, added.rows]))
 
     def _end_of(self, chain: Chain) -> Inits:
-        last = as_draws(chain.columns, [chain.rows[-1:]]).only(self.parameters)
+        last = as_draws(chain.columns, [chain.rows[-1:]]).only(self.parameter_names)
         return {variable: last[variable][0, 0] for variable in last.positions}
 
     def _run(
         self, part: int, inits: Inits, kept: int, progress: Iterations = lambda done: None, **options: Any
     ) -> tuple[Chain, Floats]:
-        """With Stan's latent values, if they were asked for."""
-        model = _Executable(exe_file=self.instance.executable)
-        model.progress = progress
-        with tempfile.TemporaryDirectory(dir=self.instance.scratch) as name:
+        """Returns the chain, and Stan's positions, momenta and gradients if `save_diagnostics` asks for them."""
+        with tempfile.TemporaryDirectory(dir=self.instance.scratch) as name, ThreadPoolExecutor(1) as pool:
             folder = Path(name)
-            # Written here so that cmdstanpy needs no temporary folder of its own, which a kill would leave behind.
+            # These are written here, since a kill would leave cmdstanpy's own temporary files behind.
             options["inits"] = _written(folder / "inits.json", inits) if isinstance(inits, Mapping) else inits
             if "inv_metric" in options:
                 options["inv_metric"] = _written(folder / "given.json", {"inv_metric": options["inv_metric"]})
-            with suppress(_Ended):
-                model.sample(
-                    data=str(self.instance.data),
-                    chains=1,
-                    chain_ids=[(self.first_part + part) * MOST_CHAINS + self.number],
-                    seed=self.instance.seed,
-                    threads_per_chain=self.threads,
-                    output_dir=folder,
-                    sig_figs=EXACT_DIGITS,
-                    show_progress=False,
-                    **options,
-                )
-            run = model.run
-            console = Path(run.stdout_files[0]).read_text("utf-8", errors="replace")
-            # Stan exits with 0 when it finds no step size.
-            if (status := run._retcode(0)) or "Exception initializing step size" in console:
-                raise failure(self.number, status, console)
-            columns, rows = _read(run.csv_files[0], kept)
+            sampling = pool.submit(
+                _model(self.instance.executable).sample,
+                data=str(self.instance.data),
+                chains=1,
+                chain_ids=[(self.first_part + part) * MOST_CHAINS + self.number],
+                seed=self.instance.seed,
+                threads_per_chain=self.threads,
+                output_dir=folder,
+                sig_figs=EXACT_DIGITS,
+                show_progress=False,
+                **options,
+            )
+            # cmdstanpy tells no caller how far Stan has come, but the growing file does.
+            rows_written = _rows_written(folder)
+            while wait([sampling], _SECONDS_BETWEEN_REPORTS).not_done:
+                progress(next(rows_written) * options.get("thin", 1))
+            if error := sampling.exception():
+                raise self._failure(error, folder)
+            fit = sampling.result()
+            columns, rows = _read(fit.csv_files[0], kept)
             own = sum(column.endswith("__") for column in columns)
-            latent = _read(run.diagnostic_files[0], kept)[1][:, own:] if run.diagnostic_files else rows[:0]
-            tuned = next(folder.glob("*_metric.json"), None)
-            tuning = json.loads(tuned.read_bytes() or "{}") if tuned else {}
-        metric = np.array(tuning.get("inv_metric", []), dtype=float)
-        return Chain(columns, rows[-kept:], rows[:-kept], tuning.get("stepsize", 0.0), metric), latent
+            latent = _read(fit.diagnostic_files[0], kept)[1][:, own:] if fit.diagnostic_files else rows[:0]
+            step_size = 0.0 if fit.step_size is None else float(fit.step_size[0])
+            metric = np.empty(0) if fit.inv_metric is None else fit.inv_metric[0]
+        return Chain(columns, rows[-kept:], rows[:-kept], step_size, metric), latent
+
+    def _failure(self, error: BaseException, folder: Path) -> BaseException:
+        consoles = [file.read_text("utf-8", errors="replace") for file in folder.glob("*stdout*.txt")]
+        # cmdstanpy gives the exit status only in its message, where −1 means that it never learnt it.
+        status = int(found[1]) if (found := re.search(r"retcodes=\[(-?\d+)\]", str(error))) else 0
+        # Stan exits with 0 when it finds no step size.
+        if status not in (0, -1) or "Exception initializing step size" in "".join(consoles):
+            return failure(self.number, status, "".join(consoles))
+        return _cut_short(folder, f" cmdstanpy said: {shortened(str(error), 200)}") if consoles else error
 
 
 def _options(plan: Plan, draws: int) -> dict[str, Any]:
@@ -150,42 +162,34 @@ def _options(plan: Plan, draws: int) -> dict[str, Any]:
         "thin": plan.thin,
         "metric": plan.metric,
         "max_treedepth": plan.max_treedepth,
-        "refresh": max((draws * plan.thin + plan.warmup) // 20, 1),
     }
 
 
-class _Ended(Exception):
-    """Stan's process has ended, well or badly."""
-
-
 class _Executable(CmdStanModel):
-    """Asks an executable about itself only once, reports progress, and leaves the output for the caller to read."""
-
-    progress: Iterations
-    run: Any
-    fault: BaseException | None = None
-    _descriptions: dict[str, dict[str, str]] = {}
+    """Asks an executable about itself once, where cmdstanpy would start it again for that before every run."""
 
     def exe_info(self) -> dict[str, str]:
-        if (name := str(self.exe_file)) not in self._descriptions:
-            self._descriptions[name] = super().exe_info()
-        return self._descriptions[name]
+        return self._description
 
-    def _run_cmdstan(self, runset: Any, idx: int, *_: Any, **__: Any) -> None:
-        def on_line(line: str, _: int) -> None:
-            if found := _ITERATION.match(line):
-                self.progress(int(found[1]))
+    @cached_property
+    def _description(self) -> dict[str, str]:
+        return super().exe_info()
 
-        def leave() -> None:
-            raise self.fault or _Ended
 
-        # This is what `sample` calls next. It would go on to read the draws three times over, and keep none.
-        self.run, runset.raise_for_timeouts = runset, leave
-        try:
-            super()._run_cmdstan(runset, idx, progress_hook=on_line)
-        except Exception as error:
-            # cmdstanpy would drop it, and wraps the system's own errors, such as a full disk.
-            self.fault = error.__cause__ or error
+@cache
+def _model(executable: Path) -> CmdStanModel:
+    return _Executable(exe_file=executable)
+
+
+def _rows_written(folder: Path) -> Iterator[int]:
+    """Counts the rows in the file of draws each time it is asked, reading only what is new."""
+    while not (files := sorted(folder.glob("*.csv"), key=lambda file: len(file.name))):
+        yield 0
+    rows = -1
+    with files[0].open("rb") as stream:
+        while True:
+            rows += sum(line.endswith(b"\n") and not line.startswith(b"#") for line in stream)
+            yield max(rows, 0)
 
 
 def _read(path: str, fewest: int) -> tuple[list[str], Floats]:
@@ -193,8 +197,12 @@ def _read(path: str, fewest: int) -> tuple[list[str], Floats]:
         columns, blocks = read_table(stream)
         if len(rows := np.vstack(list(blocks))) >= fewest:
             return columns, rows
-    # Stan does not notice when its writes fail.
-    raise Interrupted(f"Stan's draws were cut short. See that the disk that holds {Path(path).parents[2]} has room.")
+    raise _cut_short(Path(path).parent)
+
+
+def _cut_short(folder: Path, said: str = "") -> Interrupted:
+    """Stan does not notice when its writes fail."""
+    return Interrupted(f"Stan's draws were cut short. See that the disk that holds {folder.parents[1]} has room.{said}")
 
 
 def _written(path: Path, values: Mapping[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """Gives the variables in `draws.nc` their dimensions and the user's labels."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,9 @@ from bayesmake.data.labels import Labels
 from bayesmake.engine.netcdf import Dimension, VariableLayout, write_netcdf
 from bayesmake.program.description import Declaration, Program
 from bayesmake.steps.names import axis_labels, declarations
+
+_NETCDF_NAME = re.compile(r"\w([^\x00-\x1f\x7f]{0,55}[^\x00-\x20\x7f])?")
+"""What netCDF accepts, with room for `_dim_0` among its 256 bytes."""
 
 
 def write_draws(
@@ -24,7 +28,7 @@ def write_draws(
         if declaration.name in outcomes and declaration.base in ("int", "real"):
             values = np.asarray(data.get(declaration.name, []), dtype=int if declaration.base == "int" else float)
             name = labels.outcomes.get(declaration.name, declaration.name).replace("/", "÷")
-            if name in layouts or name in declaration.sizes or name == ".":
+            if name in layouts or name in declaration.sizes or not _NETCDF_NAME.fullmatch(name):
                 name = declaration.name
             if values.size:
                 observed[name] = values

@@ -1,10 +1,13 @@
 """Ranks models by their pointwise elpd, where they predict the very same observations."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Literal
 
+import arviz_stats
 import numpy as np
-from scipy.optimize import minimize
+from arviz_stats.utils import ELPDData
+from xarray import DataArray
 
 from bayesmake.base.draws import Floats
 from bayesmake.base.result import Result
@@ -76,19 +79,18 @@ def compare(dataset: str, entries: list[Contender], unranked: list[Unranked]) ->
 
 
 def stacking_weights(elpd: Floats) -> Floats:
-    """The mixture of the models that predicts best, from unit × model elpd (Yao and others, 2018)."""
-    units, models = elpd.shape
-    density = np.exp(elpd - elpd.max(axis=1, keepdims=True))
-
-    # Adding the sum of the weights to the loss makes it one at the optimum, so only bounds are needed.
-    def loss(weights: Floats) -> tuple[float, Floats]:
-        mixed = density @ weights
-        return units * weights.sum() - np.log(mixed).sum(), units - (1 / mixed) @ density
-
-    start, bounds = np.full(models, 1 / models), [(1e-12, None)] * models
-    weights = minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B", options={"ftol": 1e-15}).x
-    weights = np.round(weights / weights.sum(), 9)
-    return weights / weights.sum()
+    """Returns the mixture of the models that predicts best, from unit × model elpd (Yao and others, 2018)."""
+    # A shift of each unit leaves the weights as they are, and keeps the density of a large group from underflowing.
+    shifted = elpd - elpd.max(axis=1, keepdims=True)
+    unused = {"se": 0, "p": 0, "n_samples": 0, "scale": "log", "warning": False, "good_k": None}
+    models = {
+        str(number): ELPDData(elpd=own.sum(), elpd_i=DataArray(own), n_data_points=len(own), **unused)
+        for number, own in enumerate(shifted.T)
+    }
+    # Its warnings are about the ranking, which is judged here.
+    with warnings.catch_warnings(action="ignore"):
+        table = arviz_stats.compare(models, method="stacking", round_to="none") if len(models) > 1 else None
+    return np.ones(1) if table is None else table.loc[list(models), "weight"].to_numpy().clip(0).round(9)
 
 
 def _group(entries: list[Contender], reference: Contender) -> Group:
