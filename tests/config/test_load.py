@@ -10,6 +10,7 @@ from bayesmake.base.errors import UserError
 from bayesmake.config.fits import fits_of, missing_files
 from bayesmake.config.load import load_config
 from bayesmake.config.reference import reference
+from bayesmake.program.source import takes_data
 
 MODEL = "models:\n  coin: {stan: coin.stan}\n"
 
@@ -19,7 +20,7 @@ def load(folder, text):
     (folder / "c.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
     with chdir(folder):
         config = load_config([Path("c.yaml")])
-        fits, mistakes = fits_of(config, {name: [name] for name in config.study.datasets})
+        fits, mistakes = fits_of(config, {name: [name] for name in config.study.datasets}, takes_data)
         if problems := mistakes + missing_files(config):
             raise UserError(*problems)
         return config.study, fits

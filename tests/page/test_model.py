@@ -6,7 +6,7 @@ import pytest
 
 from bayesmake.page.model.diagram import Diagram, svg
 from bayesmake.page.model.mathematics import distribution, expression
-from bayesmake.page.model.placement import place
+from bayesmake.page.model.placement import placed
 from bayesmake.program.notes import DiagramNode
 
 
@@ -56,7 +56,13 @@ def test_latex():
 
 
 def overlap(a, b):
-    return abs(a.x - b.x) < (a.width + b.width) / 2 - 1e-6 and a.top < b.bottom and b.top < a.bottom
+    across = min(a.left + a.width, b.left + b.width) - max(a.left, b.left)
+    return across > 0.01 and min(a.top + a.height, b.top + b.height) - max(a.top, b.top) > 0.01
+
+
+def holds(plate, box):
+    across = plate.left <= box.left and box.left + box.width <= plate.left + plate.width
+    return across and plate.top <= box.top and box.top + box.height <= plate.top + plate.height
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -65,12 +71,16 @@ def test_parents_stand_above_and_a_plate_holds_only_its_own(seed):
     names = [f"n{number}" for number in range(chance.randint(1, 12))]
     edges = [edge for edge in itertools.combinations(names, 2) if chance.random() < 0.25]
     plates = {name: chance.choice([[], ["J"], ["N"], ["J", "T"], ["J", "K"]]) for name in names}
-    whole = place({name: chance.uniform(38, 120) for name in names}, plates, edges)
-    nodes = {box.name: box for box in whole.walk() if not box.inside}
-    assert all(nodes[parent].bottom < nodes[child].top for parent, child in edges)
-    for plate in whole.walk():
-        assert not any(overlap(*pair) for pair in itertools.combinations(plate.inside, 2))
-        assert all(abs(box.x - plate.x) + box.width / 2 <= plate.width / 2 for box in plate.inside)
+    given = [DiagramNode(name=name, kind="parameter", plates=plates[name]) for name in names]
+    layout = placed(given, {name: chance.uniform(38, 120) for name in names}, edges)
+    nodes = {box.name: box for box in layout.nodes}
+    assert all(nodes[parent].top + nodes[parent].height < nodes[child].top for parent, child in edges)
+    assert not any(overlap(*pair) for pair in itertools.combinations(layout.nodes, 2))
+    for name, box in nodes.items():
+        around = [plate for plate in layout.plates if overlap(plate, box)]
+        assert [plate.name for plate in around] == plates[name] and all(holds(plate, box) for plate in around)
+    for one, other in itertools.combinations(layout.plates, 2):
+        assert holds(one, other) or not overlap(one, other)
 
 
 def test_observed_nodes_are_shaded_and_discrete_ones_square():

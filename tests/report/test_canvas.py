@@ -1,14 +1,26 @@
 import warnings
+from itertools import pairwise
 
 import matplotlib
 import numpy as np
 import pytest
+from matplotlib.text import Text
 from PIL import Image
 
 from bayesmake.report.canvas import Canvas
-from bayesmake.report.lettering import Lettering, width_of
 
 AWKWARD = r"$\notacommand{ $ 身長 <b>"
+
+
+def texts_around(panel):
+    titles = [each for each in panel.get_children() if isinstance(each, Text) and each not in panel.texts]
+    texts = [*titles, panel.xaxis.label, panel.yaxis.label]
+    for axis in (panel.xaxis, panel.yaxis):
+        low, high = sorted(axis.get_view_interval())
+        texts += [
+            tick.label1 for tick in axis.get_major_ticks(len(axis.get_majorticklocs())) if low <= tick.get_loc() <= high
+        ]
+    return [text for text in texts if text.get_text()]
 
 
 @pytest.fixture
@@ -19,7 +31,7 @@ def lettered(tmp_path):
         kept = []
         Canvas(tmp_path).figure("figure", "", "", lambda axes: (kept.extend(axes), draw(axes)), **layout)
         figure = kept[0].figure
-        return figure, [text for each in figure.artists if isinstance(each, Lettering) for text in each.texts]
+        return figure, [text for panel in figure.axes if panel.get_visible() for text in texts_around(panel)]
 
     return drawn
 
@@ -34,7 +46,7 @@ def test_any_label_is_drawn_as_it_is_without_a_warning(lettered):
     with warnings.catch_warnings(), matplotlib.rc_context({"text.usetex": True}):
         warnings.simplefilter("error")
         figure, texts = lettered(draw)
-    assert sum(text.text == AWKWARD for text in texts) == 4
+    assert sum(text.get_text() == AWKWARD for text in texts) == 4
     assert [text.get_text() for text in figure.legends[0].texts] == [AWKWARD]
 
 
@@ -50,12 +62,12 @@ def test_any_label_is_drawn_as_it_is_without_a_warning(lettered):
 )
 def test_each_tick_label_stands_where_its_value_is(lettered, low, high, scale):
     figure, texts = lettered(lambda axes: axes[0].set(xscale=scale, xlim=(low, high), yticks=[]))
-    labels = [text for text in texts if text.text]
-    assert len(labels) >= 3
-    for label in labels:
-        value = float(label.text.replace("×10", "e").translate(str.maketrans("−⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "--0123456789", ",")))
-        expected = figure.axes[0].transData.transform((value, 0))[0] * 72 / figure.dpi
-        assert label.start[0] + width_of(label.text, label.size) / 2 == pytest.approx(expected, abs=0.1)
+    assert len(texts) >= 3
+    for label in texts:
+        digits = label.get_text().replace("×10", "e").translate(str.maketrans("−⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "--0123456789", ","))
+        expected = figure.axes[0].transData.transform((float(digits), 0))[0]
+        assert np.mean(label.get_window_extent().intervalx) == pytest.approx(expected, abs=0.1 * figure.dpi / 72)
+    assert not any(one.get_window_extent().overlaps(other.get_window_extent()) for one, other in pairwise(texts))
 
 
 def test_long_labels_stay_inside_the_figure_and_empty_panels_go(lettered):
@@ -65,12 +77,9 @@ def test_long_labels_stay_inside_the_figure_and_empty_panels_go(lettered):
             panel.set(title="word " * 40, xlabel="x" * 200, ylabel="y" * 200)
 
     figure, texts = lettered(draw, rows=2, columns=3)
-    width, height = figure.get_size_inches() * 72
     assert [panel.get_visible() for panel in figure.axes] == [True] * 3 + [False] * 3
     for text in texts:
-        turn = np.radians(text.angle)
-        end = text.start + width_of(text.text, text.size) * np.array([np.cos(turn), np.sin(turn)])
-        assert all(0 <= x <= width and 0 <= y <= height for x, y in (text.start, end)), text
+        assert all(figure.bbox.contains(*corner) for corner in text.get_window_extent().corners()), text
 
 
 @pytest.mark.parametrize("vector", ["pdf", "svg"])

@@ -14,6 +14,7 @@ from bayesmake.data.dataset import Dataset
 from bayesmake.engine.starts import check_inits
 from bayesmake.pipeline.setup import install
 from bayesmake.program.description import Program
+from bayesmake.program.source import takes_data
 from bayesmake.steps.binder import binder_for
 from bayesmake.steps.inspect import inspect_model
 from bayesmake.toolchain.bundles import needed_bundle
@@ -55,7 +56,7 @@ class _Review:
                 with self._collecting(f"Model {name}: "):
                     self.programs[name] = inspect_model(model).program
                     check_inits(study.sampler_of(name), self.programs[name])
-        self.fits, mistakes = fits_of(config, parts)
+        self.fits, mistakes = fits_of(config, parts, takes_data)
         self.problems |= dict.fromkeys(mistakes)
         for fit in self.fits:
             if fit.model in self.programs and (fit.source is None or fit.dataset in self.datasets):

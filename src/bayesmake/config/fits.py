@@ -1,6 +1,5 @@
 """Which model meets which dataset, and the mistakes that only show across the config's entries."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,8 +21,10 @@ class PlannedFit:
     """The datasets of new rows, each with its source."""
 
 
-def fits_of(config: Config, parts: Mapping[str, Sequence[str]]) -> tuple[list[PlannedFit], list[str]]:
-    """The fits that are clear, and the mistakes. `parts` has the datasets that each entry stands for."""
+def fits_of(
+    config: Config, parts: Mapping[str, Sequence[str]], takes_data: Callable[[Path], bool]
+) -> tuple[list[PlannedFit], list[str]]:
+    """Returns the fits that are clear, and the mistakes. `parts` has the datasets that each entry stands for."""
     source_of = {part: source for source, names in parts.items() for part in names}
     problems = list(_name_clashes(config, parts))
 
@@ -39,7 +40,7 @@ def fits_of(config: Config, parts: Mapping[str, Sequence[str]]) -> tuple[list[Pl
     for name, model in config.study.models.items():
         wanted = model.datasets
         if wanted is None:
-            wanted = list(parts) if model.stan is None or _has_data_block(Path(model.stan)) else []
+            wanted = list(parts) if model.stan is None or takes_data(Path(model.stan)) else []
             if len(wanted) > 1:
                 text = f"say which data it is fitted to, such as `datasets: [{wanted[0]}]`."
                 problems.append(config.problem(("models", name), text))
@@ -88,15 +89,3 @@ def _name_clashes(config: Config, parts: Mapping[str, Sequence[str]]) -> Iterato
         if other := seen.get((block, name.lower())):
             yield config.problem((block, entry), f"`{name}` would share a folder with {other}. Rename it.")
         seen[block, name.lower()] = f"`{entry}`"
-
-
-def _has_data_block(program: Path, depth: int = 0) -> bool:
-    """A glance at the text, since the fits must be known before stanc is installed."""
-    if not program.is_file() or depth > 10:
-        return depth == 0
-    text = program.read_text(encoding="latin-1")
-    text = re.sub(r"//[^\n]*|#(?!include)[^\n]*|/\*.*?\*/", " ", text, flags=re.DOTALL)
-    if re.search(r"\bdata\s*\{\s*[^\s}]", re.sub(r"\btransformed\s+data\b", "", text)):
-        return True
-    includes = re.findall(r"#include\s+(?:[\"<]([^\">\n]+)|(\S+))", text)
-    return any(_has_data_block(program.parent / "".join(name), depth + 1) for name in includes)

@@ -23,6 +23,7 @@ from bayesmake.pipeline.current import CurrentResults
 from bayesmake.pipeline.digests import Digests
 from bayesmake.pipeline.keys import Keys, Records
 from bayesmake.pipeline.tasks import Task, task_id, tasks_of
+from bayesmake.program.source import takes_data
 from bayesmake.steps.core import COMPILE, CONVERT, INSPECT
 from bayesmake.steps.job import FitStatus, Status, StudyStatus
 from bayesmake.toolchain.compiler import compiler
@@ -98,7 +99,7 @@ def make_plan(config: Config) -> StudyPlan:
     study, digests = config.study, Digests()
     results = Results(Path(study.results))
     parts = {name: _parts(name, dataset, results, digests) for name, dataset in study.datasets.items()}
-    fits, mistakes = fits_of(config, parts)
+    fits, mistakes = fits_of(config, parts, takes_data)
     if mistakes:
         raise UserError(*mistakes)
     plan = StudyPlan(study, fits, tasks_of(study, fits, compiler().description()), digests)

@@ -31,20 +31,18 @@ Line = tuple[str, Place | None]
 _WIDTH = 110
 _LEVELS = ["?", "||", "&&", "== !=", "< <= > >=", "+ -", "* / % .* ./", "\\ %/%", "prefix", "^ .^", "atom"]
 _STRENGTH = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators.split()}
-_CONDITIONAL = re.compile(r"_(lu?p[dm]f|lc?cdf|cdf)$")
+CONDITIONAL = re.compile(r"_(lu?p[dm]f|lc?cdf|cdf)$")
 _SQUARE = ("corr_matrix", "cov_matrix", "cholesky_factor_corr")
 _BRACKETS = {"array": ("{", "}"), "row": ("[", "]"), "tuple": ("(", ")")}
 
 
 def show(expr: Expr, at_least: str = "?") -> str:
-    """The expression, in parentheses if it binds more weakly than the given operator."""
-    own = {"binary": expr.text, "choice": "?", "prefix": "prefix"}.get(expr.op, "atom")
-    text = _bare(expr)
-    return f"({text})" if _STRENGTH[own] < _STRENGTH[at_least] else text
+    """Returns the expression's text, in parentheses if it binds more weakly than the given operator."""
+    return f"({_bare(expr)})" if _strength(expr) < _STRENGTH[at_least] else _bare(expr)
 
 
 def atom(expr: Expr) -> str:
-    """The expression, safe beside any operator."""
+    """Returns text that is safe beside any operator."""
     return show(expr, "atom")
 
 
@@ -52,38 +50,51 @@ def listed(exprs: tuple[Expr, ...]) -> str:
     return ", ".join(map(show, exprs))
 
 
+def needs_brackets(expr: Expr, position: int) -> bool:
+    """Tells whether this one of an expression's parts would, without parentheses, be read as something else."""
+    part = expr.args[position]
+    match expr.op:
+        case "binary" if expr.text not in ("^", ".^"):
+            return _strength(part) < _strength(expr) + position
+        case "index":
+            return position == 0 and (part.op == "transpose" or _strength(part) < _STRENGTH["atom"])
+        case "choice":
+            return position < 2 and part.op == "choice"
+    least = {"range": "*", "bound": "+", "binary": "atom", "prefix": "atom", "transpose": "atom", "slot": "atom"}
+    return _strength(part) < _STRENGTH[least.get(expr.op, "?")]
+
+
+def _strength(expr: Expr) -> int:
+    return _STRENGTH[{"binary": expr.text, "choice": "?", "prefix": "prefix"}.get(expr.op, "atom")]
+
+
 def _bare(expr: Expr) -> str:
-    args = expr.args
+    parts = [f"({_bare(part)})" if needs_brackets(expr, at) else _bare(part) for at, part in enumerate(expr.args)]
     match expr.op:
         case "name" | "literal":
             return expr.text
-        case "call" if len(args) > 1 and _CONDITIONAL.search(expr.text):
-            return f"{expr.text}({show(args[0])} | {listed(args[1:])})"
+        case "call" if len(parts) > 1 and CONDITIONAL.search(expr.text):
+            return f"{expr.text}({parts[0]} | {', '.join(parts[1:])})"
         case "call":
-            return f"{expr.text}({listed(args)})"
-        case "binary" if expr.text in ("^", ".^"):
-            return f"{atom(args[0])} {expr.text} {atom(args[1])}"
+            return f"{expr.text}({', '.join(parts)})"
         case "binary":
-            stronger = _LEVELS[_STRENGTH[expr.text] + 1].split()[0]
-            return f"{show(args[0], expr.text)} {expr.text} {show(args[1], stronger)}"
+            return f" {expr.text} ".join(parts)
         case "prefix":
-            return expr.text + atom(args[0])
+            return expr.text + parts[0]
         case "transpose":
-            return f"{atom(args[0])}'"
+            return f"{parts[0]}'"
         case "choice":
-            return f"{show(args[0], '||')} ? {show(args[1], '||')} : {show(args[2])}"
+            return "{} ? {} : {}".format(*parts)
         case "index":
-            base = f"({show(args[0])})" if args[0].op == "transpose" else atom(args[0])
-            return f"{base}[{listed(args[1:])}]"
+            return f"{parts[0]}[{', '.join(parts[1:])}]"
         case "range":
-            ends = iter(show(end, "*") for end in args)
-            return ":".join(next(ends) if end else "" for end in expr.text.split(":"))
+            return ":".join(parts.pop(0) if end else "" for end in expr.text.split(":"))
         case "slot":
-            return f"{atom(args[0])}.{expr.text}"
+            return f"{parts[0]}.{expr.text}"
         case "bound":
-            return f"{expr.text}={show(args[0], '+')}"
+            return f"{expr.text}={parts[0]}"
     opening, closing = _BRACKETS[expr.op]
-    return f"{opening}{slots(map(show, args)) if expr.op == 'tuple' else listed(args)}{closing}"
+    return f"{opening}{slots(parts) if expr.op == 'tuple' else ', '.join(parts)}{closing}"
 
 
 def show_shape(shape: Shape) -> str:

@@ -68,6 +68,16 @@ def read_source(path: Path, looks_at: Callable[[Path], None] = lambda path: None
     return _read(path, (), looks_at)
 
 
+def takes_data(path: Path) -> bool:
+    """Tells whether a program declares any data. The fits must be known before stanc is installed."""
+    try:
+        words = " ".join(token for token, _ in read_source(path).tokens())
+    except UserError:
+        # Its own step reports the cause.
+        return True
+    return re.search(r"(?<!transformed )\bdata \{ [^}]", words) is not None
+
+
 def read_text(path: Path) -> str:
     try:
         # Stan allows other characters than ASCII only in comments and strings, so no meaning can be lost.

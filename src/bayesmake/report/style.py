@@ -51,12 +51,32 @@ RC: dict[Any, Any] = {
     "savefig.bbox": None,
     "axes.grid": False,
     "axes.titley": 1.0,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 8.5,
+    "axes.labelsize": 8,
+    "axes.labelcolor": INK,
+    "axes.edgecolor": "#9aa3ad",
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "#e6e9ed",
+    "grid.linewidth": 0.6,
+    **{
+        f"{axis}tick.{key}": value
+        for axis in "xy"
+        for key, value in {"color": "#9aa3ad", "labelcolor": "#454e57", "major.size": 2.5, "major.pad": 2}.items()
+    },
     "axes.prop_cycle": f"cycler('color', {[shade.lstrip('#') for shade in CHAINS]})",
     "lines.linewidth": 1.3,
     "lines.markersize": 4,
     "patch.linewidth": 0,
     "legend.frameon": False,
     "legend.fontsize": 7.5,
+    "legend.borderaxespad": 0.1,
+    "legend.handlelength": 1.5,
+    "legend.handletextpad": 0.5,
+    "legend.columnspacing": 1.4,
     "pdf.fonttype": 42,
     "svg.hashsalt": "bayesmake",
 }

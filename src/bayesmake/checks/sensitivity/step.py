@@ -102,7 +102,9 @@ class _Space:
         upper = self._bound(declared.upper, column, np.inf)
         if self._is_formula and declared.name == "beta_raw":
             lower, upper = np.multiply([lower, upper], self._data["beta_spread"].diagonal()[index_of(column)[0] - 1])
-        is_a_bound = any(declared.name in mentioned(f"{each.lower} {each.upper}") for each in self._declared.values())
+        is_a_bound = any(
+            declared.name in mentioned(each.lower) + mentioned(each.upper) for each in self._declared.values()
+        )
         if is_a_bound or np.isnan([lower, upper]).any():
             return PriorAxis(at, variable, np.nan, np.nan, alone=False)
         return PriorAxis(at, variable, lower, upper, alone=declared.kind in _PLAIN)

@@ -1,13 +1,12 @@
-"""The sizes and bounds of declarations, which are Stan expressions. What cannot be worked out is left to Stan."""
+"""Works out the sizes and bounds of declarations, which are Stan expressions. What it cannot is left to Stan."""
 
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from bayesmake.data.syntax import Literal, Name, Node, parse
-from bayesmake.data.value import BadValue
+from bayesmake.program.expressions import read_expression
+from bayesmake.program.tree import INT, Expr, find
 
 Known = Mapping[str, np.ndarray]
 
@@ -29,9 +28,9 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "*": lambda a, b: a * b if a.ndim == 0 or b.ndim == 0 else None,
     "/": lambda a, b: _divide(a, b) if b.ndim == 0 else None,
     "%/%": _divide,
-    "%%": np.fmod,
+    "%": np.fmod,
     "^": lambda a, b: a.astype(float) ** b,
-    "[": lambda x, *at: x[tuple(int(place) - 1 for place in at)] if min(at) > 0 else None,
+    "index": lambda x, *at: x[tuple(int(place) - 1 for place in at)] if min(at) > 0 else None,
     "min": _extreme(np.min),
     "max": _extreme(np.max),
     "sum": np.sum,
@@ -53,18 +52,15 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 def mentioned(expression: str | None) -> list[str]:
     """Gives the variables in an expression."""
-    return re.findall(r"\b[A-Za-z]\w*+(?!\s*\()", expression or "")
+    return [part.text for part in find(Expr, read_expression(expression)) if part.op == "name"] if expression else []
 
 
 def worked_out(expression: str | None, known: Known) -> np.ndarray | None:
     """Integers and reals differ in Stan, so they must in `known`."""
-    # Stan's arithmetic reads as R's does, but for `%` after a product, which the two may rank differently.
-    if expression is None or re.search(r"[*/].*%", expression.replace("%/%", "%")):
-        return None
     try:
         with np.errstate(all="raise"):
-            return _value(parse(re.sub(r"(?<![%/])%(?![%/])", "%%", expression)), known)
-    except (BadValue, LookupError, TypeError, ValueError, ArithmeticError):
+            return None if expression is None else _value(read_expression(expression), known)
+    except (LookupError, TypeError, ValueError, ArithmeticError):
         return None
 
 
@@ -83,14 +79,12 @@ def solved(expression: str, unknown: str, size: int, known: Known) -> int | None
     return answer if is_even and size_of(expression, {**known, unknown: np.array(answer)}) == size else None
 
 
-def _value(node: Node, known: Known) -> np.ndarray:
-    if isinstance(node, Literal):
-        return np.array(node.value.data.item(), np.int64 if node.is_integer else float)
-    if isinstance(node, Name):
-        return known[node.name]
-    if None in node.arguments:
-        raise LookupError
-    result = _FUNCTIONS[node.function](*(_value(argument, known) for argument in node.arguments))
+def _value(expr: Expr, known: Known) -> np.ndarray:
+    if expr.op == "literal":
+        return np.array(int(expr.text) if expr.type == INT else float(expr.text))
+    if expr.op == "name":
+        return known[expr.text]
+    result = _FUNCTIONS[expr.text or expr.op](*(_value(argument, known) for argument in expr.args))
     if result is None:
         raise LookupError
     return np.asarray(result)

@@ -1,11 +1,14 @@
-"""A Stan expression in mathematical notation, as HTML and as LaTeX."""
+"""Writes a Stan expression in mathematical notation, as HTML and as LaTeX."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape
 
+from bayesmake.program.expressions import read_expression
+from bayesmake.program.printing import CONDITIONAL, needs_brackets
+from bayesmake.program.tree import Expr, indexed
 from bayesmake.report.latex import escaped
 
 _GREEK = [
@@ -18,7 +21,6 @@ _LETTERS = {
     for name in _GREEK
 }
 LONGEST_LATIN_SUBSCRIPT = 3
-_TOKEN = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\w+|\.[*/^]|[<>=!]=|&&|\|\||%/%|\S")
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
 _OPERATORS = {
     "+": ("+", "+"),
@@ -71,7 +73,7 @@ def raised(power: Math) -> Math:
 
 
 def symbol_parts(name: str) -> tuple[str, str]:
-    """A name's letter and subscript: μ and α for `mu_alpha`. A name that is a word stays whole."""
+    """Returns a name's letter and subscript: μ and α for `mu_alpha`. A name that is a word stays whole."""
     found = re.fullmatch(r"([A-Za-z]+?)(?:_?(\d+)|_([A-Za-z0-9]+))?", name)
     if not found:
         return name, ""
@@ -94,71 +96,63 @@ def symbol(name: str, index: Math | None = None) -> Math:
     return _letters(letter) + (Math(f"<sub>{lower.html}</sub>", f"_{{{lower.latex}}}") if lower.html else Math())
 
 
-@dataclass
-class _Group:
-    opening: str
-    items: list["str | _Group"]
-
-
-def _nested(tokens: Iterator[str], closing: str = "") -> list[str | _Group]:
-    items: list[str | _Group] = []
-    for token in tokens:
-        if token == closing:
-            break
-        items.append(_Group(token, _nested(tokens, _CLOSING[token])) if token in _CLOSING else token)
-    return items
-
-
 def expression(stan: str) -> Math:
-    return _sequence(_nested(iter(_TOKEN.findall(stan))), in_subscript=False)
+    return _math(read_expression(stan))
 
 
-def _sequence(items: list[str | _Group], in_subscript: bool) -> Math:
-    parts: list[Math] = []
-    waiting, after_value = items[::-1], False
-    while waiting:
-        item = waiting.pop()
-        if isinstance(item, str) and item in _OPERATORS:
-            html, latex = _OPERATORS[item]
-            gap = " " if after_value and not in_subscript else ""
-            parts.append(Math(f"{gap}{escape(html)}{gap}", f" {latex} "))
-        elif item in ("^", ".^") and waiting:
-            sign = [Math("−", "-")] if waiting[-1] == "-" and waiting.pop() else []
-            parts.append(raised(joined([*sign, _value(waiting.pop(), waiting, in_subscript=True)], Math())))
-        elif item == "'":
-            parts.append(raised(Math("T", r"\top")))
-        elif item == ":" and "?" in items:
-            parts.append(Math(" : ", " : "))
-        elif item == ",":
-            parts.append(Math(",", ",") if in_subscript else COMMA)
-        else:
-            parts.append(_value(item, waiting, in_subscript))
-        after_value = isinstance(item, _Group) or (item not in _OPERATORS and item not in (",", ":"))
-    return joined(parts, Math())
+def _operator(sign: str, gap: str) -> Math:
+    if sign not in _OPERATORS:
+        return word(f"{gap}{sign}{gap}")
+    html, latex = _OPERATORS[sign]
+    return Math(f"{gap}{escape(html)}{gap}", f" {latex} ")
 
 
-def _value(item: str | _Group, waiting: list[str | _Group], in_subscript: bool) -> Math:
-    """One operand, which takes from `waiting` the arguments or indices that follow it."""
-    if isinstance(item, _Group):
-        return bracketed(_sequence(item.items, in_subscript), item.opening)
-    if not item[0].isalpha():
-        return Math(escape(item), item) if item[0] in "0123456789.:" else word(item)
-    if waiting and isinstance(following := waiting[-1], _Group) and following.opening == "(":
-        waiting.pop()
-        return _call(item, following.items, in_subscript)
-    indices = []
-    while not in_subscript and waiting and isinstance(following := waiting[-1], _Group) and following.opening == "[":
-        waiting.pop()
-        indices.append(_sequence(following.items, in_subscript=True))
-    return symbol(item, joined(indices, Math(",", ",")) if indices else None)
+def _math(expr: Expr, is_small: bool = False) -> Math:
+    """In a subscript or a power, which `is_small`, operators have no space around them and indices stay in line."""
+    gap, comma = ("", Math(",", ",")) if is_small else (" ", COMMA)
+
+    def part(position: int) -> Math:
+        inner = _math(expr.args[position], is_small)
+        return bracketed(inner) if needs_brackets(expr, position) else inner
+
+    if expr.op == "index" and not is_small and indexed(expr)[0].op == "name":
+        base, indices = indexed(expr)
+        return symbol(base.text, joined((_math(index, True) for index in indices), Math(",", ",")))
+    if expr.op == "binary" and expr.text in ("^", ".^"):
+        return part(0) + raised(_math(expr.args[1], True))
+    parts = [part(position) for position in range(len(expr.args))]
+    match expr.op:
+        case "name":
+            return symbol(expr.text)
+        case "literal":
+            return Math(expr.text, expr.text.replace("_", ""))
+        case "binary":
+            return joined(parts, _operator(expr.text, gap))
+        case "prefix":
+            return _operator(expr.text, "") + parts[0]
+        case "transpose":
+            return parts[0] + raised(Math("T", r"\top"))
+        case "choice":
+            return parts[0] + _operator("?", gap) + parts[1] + Math(" : ", " : ") + parts[2]
+        case "range":
+            return joined((parts.pop(0) if end else Math() for end in expr.text.split(":")), Math(":", ":"))
+        case "index":
+            return parts[0] + bracketed(joined(parts[1:], comma), "[")
+        case "slot":
+            return parts[0] + word(f".{expr.text}")
+        case "call":
+            is_conditional = len(parts) > 1 and CONDITIONAL.search(expr.text)
+            inner = (
+                parts[0] + _operator("|", gap) + joined(parts[1:], comma) if is_conditional else joined(parts, comma)
+            )
+            return _call(expr, inner)
+    return bracketed(joined(parts, comma), {"array": "{", "row": "[", "tuple": "("}[expr.op])
 
 
-def _call(function: str, arguments: list[str | _Group], in_subscript: bool) -> Math:
-    inner = _sequence(arguments, in_subscript)
-    is_simple = len(arguments) == 1 or (len(arguments) == 2 and getattr(arguments[1], "opening", "") == "[")
-    operand = inner if is_simple else bracketed(inner)
+def _call(call: Expr, inner: Math) -> Math:
+    function, is_simple = call.text, [each.op for each in call.args] in (["name"], ["index"], ["literal"])
     if function == "square":
-        return operand + raised(Math("2", "2"))
+        return (inner if is_simple else bracketed(inner)) + raised(Math("2", "2"))
     if function in ("to_vector", "to_array_1d", "to_row_vector") and is_simple:
         return inner
     if function in ("inv_logit", "inv_cloglog"):
@@ -194,18 +188,13 @@ def distribution(name: str, arguments: list[str]) -> Math:
     if name == "std_normal":
         name, arguments = "normal", ["0", "1"]
     if name == "ordered_logistic_glm":
-        name, arguments = "ordered_logistic", [f"{_factor(arguments[0])} * {_factor(arguments[1])}", *arguments[2:]]
+        name, arguments = "ordered_logistic", [f"({arguments[0]}) * ({arguments[1]})", *arguments[2:]]
     elif name.removesuffix("_glm") in ("normal_id", *_LINKED) and name.endswith("_glm"):
         name, at = name.removesuffix("_glm").removesuffix("_id"), int(name.startswith("binomial"))
         design, intercept, slopes = arguments[at : at + 3]
-        arguments[at : at + 3] = [f"{intercept} + {_factor(design)} * {_factor(slopes)}"]
+        arguments[at : at + 3] = [f"{intercept} + ({design}) * ({slopes})"]
     if name in _LINKED:
         name, at, inverse = _LINKED[name]
         arguments[at] = f"{inverse}({arguments[at]})"
     title = _NAMES.get(name) or "".join(piece[:1].upper() + piece[1:] for piece in name.split("_"))
     return word(title) + bracketed(joined(map(expression, arguments)))
-
-
-def _factor(stan: str) -> str:
-    items = _nested(iter(_TOKEN.findall(stan)))
-    return f"({stan})" if any(item in ("+", "-", "?") for item in items) else stan
