@@ -1,1 +1,1 @@
-"""What every layer uses: errors, paths, draws, stored results and wording."""
+"""Every layer uses these: errors, paths, draws, stored results and wording."""

@@ -55,7 +55,7 @@ def one_of(cores: Cores) -> Iterator[None]:
 
 
 def count() -> int:
-    """How many cores `in_parallel` may get."""
+    """Returns how many cores `in_parallel` may get."""
     return _held.cores.count if _held.cores else 1
 
 

@@ -1,4 +1,4 @@
-"""Draws as CmdStan lays them out: a column for each scalar."""
+"""Holds draws as CmdStan lays them out, with a column for each scalar."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -20,7 +20,7 @@ def stan_json(values: Mapping[str, Any]) -> bytes:
 
 
 def evenly_spaced(total: int, wanted: int, may_repeat: bool = False) -> NDArray[np.intp]:
-    """Positions among `total`, from the first to the last. Unless they may repeat, there can be fewer than wanted."""
+    """Returns positions among `total`, from first to last. Unless they may repeat, there can be fewer than wanted."""
     return np.linspace(0, total - 1, wanted if may_repeat else min(total, wanted)).round().astype(np.intp)
 
 
@@ -30,12 +30,12 @@ def variable_of(column: str) -> str:
 
 
 def index_of(column: str) -> tuple[int, ...]:
-    """The 1-based index in a column's name."""
+    """Returns the 1-based index in a column's name."""
     return tuple(map(int, _INDEX.findall(column)))
 
 
 def declared_name(variable: str) -> str:
-    """The name under which the program declares `pair:1`, `z.real` or a column of either."""
+    """Returns the name under which the program declares `pair:1`, `z.real` or a column of either."""
     return re.split(r"[.:]", variable, maxsplit=1)[0]
 
 
@@ -43,9 +43,9 @@ def declared_name(variable: str) -> str:
 class Draws:
     columns: list[str]
     values: Floats
-    """Chain × draw × column."""
+    """The axes are chain × draw × column."""
     stats: dict[str, Floats] = field(default_factory=dict)
-    """The sampler's own columns, such as `divergent__`, each chain × draw."""
+    """These are the sampler's own columns, such as `divergent__`, each chain × draw."""
 
     @property
     def count(self) -> int:
@@ -53,12 +53,12 @@ class Draws:
 
     @property
     def pooled(self) -> Floats:
-        """Draw × column, chain after chain."""
+        """Returns the values as draw × column, chain after chain."""
         return self.values.reshape(self.count, len(self.columns))
 
     @cached_property
     def positions(self) -> dict[str, NDArray[np.intp]]:
-        """For each variable, an array of its shape that holds the column of each element."""
+        """Maps each variable to an array of its shape that holds the column of each element."""
         members: dict[str, list[int]] = {}
         for position, column in enumerate(self.columns):
             members.setdefault(variable_of(column), []).append(position)
@@ -71,7 +71,7 @@ class Draws:
         return shaped
 
     def __getitem__(self, variable: str) -> Floats:
-        """Chain × draw × the variable's own shape."""
+        """Returns a variable's draws as chain × draw × its own shape."""
         return self.values[:, :, self.positions[variable]]
 
     def only(self, declared: Collection[str]) -> "Draws":
@@ -79,7 +79,7 @@ class Draws:
         return Draws([self.columns[i] for i in kept], self.values[:, :, kept], self.stats)
 
     def thinned(self, most: int) -> "Draws":
-        """At most this many draws, evenly spaced along every chain (and at least one from each)."""
+        """Keeps at most this many draws, evenly spaced along every chain, and at least one from each."""
         chains, length = self.values.shape[:2]
         if self.count <= most:
             return self

@@ -1,11 +1,11 @@
-"""The ways in which a step ends without a result. Neither shows a traceback."""
+"""These are the ways in which a step ends without a result. None of them shows a traceback."""
 
 import errno
 import signal
 
 
 class UserError(Exception):
-    """Something the user can mend. Each problem says where, what is wrong, and what to write."""
+    """The user can mend this. Each problem says where, what is wrong, and what to write."""
 
     def __init__(self, *problems: str) -> None:
         super().__init__(*problems)

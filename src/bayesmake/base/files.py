@@ -1,4 +1,4 @@
-"""The names of the files on the way to a fit, each within its step's folder. A check names its own."""
+"""Names the files on the way to a fit, each within its step's folder. A check names its own."""
 
 DATASET = "shared.json"
 
@@ -21,7 +21,7 @@ REPORT_NOTEBOOK = "report.ipynb"
 
 
 def details(step: str) -> str:
-    """The file that has the numbers from which a step's figures and sentences are made."""
+    """Names the file that has the numbers from which a step's figures and sentences are made."""
     return f"details/{step}.json"
 
 

@@ -1,4 +1,4 @@
-"""Where things are: the results folder and the user cache."""
+"""Builds the paths in the results folder and the user cache."""
 
 import os
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ DEFAULT_CONFIG = Path("config/config.yaml")
 
 @dataclass(frozen=True)
 class Results:
-    """The output folder of one study."""
+    """Knows the layout of one study's output folder."""
 
     root: Path
 
@@ -50,7 +50,7 @@ class Results:
 
     @property
     def state(self) -> Path:
-        """The run's own bookkeeping: its lock, its records and half-written outputs."""
+        """This folder has the run's own bookkeeping: its lock, its records and half-written outputs."""
         return self.root / ".state"
 
     def record(self, task: str) -> Path:
@@ -63,12 +63,12 @@ class Results:
 
     @property
     def store(self) -> Path:
-        """Every result by its key, so that an earlier one comes back if the study asks for it again."""
+        """This folder has every result by its key, so that an earlier one comes back if the study asks for it again."""
         return self.state / "store"
 
     @property
     def changed(self) -> Path:
-        """Result files that were edited or damaged, and then had to make way."""
+        """This folder has the result files that were edited or damaged, and then had to make way."""
         return self.root / "changed"
 
 
@@ -80,12 +80,12 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def user_cache() -> Path:
-    """Holds the toolchain, the precompiled header and, in `models/`, the executables."""
+    """Returns the folder that holds the toolchain, the precompiled header and, in `models/`, the executables."""
     chosen = os.environ.get("BAYESMAKE_CACHE")
     return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_cache_path("bayesmake")
 
 
 def writable_cache() -> Path:
-    """The user cache, or a folder in the study where that cannot be written, as a home on a compute node may not."""
+    """Returns the user cache, or a folder in the study if it is read-only, as a home on a compute node may be."""
     nearest = next(folder for folder in [user_cache(), *user_cache().parents] if folder.exists())
     return user_cache() if os.access(nearest, os.W_OK) else Path(".snakemake/bayesmake-cache").absolute()

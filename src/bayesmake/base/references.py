@@ -1,4 +1,4 @@
-"""The works that the methods paragraph may cite."""
+"""Lists the works that the methods paragraph may cite."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Reference:
     authors: str
-    """Each as `Surname, I.`, with semicolons between."""
+    """Each is written `Surname, I.`, with semicolons between."""
     year: int
     title: str
     journal: str

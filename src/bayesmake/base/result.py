@@ -1,4 +1,4 @@
-"""The base of everything that is stored as JSON."""
+"""Everything that is stored as JSON derives from `Result`."""
 
 from pathlib import Path
 from typing import Self

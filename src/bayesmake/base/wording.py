@@ -1,4 +1,4 @@
-"""Phrases that messages and the report share."""
+"""Makes the phrases that messages and the report share."""
 
 import difflib
 import math
@@ -11,12 +11,12 @@ MISSING = "–"
 
 
 def listed(items: Sequence[str], most: int = SHOWN, code: bool = False, total: int | None = None) -> str:
-    """`a, b and c`, or `a, b and 12 more`. Give the `total` if the items are only the first few."""
+    """Writes `a, b and c`, or `a, b and 12 more`. Give the `total` if the items are only the first few."""
     total = total or len(items)
-    shown = [f"`{item}`" if code else item for item in items[: total if total <= most + 1 else most]]
-    if len(shown) < total:
-        shown.append(f"{count(total - len(shown))} more")
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    words = [f"`{item}`" if code else item for item in items[: total if total <= most + 1 else most]]
+    if len(words) < total:
+        words.append(f"{count(total - len(words))} more")
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def quoted(names: Iterable[str], most: int = SHOWN) -> str:
@@ -28,7 +28,7 @@ def shortened(text: str, most: int = 60) -> str:
 
 
 def count(number: float, noun: str = "", plural: str = "") -> str:
-    """`4,000 draws`, `1 chain`; the number alone without a noun."""
+    """Writes `4,000 draws` or `1 chain`, or the number alone if there is no noun."""
     if not math.isfinite(number):
         return MISSING if math.isnan(number) else "∞"
     word = noun if round(number) == 1 else plural or (noun and f"{noun}s")
@@ -55,11 +55,9 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     known = list(known)
     if close := nearest(name, known):
         return f"Did you mean `{close}`?"
-    return (
-        f"The {'one choice is' if len(known) == 1 else 'choices are'} {quoted(known, 30)}."
-        if known
-        else "There are none."
-    )
+    if not known:
+        return "There are none."
+    return f"The {'one choice is' if len(known) == 1 else 'choices are'} {quoted(known, 30)}."
 
 
 def in_expression(name: str) -> str:

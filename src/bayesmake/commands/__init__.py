@@ -1,1 +1,1 @@
-"""One module for each subcommand of `bayesmake`."""
+"""Each subcommand of `bayesmake` has a module here."""

@@ -1,4 +1,4 @@
-"""`bayesmake check`: everything that can be known to be wrong without a compile, all at once."""
+"""`bayesmake check` reports at once everything that can be known to be wrong without compiling."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,9 +28,9 @@ def main(configfile: Path) -> None:
     for note in list(review.notes)[:MOST_PROBLEMS]:
         print(f"Note: {note}")
     if problems := list(review.problems):
-        shown = f"; the first {MOST_PROBLEMS} are shown" if len(problems) > MOST_PROBLEMS else ""
+        cut_note = f"; the first {MOST_PROBLEMS} are shown" if len(problems) > MOST_PROBLEMS else ""
         raise UserError(
-            *(f"{problem}\n" for problem in problems[:MOST_PROBLEMS]), f"{count(len(problems), 'problem')}{shown}."
+            *(f"{problem}\n" for problem in problems[:MOST_PROBLEMS]), f"{count(len(problems), 'problem')}{cut_note}."
         )
     print(f"No problems in {count(len(review.fits), 'fit')}.")
 
@@ -42,7 +42,6 @@ class _Review:
         self.notes: dict[str, None] = {}
         self.datasets: dict[str, Dataset] = {}
         self.programs: dict[str, Program] = {}
-        self.fits: list[PlannedFit] = []
         parts = {name: [name] for name in study.datasets}
         for name, dataset in study.datasets.items():
             if dataset.file is None or Path(dataset.file).is_file():
@@ -77,17 +76,17 @@ class _Review:
                     binder.new(self.datasets[name])
 
     @contextmanager
-    def _collecting(self, subject: str) -> Iterator[None]:
+    def _collecting(self, prefix: str) -> Iterator[None]:
         try:
             yield
         except UserError as error:
-            self.problems |= dict.fromkeys(subject + problem for problem in error.problems)
+            self.problems |= dict.fromkeys(prefix + problem for problem in error.problems)
         except NotApplicable as reason:
-            self.notes[f"{subject}{reason}"] = None
+            self.notes[f"{prefix}{reason}"] = None
 
 
 def _require_grouping(program: Program, bound: Bound, by: str | int) -> None:
-    """It must suit some outcome, but need not suit all."""
+    """Requires that the grouping suits some outcome. It need not suit all."""
     refusals = []
     for variable in filter(None, (outcome.variable for outcome in program.outcomes)):
         try:

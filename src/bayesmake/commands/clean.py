@@ -1,4 +1,4 @@
-"""`bayesmake clean`: frees the space that earlier results take."""
+"""`bayesmake clean` frees the space that earlier results take."""
 
 from datetime import datetime
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`bayesmake init`: copies the example study."""
+"""`bayesmake init` copies the example study."""
 
 import shlex
 import shutil

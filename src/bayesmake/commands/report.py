@@ -1,4 +1,4 @@
-"""`bayesmake report`: the report from whatever is stored, with no sampling and no toolchain."""
+"""`bayesmake report` writes the report from whatever is stored, with no sampling and no toolchain."""
 
 import os
 import uuid
@@ -29,10 +29,9 @@ def main(configfile: Path) -> None:
             runner.stop()
     if failed := failures(plan, runner.worked):
         raise UserError(*failed)
-    if behind := {
-        (task.model, task.dataset) for task in stale if task.model and task.dataset and task.step is not PRESENT
-    }:
-        print(f"{len(behind)} of {len(plan.fits)} fits are stale, failed or missing, and are marked so.")
+    of_fits = [task for task in stale if task.model and task.dataset and task.step is not PRESENT]
+    if stale_fits := {(task.model, task.dataset) for task in of_fits}:
+        print(f"{len(stale_fits)} of {len(plan.fits)} fits are stale, failed or missing, and are marked so.")
     print(f"Report: {plan.results.report}")
 
 

@@ -1,4 +1,4 @@
-"""`bayesmake run`: Snakemake, with the shipped workflow and profiles wherever the study has none of its own."""
+"""`bayesmake run` runs Snakemake, with the shipped workflow and profiles wherever the study has none of its own."""
 
 import re
 from pathlib import Path
@@ -19,12 +19,8 @@ def main(options: list[str]) -> None:
         defaults.append(f"--workflow-profile={_own_or_shipped('profiles/default')}")
     if not has(r"-c|-j|-e|--cores|--jobs|--profile|--executor"):
         defaults.append("--cores=all")
-    snakemake(
-        [
-            *defaults,
-            *(re.sub(r"(?<![^=])profiles/\w+$", lambda found: _own_or_shipped(found[0]), option) for option in options),
-        ]
-    )
+    given = [re.sub(r"(?<![^=])profiles/\w+$", lambda found: _own_or_shipped(found[0]), option) for option in options]
+    snakemake([*defaults, *given])
 
 
 def _own_or_shipped(profile: str) -> str:

@@ -1,4 +1,4 @@
-"""`bayesmake setup`: the only step that downloads."""
+"""`bayesmake setup` downloads and installs the whole toolchain."""
 
 from bayesmake.base.paths import user_cache
 from bayesmake.pipeline.setup import install_everything

@@ -1,4 +1,4 @@
-"""`bayesmake upgrade`."""
+"""`bayesmake upgrade` rewrites Stan programs in today's syntax, and keeps the originals."""
 
 from pathlib import Path
 

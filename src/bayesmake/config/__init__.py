@@ -1,1 +1,1 @@
-"""The study's YAML: its schema, defaults, messages and reference."""
+"""Defines the study's YAML: its schema, defaults, messages and reference."""

@@ -1,4 +1,4 @@
-"""What every part of the config shares."""
+"""Every part of the config builds on these types."""
 
 import os
 from typing import Annotated, Any
@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 
 class Settings(BaseModel):
-    """A block of the config. Each field's description is its entry in the reference."""
+    """This is a block of the config. Each field's description is its entry in the reference."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
@@ -18,6 +18,6 @@ def as_list(value: Any) -> Any:
 
 
 FilePath = Annotated[str, AfterValidator(os.path.expanduser)]
-"""Relative to the study folder, or starting with `/` or `~`."""
+"""A path is relative to the study folder, or starts with `/` or `~`."""
 
 Names = Annotated[list[str], BeforeValidator(as_list)]

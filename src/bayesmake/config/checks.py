@@ -1,4 +1,4 @@
-"""The checks that a model may ask for, and their settings."""
+"""Defines the checks that a model may ask for, and their settings."""
 
 from typing import Annotated, Any
 

@@ -1,4 +1,4 @@
-"""An entry under `datasets:`."""
+"""Defines an entry under `datasets:`."""
 
 from typing import Annotated, Any, Literal, Self
 

@@ -127,11 +127,8 @@ class _ConfigReader:
 
     def _is_split_at_comma(self, node: yaml.MappingNode) -> bool:
         for _, value in node.value:
-            if (
-                isinstance(value, yaml.ScalarNode)
-                and not value.style
-                and value.value.count("(") > value.value.count(")")
-            ):
+            is_unquoted = isinstance(value, yaml.ScalarNode) and not value.style
+            if is_unquoted and value.value.count("(") > value.value.count(")"):
                 self._complain(
                     value, f"inside braces YAML splits `{value.value}, …` at its comma. Put the whole of it in quotes."
                 )

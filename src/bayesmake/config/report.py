@@ -1,4 +1,4 @@
-"""Settings of the report."""
+"""Defines the settings of the report."""
 
 from typing import Literal
 
@@ -7,7 +7,7 @@ from pydantic import Field
 from bayesmake.config.base import Settings
 
 SMALL_STUDY = 12
-"""The most fits that are all shown in full, and that are each given jobs of their own."""
+"""Up to this many fits are all shown in full, and are each given jobs of their own."""
 
 
 class Interval(Settings):

@@ -1,4 +1,4 @@
-"""The `sampler:` block. A setting left as None is chosen for the model, and may be retried."""
+"""Defines the `sampler:` block. A setting left as None is chosen for the model, and may change on a retry."""
 
 from typing import Annotated, Any, Literal
 
@@ -27,7 +27,7 @@ class SamplerSettings(Settings):
 
 
 class Plan(SamplerSettings):
-    """The settings of one attempt, with nothing left to choose."""
+    """A plan has the settings of one attempt, with nothing left to choose."""
 
     draws: int
     warmup: int
@@ -35,6 +35,6 @@ class Plan(SamplerSettings):
     max_treedepth: int
     thin: int
     tuning: Literal["staged", "stan"]
-    """Whether the metric is tuned in stages, from draws and gradients, or by Stan in its usual way."""
+    """The metric is tuned either in stages, from draws and gradients, or by Stan in its usual way."""
     restarts: list[int] = []
-    """A chain's number, once for each time that it was stranded and given a new start."""
+    """A chain's number is here once for each time that it was stranded and given a new start."""

@@ -1,4 +1,4 @@
-"""The whole config, and an entry under `models:`."""
+"""Defines the whole config, and an entry under `models:`."""
 
 import re
 from typing import Annotated, Any, Literal, Self

@@ -1,1 +1,1 @@
-"""A regression formula to a Stan program and its data."""
+"""Turns a regression formula into a Stan program and its data."""

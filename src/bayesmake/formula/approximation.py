@@ -1,4 +1,4 @@
-"""Weighted least squares, iterated as R's `glm` does. It tells the sampler roughly where the coefficients lie."""
+"""Iterates weighted least squares as R's `glm` does, to tell the sampler roughly where the coefficients lie."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,14 +24,14 @@ class LinearProblem:
 
     @property
     def typical_mean(self) -> float:
-        """The outcome's mean, moved off the edge of what is possible if every observation lies there."""
+        """Returns the outcome's mean, moved off the edge of what is possible if every observation lies there."""
         pad = 0.5 * self.family.is_discrete
         return float((self.observed.y.sum() + pad) / (self.observed.weights.sum() + 2 * pad))
 
-    def steps(self, pulls: Floats, targets: Floats, start: Floats) -> Iterator[tuple[Floats, Floats]]:
-        """Ever better coefficients, each with the triangular root of their precision.
+    def steps(self, prior_rows: Floats, targets: Floats, start: Floats) -> Iterator[tuple[Floats, Floats]]:
+        """Yields ever better coefficients, each with the triangular root of their precision.
 
-        The priors enter as extra rows: `pulls @ beta` is near `targets`, give or take 1.
+        The priors enter as extra rows: `prior_rows @ beta` is near `targets`, give or take 1.
         """
         means, typical, beta = self.observed.means, self.typical_mean, start
         mean = (means + typical) / 2
@@ -49,7 +49,7 @@ class LinearProblem:
                 dispersion = np.sqrt(np.mean(residuals**2)) if self.family.auxiliaries else 1
                 weights = precision * self.link.slope(eta) / (dispersion or 1)
                 working = weights * (eta - self.offsets) + residuals / (dispersion or 1)
-                rows = np.block([[self.matrix * weights[:, None], working[:, None]], [pulls, targets[:, None]]])
+                rows = np.block([[self.matrix * weights[:, None], working[:, None]], [prior_rows, targets[:, None]]])
             root = np.linalg.qr(rows, mode="r")[: len(beta)]
             if not np.isfinite(root).all() or not root.diagonal().all():
                 return
@@ -69,15 +69,15 @@ class LinearProblem:
 
 
 def sampling_basis(
-    problem: LinearProblem, pulls: Floats, targets: Floats, bounded: np.ndarray
+    problem: LinearProblem, prior_rows: Floats, targets: Floats, bounded: np.ndarray
 ) -> tuple[Floats, Floats]:
-    """A guess and a spread, such that `beta = guess + spread @ raw` leaves `raw` about standard normal.
+    """Returns a guess and a spread, such that `beta = guess + spread @ raw` leaves `raw` about standard normal.
 
     A bounded coefficient is a plain multiple of its own raw value, which can then carry the bounds.
     """
-    guess = np.linalg.solve(pulls, targets)
-    root = pulls
-    for better, root in islice(problem.steps(pulls, targets, guess), _MOST_STEPS):
+    guess = np.linalg.solve(prior_rows, targets)
+    root = prior_rows
+    for better, root in islice(problem.steps(prior_rows, targets, guess), _MOST_STEPS):
         moved, guess = np.linalg.norm(root @ (better - guess)), better
         if moved < 0.1:
             break

@@ -1,4 +1,4 @@
-"""The binder of a formula model: chooses the rows, and hands over the design as the data of its Stan program."""
+"""Binds a formula model: chooses the rows, and hands over the design as the data of its Stan program."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,8 +19,8 @@ from bayesmake.data.expression import Memory
 from bayesmake.data.rows import Gaps, find_gaps, new_rows
 from bayesmake.data.table import ROW_NAMES
 from bayesmake.data.value import Value
-from bayesmake.formula.regression import Specification, Trained
-from bayesmake.formula.variables import Variables, columns_in, ingredient
+from bayesmake.formula.regression import Specification, TrainedFormula
+from bayesmake.formula.variables import Variables, columns_in, needed_part
 from bayesmake.program.description import Program
 
 
@@ -65,15 +65,15 @@ class FormulaBinder:
             own = [name for name in self._dataset.roots(lacking) if name not in dataset]
             raise UserError(f"{dataset.source}: the formula needs {quoted(own or lacking)}, which the new rows lack.")
         memory = trained.variables.memory.freeze()
-        dataset, account = self._complete(dataset, needed, memory)
+        dataset, account = self._complete_rows(dataset, needed, memory)
         has_outcome = all(name in dataset for name in outcome.columns)
         has_outcome = has_outcome and not _gaps(dataset, outcome.expressions, memory).rows.any()
-        with _naming(dataset):
+        with _errors_in(dataset):
             values = trained.new_values(trained.variables.on(dataset), has_outcome)
         return replace(self._bound(values, dataset, account), absent=[] if has_outcome else ["y"])
 
     @cached_property
-    def _trained(self) -> tuple[Trained, Account]:
+    def _trained(self) -> tuple[TrainedFormula, Account]:
         dataset, specification = self._dataset, self._specification
         # A data frame's row names are no column to R.
         predictors = specification.predictors(
@@ -87,14 +87,14 @@ class FormulaBinder:
                     for name in unknown
                 )
             )
-        dataset, account = self._complete(
+        dataset, account = self._complete_rows(
             dataset, [*specification.outcome.expressions, *predictors.variables], Memory()
         )
-        with _naming(dataset):
-            return Trained(specification, predictors, Variables(dataset, offered=self._dataset)), account
+        with _errors_in(dataset):
+            return TrainedFormula(specification, predictors, Variables(dataset, offered=self._dataset)), account
 
-    def _complete(self, dataset: Dataset, expressions: list[str], memory: Memory) -> tuple[Dataset, Account]:
-        """The rows that have all that these expressions need."""
+    def _complete_rows(self, dataset: Dataset, expressions: list[str], memory: Memory) -> tuple[Dataset, Account]:
+        """Keeps the rows that have all that these expressions need."""
         gaps = _gaps(dataset, expressions, memory)
         if gaps.problems and self._settings.missing == "refuse":
             raise UserError(*gaps.problems)
@@ -119,7 +119,7 @@ class FormulaBinder:
 
 
 @contextmanager
-def _naming(dataset: Dataset) -> Iterator[None]:
+def _errors_in(dataset: Dataset) -> Iterator[None]:
     try:
         yield
     except UserError as error:
@@ -127,7 +127,7 @@ def _naming(dataset: Dataset) -> Iterator[None]:
 
 
 def _gaps(dataset: Dataset, expressions: list[str], memory: Memory) -> Gaps:
-    return find_gaps(dataset, [memory.for_gaps(ingredient(expression), expression) for expression in expressions])
+    return find_gaps(dataset, [memory.for_gaps(needed_part(expression), expression) for expression in expressions])
 
 
 def _lacking(expression: str, dataset: Dataset) -> list[str]:

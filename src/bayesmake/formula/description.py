@@ -1,4 +1,4 @@
-"""What the report is told of a formula model once it has met its data."""
+"""Describes a formula model on its data, for the report."""
 
 from bayesmake.base.result import Result
 
@@ -16,14 +16,14 @@ class Regression(Result):
     link: str
     outcome: str
     success: str | None
-    """The label that counts as 1, if a binary outcome has labels."""
+    """This label counts as 1, if a binary outcome has labels."""
     references: dict[str, str]
-    """The first level of each factor."""
+    """This has the first level of each factor."""
     groups: dict[str, int]
-    """The number of levels of each grouping."""
+    """This has the number of levels of each grouping."""
     priors: list[PriorInUse]
     ratio: str | None
-    """What the exponential of a coefficient is called: `odds ratio`."""
+    """This is what the exponential of a coefficient is called, such as `odds ratio`."""
     ratios: list[str]
-    """The coefficients that have one: not those that set a baseline, nor a polynomial's, which cannot change alone."""
+    """These coefficients have a ratio. A baseline has none, nor has a polynomial's, which cannot change alone."""
     has_interactions: bool

@@ -1,4 +1,4 @@
-"""Terms as the columns of a model matrix, coded and ordered as R's `model.matrix` does with treatment contrasts."""
+"""Builds the model matrix, coded and ordered as R's `model.matrix` does with treatment contrasts."""
 
 import itertools
 import math
@@ -9,7 +9,7 @@ import numpy as np
 from bayesmake.base.errors import UserError
 from bayesmake.data.value import Floats
 from bayesmake.formula.terms import Term
-from bayesmake.formula.variables import FormulaVariable, Variables, label
+from bayesmake.formula.variables import Categories, Variables, label
 
 INTERCEPT = "Intercept"
 MOST_COLUMNS = 2_000
@@ -21,7 +21,7 @@ class Design:
     matrix: Floats
     names: list[str]
     terms: list[str]
-    """The term of each column: `sex` for `sex[M]`."""
+    """This has the term of each column: `sex` for `sex[M]`."""
 
     @property
     def has_intercept(self) -> bool:
@@ -29,9 +29,9 @@ class Design:
 
 
 def design(terms: list[Term], variables: Variables, taken: tuple[str, ...] = ()) -> Design:
-    """A column whose name is taken, by `sigma` for one, is shown in back-quotes."""
+    """Builds the design. A column whose name is taken, by `sigma` for one, is named in back-quotes."""
 
-    def shown(variable: str) -> str:
+    def name_of(variable: str) -> str:
         return f"`{label(variable)}`" if label(variable) in (INTERCEPT, *taken) else label(variable)
 
     codings = _codings(terms, variables)
@@ -45,32 +45,34 @@ def design(terms: list[Term], variables: Variables, taken: tuple[str, ...] = ())
         )
     matrix = np.ones((variables.count, sum(widths)), order="F")
     names: list[str] = []
-    owners = []
+    column_terms = []
     for term, coding in zip(terms, codings, strict=True):
-        for backwards in itertools.product(*coding[::-1]):  # the first variable runs fastest
+        for backwards in itertools.product(*coding[::-1]):  # In R the first variable runs fastest.
             parts = []
             for variable, position in zip(term, backwards[::-1], strict=True):
                 values = variables.predictor(variable)
-                if isinstance(values, FormulaVariable):
+                if isinstance(values, Categories):
                     matrix[:, len(names)] *= values.codes == position
                     parts.append(f"{label(variable)}[{values.levels[position]}]")
                 else:
                     matrix[:, len(names)] *= values.columns[:, position]
-                    parts.append(f"{label(variable)}[{values.labels[position]}]" if values.labels else shown(variable))
+                    parts.append(
+                        f"{label(variable)}[{values.labels[position]}]" if values.labels else name_of(variable)
+                    )
             names.append(":".join(parts) or INTERCEPT)
-            owners.append(":".join(map(shown, term)) or INTERCEPT)
-    return Design(matrix, names, owners)
+            column_terms.append(":".join(map(name_of, term)) or INTERCEPT)
+    return Design(matrix, names, column_terms)
 
 
 def _codings(terms: list[Term], variables: Variables) -> list[list[range]]:
-    """For each variable of each term, the levels or columns that it contributes."""
+    """Returns, for each variable of each term, the levels or columns that it contributes."""
     codings = []
     needs_baseline = () not in terms
     for number, term in enumerate(terms):
         coding = []
         for variable in term:
             values = variables.predictor(variable)
-            if not isinstance(values, FormulaVariable):
+            if not isinstance(values, Categories):
                 coding.append(range(values.columns.shape[1]))
                 continue
             # The first level is left out when an earlier term stands in for it.

@@ -1,4 +1,4 @@
-"""Changes to the parameter draws of a formula model that depend on how its program lays them out."""
+"""Makes those changes to a formula model's parameter draws that depend on how its program lays them out."""
 
 import math
 from collections.abc import Mapping
@@ -29,7 +29,7 @@ def for_new_rows(draws: Draws, training: Mapping[str, Any], new: Mapping[str, An
 
 
 def with_truth(draws: Draws, truth: Mapping[str, Any], bound: Bound) -> Draws:
-    """The same draws, but with these coefficients, sds and auxiliary parameters, given by their shown names."""
+    """Returns the draws with these coefficients, sds and auxiliary parameters, given by their names in the report."""
     data, values, names = bound.values, draws.values.copy(), bound.labels.elements
     auxiliaries = [
         each.name for family in FAMILIES.values() for each in family.auxiliaries if f"{each.name}_prior" in data

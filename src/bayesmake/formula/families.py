@@ -1,4 +1,4 @@
-"""The outcome distributions and links that a formula may use."""
+"""Lists the outcome distributions and links that a formula may use."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,13 +16,13 @@ Curve = Callable[[Floats], Floats]
 class Link:
     name: str
     stan: str
-    """The mean, given the linear predictor in place of `{}`."""
+    """This is Stan text for the mean, with `{}` for the linear predictor."""
     of_mean: Curve
     mean: Curve
     slope: Curve
-    """The derivative of the mean by the linear predictor."""
+    """This is the derivative of the mean by the linear predictor."""
     width: float | None = None
-    """The sd of the default priors on this link's scale; None where that scale has the outcome's units in it."""
+    """This is the sd of the default priors on the link's scale, or None if that scale has the outcome's units."""
 
 
 LINKS = {
@@ -73,7 +73,7 @@ class Auxiliary:
     name: str
     meaning: str
     prior: str
-    """The default, where `{}` stands for 2.5 times the outcome's sd."""
+    """In this default, `{}` stands for 2.5 times the outcome's sd."""
     lower: float = 0
 
 
@@ -85,9 +85,9 @@ class Family:
     declaration: str
     density: str
     glm: str | None
-    """Stan's faster density for the default link, given the offsets in place of `{}`."""
+    """This is Stan's faster density for the default link, with `{}` for the offsets."""
     variance: Curve
-    """Of an observation with this mean, up to a factor; it is positive just where the mean is possible."""
+    """Gives an observation's variance from its mean, up to a factor. It is positive just where the mean is possible."""
     auxiliaries: tuple[Auxiliary, ...] = ()
 
     @property
@@ -187,12 +187,12 @@ def family_and_link(family: str | None, link: str | None, has_trials: bool) -> t
     if has_trials and chosen.name != "binomial":
         raise UserError(f"The formula's outcome has trials, but the family is {chosen.name}. Write `family: binomial`.")
     if chosen.name == "binomial" and not has_trials:
-        chosen = FAMILIES["bernoulli"]  # as R reads `glm(y ~ x, binomial)`
+        chosen = FAMILIES["bernoulli"]  # R reads `glm(y ~ x, binomial)` so.
     return chosen, LINKS[link or chosen.links[0]]
 
 
 def ratio_name(family: Family, link: Link) -> str | None:
-    """What the exponential of a coefficient is called, if it means anything."""
+    """Returns what the exponential of a coefficient is called, if it means anything."""
     if link.name == "log":
         return "risk ratio" if family.is_proportion else "rate ratio" if family.is_discrete else "mean ratio"
     if link.name == "cloglog" and family.is_discrete:

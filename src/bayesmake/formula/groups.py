@@ -1,4 +1,4 @@
-"""Grouping terms such as `(1 + x | group)`, laid out for stan/formula/groups.stan."""
+"""Lays out grouping terms, such as `(1 + x | group)`, for stan/formula/groups.stan."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -12,10 +12,10 @@ from bayesmake.formula.design import design
 from bayesmake.formula.identification import full_rank_root
 from bayesmake.formula.priors import FormulaPriors, Scale, three_digits
 from bayesmake.formula.terms import Grouping, Term
-from bayesmake.formula.variables import Variables, about, label, tree
+from bayesmake.formula.variables import Variables, errors_in, label, tree
 
 Level = tuple[str, ...]
-"""A label for each variable of `a:b`."""
+"""A level has a label for each variable of `a:b`."""
 
 # Starting values of a raw sd reach e², which must not overflow a log link.
 _UNITS_IN_A_DEFAULT_SD = 10
@@ -23,14 +23,14 @@ _UNITS_IN_A_DEFAULT_SD = 10
 
 @dataclass(frozen=True)
 class EffectBlock:
-    """Effects that are correlated with each other: a whole `|` term, or one column of a `||` term."""
+    """A block has effects that are correlated with each other: a whole `|` term, or one column of a `||` term."""
 
     grouping: Grouping
     columns: list[int]
     effects: list[str]
     levels: list[Level]
-    reach: Floats
-    """For each effect, the size that would move the linear predictor by about 1."""
+    unit_size: Floats
+    """An effect of this size would move the linear predictor by about 1."""
 
     @property
     def group(self) -> str:
@@ -67,14 +67,14 @@ class VaryingEffects:
     def prior_values(self, priors: FormulaPriors, scale: Scale) -> dict[str, np.ndarray]:
         chosen, shapes = [], []
         for block in self.blocks:
-            for effect, reach in zip(block.effects, block.reach, strict=True):
+            for effect, unit_size in zip(block.effects, block.unit_size, strict=True):
                 keys = [f"sd({effect} | {block.group})", f"sd({block.group})", "sd"]
-                chosen.append(priors.positive(keys, f"normal(0, {three_digits(scale.width * reach)})"))
+                chosen.append(priors.positive(keys, f"normal(0, {three_digits(scale.width * unit_size)})"))
             if len(block.effects) > 1:
                 # Under an LKJ prior the partial correlations are independent betas.
                 eta = priors.correlations(block.group)
                 shapes += [eta + (len(block.effects) - 2 - b) / 2 for _, b in _pairs(block)]
-        unit = scale.width * np.concatenate([block.reach for block in self.blocks]) / _UNITS_IN_A_DEFAULT_SD
+        unit = scale.width * np.concatenate([block.unit_size for block in self.blocks]) / _UNITS_IN_A_DEFAULT_SD
         return {
             "sd_unit": unit,
             "sd_prior": np.array([prior.padded for prior in chosen], float),
@@ -115,23 +115,23 @@ def _blocks(grouping: Grouping, variables: Variables) -> list[EffectBlock]:
     levels, _ = _levels(grouping.by, variables)
     if len(levels) < 2:
         raise UserError(f"The group `{group}` has only the level `{':'.join(levels[0])}`. Remove its grouping term.")
-    reach = np.linalg.norm(np.linalg.inv(full_rank_root(effects, f"The grouping term for `{group}`")), axis=1)
+    unit_size = np.linalg.norm(np.linalg.inv(full_rank_root(effects, f"The grouping term for `{group}`")), axis=1)
     every = list(range(len(effects.names)))
     return [
-        EffectBlock(grouping, columns, [effects.names[at] for at in columns], levels, reach[columns])
+        EffectBlock(grouping, columns, [effects.names[at] for at in columns], levels, unit_size[columns])
         for columns in ([every] if grouping.correlated else [[at] for at in every])
     ]
 
 
 def _levels(by: Term, variables: Variables) -> tuple[list[Level], Integers]:
-    """The combinations that occur, in order, and that of each row."""
+    """Returns the combinations of levels that occur, in order, and the code of each row's."""
     levels: list[Level] = [()]
     codes = np.zeros(variables.count, np.int64)
     for variable in by:
         value = variables.value(variable)
         variables.check_labels(variable, value, may_be_numbers=True)
         factor = as_factor(value)
-        with about(variable):
+        with errors_in(variable):
             check_labels(variables.dataset, tree(variable))
             if factor.data.ndim > 1:
                 raise BadValue("a group must be one column")

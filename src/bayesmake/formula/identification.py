@@ -14,14 +14,14 @@ from bayesmake.formula.design import INTERCEPT, Design
 from bayesmake.formula.families import LINKS
 
 TOLERANCE = 1e-7
-"""As in R's `lm`."""
+"""R's `lm` has the same tolerance."""
 _EXACT = 1e-11
 _MOST_NAMED = 5
 _MOST_STEPS = 25
 
 
 def full_rank_root(design: Design, what: str = "The design") -> Floats:
-    """The triangular R with R'R = X'X / n. Refuses columns that depend on those before them."""
+    """Returns the triangular R with R'R = X'X / n. Refuses columns that depend on those before them."""
     rows, width = design.matrix.shape
     if rows < width:
         widest = max(design.terms, key=design.terms.count)
@@ -73,8 +73,8 @@ def check_variation(problem: LinearProblem, design: Design, outcome: str) -> Non
 
 def _dependence(name: str, term: str, partners: list[str]) -> str:
     if not partners:
-        cure = "No row has that combination: merge levels, or remove" if ":" in term else "Remove"
-        return f"`{name}` is 0 in every row. {cure} `{term}`."
+        advice = "No row has that combination: merge levels, or remove" if ":" in term else "Remove"
+        return f"`{name}` is 0 in every row. {advice} `{term}`."
     if partners == [INTERCEPT]:
         return f"`{name}` is the same in every row, so it cannot be told from the intercept. Remove `{term}`."
     return (
@@ -91,7 +91,7 @@ def separation(problem: LinearProblem, design: Design) -> str | None:
     link = LINKS[problem.family.links[0]]
     family = replace(problem.family, auxiliaries=())
     problem = replace(problem, family=family, link=link, offsets=np.zeros_like(problem.offsets))
-    direction, perfect = _escape(problem)
+    direction, perfect = _rising_direction(problem)
     if not perfect.any():
         return None
     is_complete = bool(perfect[problem.observed.weights > 0].all())
@@ -102,7 +102,7 @@ def separation(problem: LinearProblem, design: Design) -> str | None:
     if is_complete:
         # Once all rows are separated every coefficient runs off, so look for the few that suffice.
         for number in range(1, min(len(needed), _MOST_NAMED + 1) + 1):
-            if _escape(replace(problem, matrix=design.matrix[:, needed[:number]]))[1].sum() == perfect.sum():
+            if _rising_direction(replace(problem, matrix=design.matrix[:, needed[:number]]))[1].sum() == perfect.sum():
                 needed = needed[:number]
                 break
     names = [design.names[at] for at in sorted(needed) if design.names[at] != INTERCEPT]
@@ -117,8 +117,8 @@ def separation(problem: LinearProblem, design: Design) -> str | None:
     )
 
 
-def _escape(problem: LinearProblem) -> tuple[Floats, NDArray[np.bool_]]:
-    """A direction in which the likelihood rises for ever, and the rows that gain by it: none if there is a maximum."""
+def _rising_direction(problem: LinearProblem) -> tuple[Floats, NDArray[np.bool_]]:
+    """Returns a direction in which the likelihood rises for ever, and the rows that gain by it, if there are any."""
     means, width = problem.observed.means, problem.matrix.shape[1]
     counts = problem.observed.weights > 0
     sides = ((means == 1) & problem.family.is_proportion) * 1.0 - (means == 0)

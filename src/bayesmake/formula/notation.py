@@ -1,4 +1,4 @@
-"""A prior in Stan's notation, and the row of numbers by which stan/formula/prior.stan knows it."""
+"""Reads a prior in Stan's notation, as the row of numbers by which stan/formula/prior.stan knows it."""
 
 import math
 import re
@@ -18,10 +18,10 @@ LKJ = ("lkj", "lkj_corr", "lkj_corr_cholesky")
 @dataclass(frozen=True)
 class Prior:
     row: tuple[float, ...]
-    """The kind's number in prior.stan, then its arguments."""
+    """The row has the distribution's number in prior.stan, and then its arguments."""
     centre: float
     width: float
-    """With the centre, a rough normal likeness, which only guides the sampler."""
+    """The centre and width give a rough normal approximation, which only guides the sampler."""
     lower: float = -math.inf
     upper: float = math.inf
     text: str = ""
@@ -49,7 +49,7 @@ def _gamma(alpha: float, beta: float) -> Prior:
     return Prior((5, alpha, beta), alpha / beta, alpha**0.5 / beta, lower=0)
 
 
-# Each with Stan's names for its arguments, of which all but the locations and bounds are positive.
+# Each has Stan's names for its arguments, of which all but the locations and bounds are positive.
 _DISTRIBUTIONS: dict[str, tuple[tuple[str, ...], Callable[..., Prior]]] = {
     "normal": (("mu", "sigma"), normal),
     "std_normal": ((), lambda: normal(0, 1)),
@@ -70,7 +70,7 @@ _DISTRIBUTIONS: dict[str, tuple[tuple[str, ...], Callable[..., Prior]]] = {
 
 
 def read_prior(text: str) -> Prior:
-    """`normal(0, 1)`, or truncated: `normal(0, 1) T[0, ]`."""
+    """Reads a prior such as `normal(0, 1)`, or a truncated one such as `normal(0, 1) T[0, ]`."""
     name, arguments, bounds = _parts(text)
     if name in LKJ:
         raise BadValue(f"`{name}` is a prior for correlations, under `cor`")
@@ -78,12 +78,12 @@ def read_prior(text: str) -> Prior:
         if (whole := name.lower().removeprefix("half").strip("_")) in _DISTRIBUTIONS and whole != name.lower():
             raise BadValue(f"write `{whole}`: a prior is cut at zero for a parameter that must be positive")
         raise BadValue(f"there is no prior `{name}`. {suggestion(name, _DISTRIBUTIONS)}")
-    takes, make = _DISTRIBUTIONS[name]
-    if len(arguments) != len(takes):
-        raise BadValue(f"write `{name}({', '.join(takes)})`, with a number for each")
-    for argument, value in zip(takes, arguments, strict=True):
+    parameters, make = _DISTRIBUTIONS[name]
+    if len(arguments) != len(parameters):
+        raise BadValue(f"write `{name}({', '.join(parameters)})`, with a number for each")
+    for argument, value in zip(parameters, arguments, strict=True):
         if value <= 0 and argument not in ("mu", "lower", "upper"):
-            raise BadValue(f"the `{argument}` of `{name}({', '.join(takes)})` must be above 0")
+            raise BadValue(f"the `{argument}` of `{name}({', '.join(parameters)})` must be above 0")
     try:
         prior = replace(make(*arguments), text=text.strip().rstrip(";"))
     except (OverflowError, ZeroDivisionError):

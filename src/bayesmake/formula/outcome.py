@@ -1,4 +1,4 @@
-"""The left side of a formula: what is observed, and whether the family allows it."""
+"""Reads the left side of a formula, and checks that the family allows what is observed."""
 
 import re
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from bayesmake.data.expression import under_training
 from bayesmake.data.value import Floats
 from bayesmake.formula.families import Family
 from bayesmake.formula.terms import Formula, split_arguments
-from bayesmake.formula.variables import Variables, about, columns_in, label
+from bayesmake.formula.variables import Variables, columns_in, errors_in, label
 
 LARGEST_COUNT = 2**31 - 1
 
@@ -27,7 +27,7 @@ class OutcomeValues:
 
     @property
     def means(self) -> Floats:
-        """On the scale of the family's mean: a share of the trials, if there are any."""
+        """Returns the outcome on the scale of the family's mean: as a share of the trials, if there are any."""
         return self.y / np.maximum(self.weights, 1)
 
 
@@ -38,7 +38,7 @@ class FormulaOutcome:
         self.trials: str | None = None
         self.failures: str | None = None
         self.levels: list[str] = []
-        """Of a binary outcome given as a factor or text: failure, then success."""
+        """If a binary outcome is a factor or text, these are its labels for failure and success."""
         if formula.addition is not None:
             arguments = split_arguments("trials", formula.addition)
             if arguments is None or len(arguments) != 1:
@@ -84,7 +84,7 @@ class FormulaOutcome:
         return OutcomeValues(y, trials)
 
     def unobserved(self, variables: Variables) -> OutcomeValues:
-        """Values within the support, for new rows that have no outcome."""
+        """Returns stand-in values within the support, for new rows that have no outcome."""
         y = np.full(variables.count, 0 if self.family.is_discrete else 0.5)
         if self.family.name != "binomial":
             return OutcomeValues(y)
@@ -114,7 +114,7 @@ class FormulaOutcome:
                 f"The outcome `{self.name}` holds {quoted(found)}, and the bernoulli family needs two labels, or 0 and "
                 f'1. Say what counts as a success: `{self.expression} == "{found[-1]}" ~ ...`.'
             )
-        with about(self.expression):
+        with errors_in(self.expression):
             return under_training(value, self.levels).data - 1
 
     def _counts(self, expression: str | None, variables: Variables) -> Floats:

@@ -21,7 +21,7 @@ DEFAULT_LKJ = "lkj_corr(2)"
 
 @dataclass(frozen=True)
 class Scale:
-    """Where the linear predictor is expected, and how far it may stray."""
+    """This says where the linear predictor is expected, and how far it may stray."""
 
     centre: float
     width: float
@@ -56,13 +56,13 @@ class FormulaPriors:
     def __post_init__(self) -> None:
         self._spellings: dict[str, list[str]] = {}
         for written in self.given:
-            self._spellings.setdefault(_squeezed(written), []).append(written)
+            self._spellings.setdefault(_canonical(written), []).append(written)
         for first, *others in self._spellings.values():
             if others:
                 self._problems[first] = f"`priors:` names `{first}` twice. Keep one."
 
     def coefficients(self, design: Design, scale: Scale) -> tuple[Floats, list[Prior]]:
-        """A matrix, and an independent prior for each element of its product with the coefficients.
+        """Returns a matrix, and an independent prior for each element of its product with the coefficients.
 
         The defaults are Zellner's g-prior: one that is weak however the columns are scaled or correlated, and yet
         keeps the prior's predictions in range. A prior from the user is on that very coefficient.
@@ -95,7 +95,7 @@ class FormulaPriors:
         return centring, [prior or defaults[at] for at, prior in enumerate(chosen)]
 
     def positive(self, keys: list[str], default: str, meaning: str = "", lower: float = 0) -> Prior:
-        """The first key is the parameter's name, and the rest are ever wider classes."""
+        """Returns a positive parameter's prior. The first key is its name, and the rest are ever wider classes."""
         given = self._given(keys, lambda text: read_prior(text).within(lower))
         prior = given or read_prior(default).within(lower)
         cut = f"cut at {lower:g}" if read_prior(prior.text).lower < lower else ""
@@ -108,24 +108,24 @@ class FormulaPriors:
         return eta or read_lkj(DEFAULT_LKJ)
 
     def check(self) -> None:
-        """Call once every parameter has asked."""
-        known = set(map(_squeezed, self._keys))
+        """Raises the mistakes under `priors:`. Call it once every parameter has been given its prior."""
+        known = set(map(_canonical, self._keys))
         # R writes `sexM` for `sex[M]`.
         as_in_r = {key.replace("[", "").replace("]", ""): key for key in self._keys}
         unknown = [
             f"`priors:` names `{key}`, which is not a parameter of this model. "
             + suggestion(as_in_r.get(key, key), dict.fromkeys(self._keys))
             for key in self.given
-            if _squeezed(key) not in known
+            if _canonical(key) not in known
         ]
         if unknown or self._problems:
             raise UserError(*unknown, *self._problems.values())
 
     def _given[Read](self, keys: list[str], read: Callable[[str], Read]) -> Read | None:
-        """The prior under the first of these keys that has one. All of them are read, so that no slip goes unseen."""
+        """Returns the prior under the first key that has one. All are read, so that no slip goes unseen."""
         self._keys += keys
         found = []
-        for written in (written for key in keys for written in self._spellings.get(_squeezed(key), [])):
+        for written in (written for key in keys for written in self._spellings.get(_canonical(key), [])):
             try:
                 found.append(read(self.given[written]))
             except BadValue as error:
@@ -137,7 +137,7 @@ class FormulaPriors:
 
 
 def _balancing_weights(matrix: Floats) -> Floats:
-    """More weight for the rows of rare levels, whose priors would else be so wide that their exponentials overflow."""
+    """Gives more weight to the rows of rare levels, whose priors would else be so wide that `exp` overflows."""
     indicators = matrix[:, ((matrix == 0) | (matrix == 1)).all(axis=0)]
     leverage = np.sum(np.linalg.qr(indicators).Q ** 2, axis=1)
     return np.maximum(leverage / (2 * leverage.mean() or 1), 1)
@@ -152,7 +152,7 @@ def _normal_text(centre: float, width: float) -> str:
     return f"normal({rounded:.15g}, {three_digits(width)})"
 
 
-def _squeezed(key: str) -> str:
+def _canonical(key: str) -> str:
     """Spaces do not count, and R users may write `(Intercept)`."""
     bare = "".join(key.split())
     return INTERCEPT if bare == f"({INTERCEPT})" else bare

@@ -1,4 +1,4 @@
-"""The Stan program of a formula model. It depends on the family, the link and whether there are grouping terms."""
+"""Writes a formula's Stan program, which depends on the family, the link and whether there are grouping terms."""
 
 import jinja2
 

@@ -1,4 +1,4 @@
-"""A formula model on its training rows: the data for its Stan program, and the names of what comes back."""
+"""Makes the data for a formula's Stan program from its training rows, and names what comes back."""
 
 from collections.abc import Callable
 from functools import partial
@@ -18,13 +18,13 @@ from bayesmake.formula.identification import check_variation, full_rank_root, se
 from bayesmake.formula.outcome import FormulaOutcome, OutcomeValues
 from bayesmake.formula.priors import ALL_COEFFICIENTS, SDS_OF_OUTCOME, FormulaPriors, scale_of, three_digits
 from bayesmake.formula.terms import Formula, Predictors
-from bayesmake.formula.variables import FormulaVariable, Variables, columns_in, label
+from bayesmake.formula.variables import Categories, Variables, columns_in, label
 
 HIDDEN = ["beta_raw", "beta_centred", "sd_raw", "partial", "z"]
 
 
 class Specification:
-    """All that follows from the config alone."""
+    """A specification is all that follows from the config alone."""
 
     def __init__(self, model: ModelSettings) -> None:
         self.formula = Formula(model.formula or "")
@@ -41,7 +41,7 @@ class Specification:
         return predictors
 
 
-class Trained:
+class TrainedFormula:
     def __init__(self, specification: Specification, predictors: Predictors, variables: Variables) -> None:
         self.specification, self.predictors, self.variables = specification, predictors, variables
         self._check_variables()
@@ -65,7 +65,7 @@ class Trained:
         return self._values(variables, observed, matrix)
 
     def sources(self) -> dict[str, list[str]]:
-        """The columns behind each variable of the data block."""
+        """Returns the columns behind each variable of the data block."""
         outcome, groupings = self.specification.outcome, self.predictors.groupings
         expressions = {
             "y": [outcome.expression],
@@ -112,7 +112,7 @@ class Trained:
             references={
                 label(variable): value.levels[0]
                 for variable, value in values.items()
-                if isinstance(value, FormulaVariable) and label(variable) != baseline
+                if isinstance(value, Categories) and label(variable) != baseline
             },
             groups={block.group: len(block.levels) for block in self.groups.blocks} if self.groups else {},
             priors=self._priors.in_use,
@@ -126,7 +126,7 @@ class Trained:
         )
 
     def _check_variables(self) -> None:
-        """So that the problems of all columns are told at once."""
+        """Checks every column first, so that all their problems are reported at once."""
         checks: list[Callable[[], object]] = [partial(self.specification.outcome.observed, self.variables)]
         checks += [partial(self.variables.predictor, variable) for term in self.predictors.terms for variable in term]
         problems = []

@@ -1,4 +1,4 @@
-"""A formula's text as its outcome, terms and grouping terms, by the rules of R's `terms`. Nothing is evaluated."""
+"""Splits a formula into its outcome, terms and grouping terms, by the rules of R's `terms`. Nothing is evaluated."""
 
 import re
 from collections.abc import Hashable, Iterable, Sequence
@@ -14,7 +14,7 @@ MOST_CHARACTERS = 20_000
 _MOST_PRODUCTS = 100_000
 
 Term = tuple[str, ...]
-"""The variables of an interaction, each as an R expression. The intercept has none."""
+"""A term lists the variables of an interaction, each as an R expression. The intercept has none."""
 
 _QUOTED = r"""`[^`]*`|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _TOKEN = re.compile(r"[\w.$]+|%[^%]*%|\|\||\*\*|\S")
@@ -49,7 +49,7 @@ class Formula:
         self.text = text.strip()
         if len(text) > MOST_CHARACTERS:
             raise UserError(f"The formula has over {MOST_CHARACTERS:,} characters. Write `y ~ .` for all columns.")
-        bare, depths = _outline(text)
+        bare, depths = _blanked(text)
         if bare.count("~") != 1 or not all(side.strip() for side in bare.split("~")):
             raise self.error("there must be an outcome, one `~` and predictors, as in `y ~ x`, or `y ~ 1` for none")
         tilde = bare.index("~")
@@ -58,7 +58,7 @@ class Formula:
         bar = next((at for at in range(tilde) if bare[at] == "|" and not depths[at]), tilde)
         self.outcome = _tidied(text[:bar].strip())
         self.addition = _tidied(text[bar + 1 : tilde].strip()) if bar < tilde else None
-        """What follows a `|` on the left: `trials(n)`."""
+        """This is what follows a `|` on the left, such as `trials(n)`."""
         self._tokens = self._split(text[tilde + 1 :])
 
     @property
@@ -71,14 +71,14 @@ class Formula:
 
     @property
     def mentioned(self) -> list[str]:
-        """The variables on the right, those that are subtracted too."""
+        """Returns the variables on the right, including those that are subtracted."""
         return [token for token in self._tokens if token not in (*_OPERATORS, ".") and not _is_constant(token)]
 
     def error(self, problem: str) -> UserError:
         return UserError(f"In the formula `{self.text[:200]}`, {problem}.")
 
     def predictors(self, others: Sequence[str]) -> Predictors:
-        """The right side in R's order, where `.` stands for these columns."""
+        """Returns the right side in R's order, where `.` stands for these columns."""
         expansion = _Expansion(self, self._tokens, [in_expression(name) for name in others])
         terms = expansion.terms()
         offsets = [term for term in terms if len(term) == 1 and _is_offset(term[0])]
@@ -86,8 +86,8 @@ class Formula:
         return Predictors(fixed, expansion.groupings, [term[0] for term in offsets])
 
     def _split(self, text: str) -> list[str]:
-        """Operators and parentheses, and between them the variables as R expressions, each in one spelling."""
-        bare = _outline(text)[0]
+        """Splits the text into operators, parentheses and variables. Each variable gets one spelling."""
+        bare = _blanked(text)[0]
         depths = _depths(bare.replace("[", "(").replace("]", ")"))
         if min(depths) < 0 or depths[-1] or re.search(r"""[`'"]""", bare) or bare.count("%") % 2:
             raise self.error("a quote, bracket or `%` is not closed, or is out of place")
@@ -113,7 +113,7 @@ class Formula:
 
 @dataclass
 class _Expansion:
-    """One pass over a sum of terms. A term is a set of variables, and the intercept is a switch beside them."""
+    """Expands a sum of terms in one pass. A term is a set of variables, and the intercept is a switch beside them."""
 
     formula: Formula
     tokens: list[str]
@@ -121,7 +121,7 @@ class _Expansion:
     at: int = 0
     has_intercept: bool = True
     variables: dict[str, int] = field(default_factory=dict)
-    """Numbered as they first appear, which is the order in which R names an interaction."""
+    """They are numbered as they first appear, which is the order in which R names an interaction."""
     groupings: list[Grouping] = field(default_factory=list)
 
     def terms(self) -> list[Term]:
@@ -131,7 +131,7 @@ class _Expansion:
         named = [tuple(sorted(term, key=self.variables.__getitem__)) for term in sorted(found, key=len)]
         for variable in filter(_is_offset, self.variables):
             if [term for term in named if variable in term] != [(variable,)]:
-                raise self._stray(variable)
+                raise self._misplaced_offset(variable)
         return [(), *named] if self.has_intercept else named
 
     @property
@@ -142,11 +142,11 @@ class _Expansion:
         token, self.at = self._next, self.at + 1
         return token
 
-    def _stray(self, offset: str) -> UserError:
+    def _misplaced_offset(self, offset: str) -> UserError:
         return self.formula.error(f"`{offset}` must be added on its own, outside interactions and grouping terms")
 
     def _operation(self, weakest: int, is_removed: bool, depth: int) -> list[frozenset[str]]:
-        """The terms up to the next operator that binds no more tightly than `weakest`."""
+        """Reads the terms up to the next operator that binds no more tightly than `weakest`."""
         if depth > DEEPEST:
             raise self.formula.error(f"it is nested more than {DEEPEST} deep, which is the limit")
         groupings = len(self.groupings)
@@ -226,23 +226,23 @@ class _Expansion:
         if not effects or not any(groups):
             raise self.formula.error("a grouping term needs effects and a group, as in `(1 + x | group)`")
         for offset in filter(_is_offset, inside):
-            raise self._stray(offset)
+            raise self._misplaced_offset(offset)
         self.groupings += [Grouping(effects, by, correlated=inside[bars[0]] == "|") for by in groups if by]
         self.at += len(inside) + 1
         return []
 
 
 def split_arguments(function: str, text: str) -> list[str] | None:
-    """The text of each argument, if this is one call of that function."""
-    bare, depths = _outline(text)
+    """Returns the text of each argument, if this is one call of that function."""
+    bare, depths = _blanked(text)
     if not text.startswith(f"{function}(") or 0 in depths[len(function) : -1]:
         return None
     cuts = [len(function), *(at for at, letter in enumerate(bare) if letter == "," and depths[at] == 1), -1]
     return [text[start + 1 : end].strip() for start, end in pairwise(cuts)]
 
 
-def _outline(text: str) -> tuple[str, list[int]]:
-    """The text with quoted parts blanked out, and the depth of parentheses after each character."""
+def _blanked(text: str) -> tuple[str, list[int]]:
+    """Returns the text with quoted parts blanked out, and the depth of parentheses after each character."""
     bare = re.sub(_QUOTED, lambda quoted: "_" * len(quoted[0]), text)
     return bare, _depths(bare)
 
@@ -272,7 +272,7 @@ def _is_offset(variable: str) -> bool:
 
 
 def _tidied(call: str) -> str:
-    """One spelling however it was spaced, so that `poly(x,2)` and `poly(x, 2)` are one variable with one name."""
+    """Respaces a call, so that `poly(x,2)` and `poly(x, 2)` are one variable with one name."""
 
     def spaced(found: re.Match[str]) -> str:
         symbol = (found[2] or "").replace("**", "^")

@@ -1,4 +1,4 @@
-"""The values of a formula's variables on some rows. Expressions are the data's own subset of R."""
+"""Evaluates a formula's variables on some rows, in the same subset of R as a dataset's expressions."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,9 +21,9 @@ _SMOOTHS = ("s", "te", "ti", "t2", "bs", "ns", "gp")
 
 
 @dataclass(frozen=True)
-class FormulaVariable:
+class Categories:
     codes: Integers
-    """Counted from 0."""
+    """The codes count from 0."""
     levels: list[str]
 
 
@@ -31,16 +31,16 @@ class FormulaVariable:
 class Numbers:
     columns: Floats
     labels: list[str]
-    """Of the columns, if the variable is a matrix such as `poly(x, 2)`."""
+    """These label the columns, if the variable is a matrix such as `poly(x, 2)`."""
 
 
 @contextmanager
-def about(expression: str, dataset: Dataset | None = None) -> Iterator[None]:
+def errors_in(expression: str, dataset: Dataset | None = None) -> Iterator[None]:
     try:
         yield
     except BadValue as error:
-        said = str(error) if dataset is None else dataset.explained(error)
-        raise UserError(f"In the formula's `{expression}`: {sentence(said)}") from None
+        problem = str(error) if dataset is None else dataset.explained(error)
+        raise UserError(f"In the formula's `{expression}`: {sentence(problem)}") from None
 
 
 def sentence(text: str) -> str:
@@ -48,7 +48,7 @@ def sentence(text: str) -> str:
 
 
 def tree(expression: str) -> Node:
-    """Without `I()` and `offset()`, which only speak to the formula."""
+    """Parses the expression and drops `I()` and `offset()`, which only speak to the formula."""
 
     def unwrapped(node: Node) -> Node:
         if not isinstance(node, Call):
@@ -61,12 +61,12 @@ def tree(expression: str) -> Node:
             return unwrapped(node.arguments[0])
         return replace(node, arguments=tuple(map(unwrapped, node.arguments)))
 
-    with about(expression):
+    with errors_in(expression):
         return unwrapped(parse(expression))
 
 
-def ingredient(expression: str) -> Node:
-    """What must be known of a row for it to be used: the expression, or for a polynomial its variable."""
+def needed_part(expression: str) -> Node:
+    """Returns what must be known for a row to be used: the expression, or for a polynomial its variable."""
     node = tree(expression)
     return node.arguments[0] if isinstance(node, Call) and node.function == "poly" and node.arguments else node
 
@@ -76,8 +76,8 @@ def columns_in(expression: str) -> list[str]:
 
 
 def label(expression: str) -> str:
-    """How a variable is shown: as written, but a lone column without its back-quotes."""
-    with about(expression):
+    """Returns a variable's name as it was written, but a lone column's without its back-quotes."""
+    with errors_in(expression):
         node = parse(expression)
     return node.name if isinstance(node, Name) else expression
 
@@ -86,22 +86,22 @@ def label(expression: str) -> str:
 class Variables:
     dataset: Dataset
     memory: Memory = field(default_factory=Memory)
-    """What the training rows settled: means, scales, levels and polynomials."""
+    """This keeps what the training rows settled: means, scales, levels and polynomials."""
     offered: Dataset | None = None
-    """The rows before `missing: drop`. As in R, expressions are worked out on these."""
-    _predictors: dict[str, FormulaVariable | Numbers] = field(default_factory=dict)
+    """These are the rows before `missing: drop`. As in R, expressions are worked out on them."""
+    _predictors: dict[str, Categories | Numbers] = field(default_factory=dict)
 
     @property
     def count(self) -> int:
         return len(self.dataset.row_numbers)
 
     def on(self, dataset: Dataset) -> "Variables":
-        """New rows, treated as these were."""
+        """Returns the variables of new rows, which are treated as the training rows were."""
         return Variables(dataset, self.memory.freeze())
 
     def value(self, expression: str, node: Node | None = None) -> Value:
-        """One known, finite value for each row, or one row of them."""
-        with about(expression, self.dataset):
+        """Returns one known, finite value for each row, or one row of them."""
+        with errors_in(expression, self.dataset):
             value = self._of_all_rows(expression, node or tree(expression))
             if self.offered is not None and len(self.offered.row_numbers) > self.count:
                 value = value.take(np.isin(self.offered.row_numbers, self.dataset.row_numbers))
@@ -115,25 +115,25 @@ class Variables:
 
     def vector(self, expression: str, node: Node | None = None) -> Floats:
         value = self.value(expression, node)
-        with about(expression, self.dataset):
+        with errors_in(expression, self.dataset):
             if value.data.size != len(value.data):
                 raise BadValue("it has several columns, where one is needed")
             return numeric(value).ravel()
 
-    def predictor(self, expression: str) -> FormulaVariable | Numbers:
+    def predictor(self, expression: str) -> Categories | Numbers:
         if expression not in self._predictors:
-            with about(expression, self.dataset):
+            with errors_in(expression, self.dataset):
                 self._predictors[expression] = self._predictor(expression)
         return self._predictors[expression]
 
     def places(self, wrong: NDArray[np.bool_], values: Floats | None = None) -> str:
-        """`row 3 and row 7`, or with values `-1 in row 3`."""
-        shown = Value(wrong * 1.0 if values is None else values, rows=self.dataset.row_numbers)
-        return self.dataset.cells(shown, wrong, show=values is not None)
+        """Names the wrong rows, as in `row 3 and row 7`, or with their values, as in `-1 in row 3`."""
+        column = Value(wrong * 1.0 if values is None else values, rows=self.dataset.row_numbers)
+        return self.dataset.cells(column, wrong, show=values is not None)
 
     def check_labels(self, expression: str, value: Value, may_be_numbers: bool = False) -> None:
         """Text that is more likely a slip than a set of categories must not become a factor unasked."""
-        with about(expression):
+        with errors_in(expression):
             if value.kind == "text" and not may_be_numbers and (doubt := self.dataset.doubt_about_text(value)):
                 raise BadValue(f"it is text: {doubt}. If these really are categories, use `factor({expression})`")
             check_spelling(value, label(expression))
@@ -147,7 +147,7 @@ class Variables:
             raise BadValue(f"it has {len(value.data):,} values, and the dataset has {count:,} rows")
         return value
 
-    def _predictor(self, expression: str) -> FormulaVariable | Numbers:
+    def _predictor(self, expression: str) -> Categories | Numbers:
         node = tree(expression)
         if isinstance(node, Call) and node.function == "poly":
             return self._polynomial(expression, node)
@@ -161,13 +161,13 @@ class Variables:
             self.memory.found[f"{expression} coding"] = Value(np.empty(0), "factor" if is_factor else "number", levels)
         trained = self.memory.found[f"{expression} coding"]
         if trained.is_coded and value.data.ndim == 1:
-            return FormulaVariable(under_training(value, trained.levels).data.astype(int) - 1, list(trained.levels))
+            return Categories(under_training(value, trained.levels).data.astype(int) - 1, list(trained.levels))
         columns = numeric(value).reshape(self.count, -1)
         names = value.names_along(1) or [str(number + 1) for number in range(columns.shape[1])]
         return Numbers(columns, list(names) if columns.shape[1] > 1 else [])
 
     def _polynomial(self, expression: str, call: Call) -> Numbers:
-        """R's `poly`: orthonormal over the training rows, unless raw."""
+        """Computes R's `poly`, which is orthonormal over the training rows unless it is raw."""
         unnamed = [node for name, node in zip(call.keywords, call.arguments, strict=True) if not name]
         options = dict(zip(("x", "degree"), unnamed, strict=False))
         options |= {name: node for name, node in zip(call.keywords, call.arguments, strict=True) if name}
@@ -194,7 +194,7 @@ class Variables:
 
 
 def _recurrence(x: Floats, degree: int) -> Floats:
-    """The centre and the norm of each step of the three-term recurrence, after a row for the constant polynomial."""
+    """Returns the centre and norm of each step of the three-term recurrence, after a row for the constant."""
     steps = [(0.0, len(x) ** -0.5)]
     before, last = np.zeros_like(x), np.full_like(x, steps[0][1])
     for _ in range(degree):

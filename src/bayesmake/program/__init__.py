@@ -1,1 +1,1 @@
-"""Stan text to a typed syntax tree, and the tree to a derived program."""
+"""Parses Stan text into a typed syntax tree, and derives from it the program that is compiled."""

@@ -1,4 +1,4 @@
-"""Everything that is worked out about a program before any Stan is written."""
+"""Works out all that must be known of a program before any Stan is written."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,9 +8,9 @@ from bayesmake.program.description import Factor, Outcome, Support
 from bayesmake.program.expansion import adds_to_target, expanded_model, with_fixed_grains
 from bayesmake.program.flow import Flow, variables
 from bayesmake.program.notes import Obstacle
-from bayesmake.program.obstacles import Soundness, obstacle, worded
+from bayesmake.program.obstacles import Soundness, obstacle, obstacle_for
 from bayesmake.program.origins import Origins
-from bayesmake.program.own import Choice, OwnQuantities, outcomes_by_hand, quantities_of, unknown
+from bayesmake.program.own import Choice, OwnQuantities, outcomes_by_hand, quantities_of, unknown_name
 from bayesmake.program.reductions import with_named_summaries
 from bayesmake.program.simulation import ForwardSimulation
 from bayesmake.program.sites import Classifier, Site
@@ -47,7 +47,7 @@ class Analysis:
         named = {text: choice.exclude for text, choice in choices.items()}
         classifier = Classifier(self.tree, self.flow, self.origins, named)
         self.stated = classifier.sites
-        """Every statement that adds to the target, whether or not anything is derived from it."""
+        """These are all the statements that add to the target, whether or not anything is derived from them."""
         self._opaque = _first_opaque(self.tree.model)
         self.derives = derives and self._opaque is None
         self.sites = self.stated if self.derives else []
@@ -56,7 +56,7 @@ class Analysis:
         self.names = self._outcome_names(classifier.observed, choices)
         self.own = OwnQuantities(self.tree, self.stated, self.names, choices)
         self.group_level = priors.group_level(self.tree, self.stated, self.flow)
-        self._hidden = _first_opaque(tree.transformed_parameters)
+        self._opaque_transform = _first_opaque(tree.transformed_parameters)
 
     def _outcome_names(self, observed: set[str], choices: Mapping[str, Choice]) -> list[str]:
         stated = [site.outcome for site in self.stated if site.outcome]
@@ -64,7 +64,9 @@ class Analysis:
         known += [local.name for local in find(Declare, *self.tree.model)]
         for text in choices:
             if text not in known and not any(site.role == "given" for site in self.stated):
-                raise unknown(text, list(dict.fromkeys([*stated, *self._data])), "outcomes", "outcome or data variable")
+                raise unknown_name(
+                    text, list(dict.fromkeys([*stated, *self._data])), "outcomes", "outcome or data variable"
+                )
         is_doubtful = not self.derives or any(site.role in ("lump", "unknown") for site in self.sites)
         by_hand = outcomes_by_hand(self.tree) if is_doubtful else set()
         more = [text for text in self._data if text in observed | by_hand]
@@ -74,18 +76,15 @@ class Analysis:
         return names
 
     @property
-    def in_groups(self) -> list[Site]:
-        """The prior statements that are model structure. A bare one goes with the parameters that it reads."""
+    def group_priors(self) -> list[Site]:
+        """Returns the priors of group-level parameters. A bare statement goes with the parameters that it reads."""
         parameters = declared(self.tree.parameters)
-        return [
-            site
-            for site in self.sites
-            if (priors.subjects(site, parameters) or variables(site.reads)).intersection(self.group_level)
-        ]
+        about = {site: priors.stated_parameters(site, parameters) or variables(site.reads) for site in self.sites}
+        return [site for site in self.sites if about[site].intersection(self.group_level)]
 
     @property
     def no_prior(self) -> str | None:
-        if not self.derives or self._hidden or any(site.role == "unknown" for site in self.sites):
+        if not self.derives or self._opaque_transform or any(site.role == "unknown" for site in self.sites):
             return "a statement of the program cannot be told to be prior or likelihood"
         return None
 
@@ -105,12 +104,12 @@ class Analysis:
                 is_mixture=densities.mixed_densities(site, self.origins, self.tree.functions) is not None,
                 weighted=site.weight is not None,
                 has_edge=densities.has_edge(site, self.tree.functions),
-                chosen_by=[text for text in self.names if text in self._choosers(site)],
+                chosen_by=[text for text in self.names if text in self._selecting_variables(site)],
             )
             for site in self.soundness.terms
         ]
 
-    def _choosers(self, site: Site) -> set[str]:
+    def _selecting_variables(self, site: Site) -> set[str]:
         return variables(site.context.control | site.context.reads(site.left), "control", "index")
 
     def _support(self, site: Site) -> Support:
@@ -139,7 +138,7 @@ class Analysis:
         inputs = variables(reads, "value", "index", "control") if any(site.density for site in sites) else set()
         used = variables(reads, "value", "index")
         containers = [name for name, variable in self._data.items() if variable.shape.axes]
-        singles = {name for name, variable in self._data.items() if variable.shape.type == REAL}
+        real_scalars = {name for name, variable in self._data.items() if variable.shape.type == REAL}
         return Outcome(
             name=text,
             variable=text if text in self._data else None,
@@ -153,8 +152,8 @@ class Analysis:
             predictors=[name for name in containers if name in used and name not in self.names],
             conditions_on=[name for name in self.names if name in inputs and name in self._data],
             per_observation=self._per_observation(text, sites, variables(reads)),
-            in_priors=text in self._behind_priors(),
-            plugged_in=sorted(variables(reads, "summary") & {text} | variables(reads) & singles),
+            in_priors=text in self._read_by_priors(),
+            plugged_in=sorted(variables(reads, "summary") & {text} | variables(reads) & real_scalars),
             restated=any(text in self._summarised_by(site) for site in self.soundness.terms if site.outcome != text),
             written_limits=densities.written_limits(self.tree),
             limits=densities.limits(self.tree, self.flow),
@@ -164,17 +163,17 @@ class Analysis:
         reads = [read for read in site.context.reads(site.left) if read.variable in self._data]
         return set() if variables(reads, "value") else variables(reads, "summary")
 
-    def _behind_priors(self) -> set[str]:
+    def _read_by_priors(self) -> set[str]:
         scaled = [read for text in declared(self.tree.transformed_parameters) for read in self.flow.holds[text]]
         stated = [read for site in self.sites if site.role == "prior" for read in site.reads]
         return variables(scaled, "summary") | variables(stated)
 
     @property
-    def moved(self) -> list[str]:
-        """The outcomes whose terms may have to be evaluated at other values."""
+    def varied_outcomes(self) -> list[str]:
+        """Returns the outcomes whose terms may have to be evaluated at values other than those observed."""
         known = {factor.outcome for factor in self.factors() if factor.has_log_lik}
         known -= {factor.outcome for factor in self.factors() if not factor.known_normalised}
-        return [text for text in self.names if text not in known or text in self._behind_priors()]
+        return [text for text in self.names if text not in known or text in self._read_by_priors()]
 
     def _per_observation(self, text: str, sites: list[Site], used: set[str]) -> list[str]:
         fixed = self._data | declared(self.tree.transformed_data)
@@ -196,26 +195,25 @@ class Analysis:
         for loss in self.soundness.losses:
             outcome = loss.outcome or (self.names[0] if len(self.names) == 1 and not self.soundness.terms else None)
             lacks = (outcome not in self.own.replicates, outcome not in self.own.log_liks)
-            if words := worded(replace(loss, outcome=outcome), *lacks, is_lone=len(self.names) < 2):
-                found.setdefault((outcome, loss.what), words)
-        doubtful = [site.statement for site in self.sites if site.role == "unknown"] + [self._hidden] * bool(
-            self._hidden
-        )
+            if explained := obstacle_for(replace(loss, outcome=outcome), *lacks, is_lone=len(self.names) < 2):
+                found.setdefault((outcome, loss.what), explained)
+        unknown_roles = [site.statement for site in self.sites if site.role == "unknown"]
+        doubtful = next(iter(unknown_roles), self._opaque_transform)
         problem = "The prior cannot be told from the likelihood here, so the checks that need it alone are left out."
         advice = (
             "Write the statement with only data, or only parameters, left of `~`, in the model block; or, if it is "
             "the likelihood of a data variable `y`, add `outcomes: {y: {}}` to the model's entry."
         )
-        return [*found.values(), *(obstacle(statement, problem, advice) for statement in doubtful[:1])]
+        return [*found.values(), *([obstacle(doubtful, problem, advice)] if doubtful else [])]
 
 
 def _added(site: Site) -> Expr:
-    """What a statement adds, without what it subtracts, such as the mass that a truncation leaves."""
+    """Returns what a statement adds, without what it subtracts, such as the mass that a truncation leaves."""
     return call("sum", *(part for sign, part in summands(site.value) if sign > 0))
 
 
 def _first_opaque(block: tuple[Statement, ...]) -> Statement | None:
-    """A statement that reads the target, or adds to it where we cannot see."""
+    """Returns the first statement that reads the target, or adds to it where we cannot see."""
     for statement in find(Statement, *block):
         if isinstance(statement, Assign | Declare | Command | Tilde | Increment):
             calls = calls_in(statement)

@@ -1,4 +1,4 @@
-"""What the text of a program shows of whether its terms are normalised, and of where else an outcome is used."""
+"""Tells from a program's text whether its terms are normalised, and where else an outcome is used."""
 
 import re
 from collections.abc import Callable
@@ -21,12 +21,11 @@ def _is_built_in(expr: Expr, functions: Body) -> bool:
 
 
 def is_normalised(site: Site, soundness: Soundness, functions: Body) -> bool:
-    """Whether it is one of Stan's densities or tail probabilities, and the observation has no other part in it."""
+    """Tells whether the term is one of Stan's densities or tail probabilities, and uses its observation only so."""
     if not _is_built_in(site.value, functions):
         return False
     if has_edge(site, functions) and site.outcome in variables(site.argument_reads, "value"):
         return False
-    rivals = [other for other in soundness.terms if other is not site and other.outcome == site.outcome]
     if soundness.is_chosen_by_itself(site):
         # Only censoring shares out one distribution: a tail stands in for the values that it covers.
         is_tail = not is_density(site.value)
@@ -34,33 +33,33 @@ def is_normalised(site: Site, soundness: Soundness, functions: Body) -> bool:
             same_distribution(*((site, other) if is_tail else (other, site)))
             if is_tail == is_density(other.value)
             else is_tail and _is_built_in(other.value, functions)
-            for other in rivals
+            for other in soundness.others_of_outcome(site)
         )
     return not is_density(site.value) or (site.density is not None and not soundness.depends_on_itself(site))
 
 
 def has_edge(site: Site, functions: Body) -> bool:
-    """Whether its support may end at a place that is estimated."""
+    """Tells whether the distribution's support may end at a place that is estimated."""
     return any(site.limits) or not _is_built_in(site.value, functions) or site.value.text.startswith(_WITH_EDGES)
 
 
 def mixed_densities(site: Site, origins: Origins, functions: Body) -> Callable[[Expr], bool] | None:
-    """If the outcome enters a bare term only on the left of densities, a test for those that are known to make 1."""
+    """Returns a test for a bare term's normalised densities, or None unless the outcome is only ever on their left."""
     ways = {read.way for read in site.reads if read.variable == site.outcome}
     if site.density or ways != {"stated"}:
         return None
 
-    def is_one_of_them(expr: Expr) -> bool:
+    def is_component(expr: Expr) -> bool:
         is_plain = is_density(expr) and _is_built_in(expr, functions) and not expr.text.startswith("wiener")
         origin = origins.of(expr.args[0]) if is_plain and flat(expr.args[0]) else None
         is_of_its_kind = site.left is not None and expr.text.endswith("mf") == (site.left.type.element == "int")
         return origin is not None and origin.variable == site.outcome and not origin.steps and is_of_its_kind
 
-    return is_one_of_them
+    return is_component
 
 
 def written_limits(tree: Tree) -> list[float]:
-    """The numbers at which the program takes a distribution function, as it does to truncate."""
+    """Returns the numbers at which the program takes a distribution function, as it does to truncate."""
     ends = [show(found.args[0]) for found in calls_in(tree) if parts_of(found) and not is_density(found)]
     return sorted({float(end) for end in ends if re.fullmatch(r"-?\d+\.?\d*", end)})
 
@@ -77,12 +76,12 @@ def limits(tree: Tree, flow: Flow) -> list[Limit]:
 
 
 def with_loose_bounds(data: Body, outcomes: list[str]) -> Body:
-    """The data block, with a switch that lifts the outcomes' bounds: a density may have mass beyond them."""
+    """Adds to the data block a switch that lifts the outcomes' bounds, since a density may have mass beyond them."""
 
     def loosened(variable: Declare) -> Declare:
-        is_whole = variable.shape.element == "int"
+        is_int = variable.shape.element == "int"
         ends = {"lower": "-2147483647", "upper": "2147483647"}
-        ends = ends if is_whole else {"lower": "negative_infinity()", "upper": "positive_infinity()"}
+        ends = ends if is_int else {"lower": "negative_infinity()", "upper": "positive_infinity()"}
         bounds = tuple(
             replace(bound, args=(Expr("choice", "", (name("$unbounded"), name(ends[bound.text]), bound.args[0])),))
             if bound.text in ends and bound.args[0].is_scalar

@@ -12,6 +12,7 @@ from bayesmake.program.protocol import CONTROLS, LayoutColumn, Total
 from bayesmake.program.reductions import keeping_summaries, summaries_in
 from bayesmake.program.simulation import FINGERPRINT
 from bayesmake.program.sites import Site
+from bayesmake.program.slicing import as_locals
 from bayesmake.program.terms import Term, is_vectorised
 from bayesmake.program.tree import (
     Body,
@@ -33,7 +34,7 @@ def derived_tree(analysis: Analysis) -> Tree:
     has_parameters = any(variable.shape.type.rank == 0 for variable in declared(tree.parameters).values())
     return Tree(
         functions=(*tree.functions, *_functions(analysis)),
-        data=(*with_loose_bounds(tree.data, analysis.moved), _controls(len(quantities_of(tree)))),
+        data=(*with_loose_bounds(tree.data, analysis.varied_outcomes), _controls(len(quantities_of(tree)))),
         transformed_data=_transformed_data(analysis),
         parameters=tree.parameters if has_parameters else (*tree.parameters, Code("array[$dummy] real $unused;")),
         transformed_parameters=tree.transformed_parameters,
@@ -90,7 +91,7 @@ def _generated_quantities(analysis: Analysis) -> Body:
     if limits:
         lines.append(f"row_vector[$layout_room ? {len(limits)} : 0] $bounds;")
         filling.append(f"if ($layout_room) $bounds = [{', '.join(limits)}];")
-    if any(turns := [_turn(site) for site in analysis.sites if site.role == "terms"]):
+    if any(turns := [_full_turn(site) for site in analysis.sites if site.role == "terms"]):
         lines.append(f"row_vector[$layout_room ? {len(turns)} : 0] $turns;")
         filling.append(f"if ($layout_room) $turns = [{', '.join(turn or '0' for turn in turns)}];")
     if summaries_in(*tree.transformed_data):
@@ -101,18 +102,18 @@ def _generated_quantities(analysis: Analysis) -> Body:
         lines.append(f"vector[$passes ? {simulation.size} : 0] $simulated;")
     walks: list[Statement] = [simulation.walk] if simulation.walk else []
     if analysis.derives:
-        walks.insert(0, pointwise_walk(tree, analysis.sites, analysis.origins, analysis.in_groups))
+        walks.insert(0, pointwise_walk(tree, analysis.sites, analysis.origins, analysis.group_priors))
     return (Code("\n".join(lines)), *_own_quantities(tree), *[Code("\n".join(filling))] * bool(filling), *walks)
 
 
-def _turn(site: Site) -> str | None:
-    """A full turn in the units of the data, if the statement is about angles."""
+def _full_turn(site: Site) -> str | None:
+    """Returns Stan text for a full turn in the units of the data, if the statement is about angles."""
     if not any(found.text.startswith("von_mises_") and found.args[0] == site.left for found in calls_in(site.value)):
         return None
     if site.origin is None:
         return "2 * pi()"
     is_linear = all(step.is_linear for step in site.origin.steps)
-    return f"abs({site.origin.undone('(2 * pi())')} - {site.origin.undone('0.0')})" if is_linear else None
+    return f"abs({site.origin.untransformed('(2 * pi())')} - {site.origin.untransformed('0.0')})" if is_linear else None
 
 
 def _own_quantities(tree: Tree) -> Body:
@@ -133,9 +134,6 @@ def _own_quantities(tree: Tree) -> Body:
         outputs += substituted((copy,), in_copies)
         copies[text] = Code(f"if ({is_written}) $own_{text}[1] = {text};")
     transformed = [copies.pop(text) for text in declared(tree.transformed_parameters)]
-    block = [
-        replace(statement, shape=statement.shape.unconstrained()) if isinstance(statement, Declare) else statement
-        for statement in tree.generated_quantities
-    ]
+    block = as_locals(tree.generated_quantities)
     asked = name(f"sum($writes[{len(transformed) + 1}:])")
     return (*outputs, *transformed, *[If(asked, (*block, *copies.values()))] * bool(copies))

@@ -1,4 +1,4 @@
-"""What we know of Stan's distributions: how they vectorise, how to draw from them, and their means."""
+"""Describes Stan's distributions: how they vectorise, how to draw from them, and their means."""
 
 import re
 from dataclasses import dataclass, replace
@@ -16,22 +16,22 @@ class Distribution:
     name: str
     support: Support = "continuous"
     mean: str | None = None
-    """For categories, the vector of their probabilities."""
+    """For categories, this is the vector of their probabilities."""
     draw: str | None = "{name}_rng({all})"
     ranks: tuple[int | None, ...] = ()
-    """For the observation and then each argument, its rank in one term, or None if all terms share it. By default 0."""
+    """These are the ranks in one term of the observation and each argument: 0 by default, None if terms share it."""
     trials: int | None = None
-    """Which argument is the number of trials."""
+    """This is the position of the argument that is the number of trials."""
     categories: str | None = None
-    """How many there are."""
+    """This is the template for the number of categories."""
     takes_slices: bool = False
-    """Whether the density wants containers even for one term, as the user's own vectorised ones do."""
+    """If true, the density wants containers even for one term, as the user's own vectorised ones do."""
 
     def rank(self, position: int) -> int | None:
         return self.ranks[position] if position < len(self.ranks) else 0
 
     def varies(self, position: int, argument: Expr) -> bool:
-        """Whether the argument holds a value for each term."""
+        """Tells whether the argument holds a value for each term."""
         rank = self.rank(position)
         return rank is not None and argument.type.rank > rank
 
@@ -126,7 +126,7 @@ _FAMILIES = {family.name: family for family in _KNOWN}
 
 
 def parts_of(expr: Expr) -> tuple[str, str] | None:
-    """The distribution and suffix of a call of a log density or log distribution function."""
+    """Splits a call of a log density or log distribution function into its distribution and its suffix."""
     found = _DENSITY.fullmatch(expr.text) if expr.op == "call" and expr.args else None
     return (found[1], found[2].replace("lup", "lp")) if found else None
 
@@ -137,22 +137,22 @@ def is_density(expr: Expr) -> bool:
 
 
 def normalised(function: str) -> str:
-    """The name of the function that keeps its constants."""
+    """Returns the name of the form of the function that keeps its constants."""
     return re.sub(r"_lup([dm]f)$", r"_lp\1", function)
 
 
-def accepts(wanted: Type, given: Type) -> bool:
+def _accepts(wanted: Type, given: Type) -> bool:
     return wanted == given or (wanted, given.element) == (Type("real", given.dims), "int")
 
 
 def definition(functions: Body, function: str, args: tuple[Expr, ...]) -> Function | None:
-    """The user's function that a call reaches."""
+    """Returns the user's function that a call reaches, if there is one."""
     matches = [
         candidate
         for candidate in functions
         if isinstance(candidate, Function) and candidate.name == normalised(function) and candidate.body is not None
         if len(args) == len(candidate.arguments)
-        if all(accepts(wanted.type, given.type) for wanted, given in zip(candidate.arguments, args, strict=True))
+        if all(_accepts(wanted.type, given.type) for wanted, given in zip(candidate.arguments, args, strict=True))
     ]
     return max(matches, key=lambda match: sum(given.type.element == "int" for given in match.arguments), default=None)
 
@@ -178,7 +178,7 @@ def family_of(density: Expr, functions: Body) -> Distribution:
 
 
 def without_glm(density: Expr) -> Expr:
-    """The plain density, with the linear predictor written out, that a `_glm` density is short for."""
+    """Writes out a `_glm` density as the plain density of its linear predictor."""
     distribution, _, suffix = density.text.rpartition("_")
     if not distribution.endswith("_glm") or distribution not in _FAMILIES:
         return density

@@ -93,17 +93,17 @@ class _Expander:
             case Assign(value=Expr("call", function, args)) if function.endswith("_lp"):
                 return self._inlined(function, args, statement, depth)
             case Tilde(density, None, None):
-                return self._opened(density, depth)
+                return self._inlined_if_plainer(density, depth)
             case Increment(value):
                 if parts := self._split(value):
                     return self.body(tuple(Increment(part, place=statement.place) for part in parts), depth)
                 if (total := total_in(value)) in declared(self._tree.transformed_parameters):
                     return self._recomputed(total, statement, depth)
-                return self._opened(value, depth) if value.op == "call" else None
+                return self._inlined_if_plainer(value, depth) if value.op == "call" else None
         return None
 
     def _split(self, value: Expr) -> list[Expr] | None:
-        """Beside densities, only a Jacobian or a constant may stand apart: anything else belongs to the same term."""
+        """Splits a sum of densities. Only a Jacobian or a constant may stand apart: all else is part of one term."""
         parts = summands(value)
         densities = [found[1] for sign, part in parts if sign > 0 and (found := weighted(part))]
         lefts = names_in(*(density.args[0] for density in densities))
@@ -121,14 +121,14 @@ class _Expander:
         return [part if sign > 0 else Expr("prefix", "-", (part,)) for sign, part in parts]
 
     def _recomputed(self, total: str, statement: Increment, depth: int) -> Body | None:
-        """A total from `transformed parameters`, added up again where its terms can be seen."""
+        """Adds up a total from `transformed parameters` again, in the model block, where its terms can be seen."""
         behind, renamed = statements_behind(self._tree.transformed_parameters, {total})
         body = substituted((*behind, statement), renamed)
         unwound = without_running_totals(body)
         return None if unwound == body or adds_to_target(*behind) else (Block(self.body(unwound, depth + 1)),)
 
-    def _opened(self, value: Expr, depth: int) -> Body | None:
-        """The body of a function whose value goes to the target, if that shows more than the call does."""
+    def _inlined_if_plainer(self, value: Expr, depth: int) -> Body | None:
+        """Inlines a function whose value goes to the target, if its body shows more than the call does."""
         target = Increment(value)
         if value.calls("reduce_sum", "reduce_sum_static"):
             partial, sliced, _, *shared = value.args
@@ -163,11 +163,11 @@ class _Expander:
         left = use.left if isinstance(use, Assign) else None
         if left:
             body = (*body[:-1], replace(body[-1], left=name("$result")))  # type: ignore[call-arg]
-        temporaries, names = self._bound(found, args)
+        temporaries, names = self._passed_arguments(found, args)
         body = substituted(body, names | ({"$result": left} if left else {}))
         return (Block(self.body((*temporaries, *body), depth + 1)),)
 
-    def _bound(self, function: Function, args: tuple[Expr, ...]) -> tuple[Body, dict[str, str | Expr]]:
+    def _passed_arguments(self, function: Function, args: tuple[Expr, ...]) -> tuple[Body, dict[str, str | Expr]]:
         def fresh(text: str) -> str:
             new = f"$local_{text}_{next(self._numbers)}" if text in self._taken else text
             self._taken.add(new)
@@ -194,7 +194,7 @@ def _introduced(node: Node) -> list[str]:
 
 
 def with_fixed_grains(tree: Tree) -> Tree:
-    """`reduce_sum` adds in an order that varies from run to run, so the same seed would give other draws."""
+    """Makes each `reduce_sum` static. Its order of adding varies, so the same seed would give other draws."""
 
     def fixed(node: Node) -> Node:
         if not (isinstance(node, Expr) and node.calls("reduce_sum")):

@@ -1,4 +1,4 @@
-"""Which sizes, axes and loops of a program run along the rows of its data, as far as its text tells."""
+"""Finds which sizes, axes and loops of a program run along the rows of its data, as far as its text tells."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -33,22 +33,22 @@ class Extents:
     def __init__(self, tree: Tree) -> None:
         data, model = declared(tree.data), expanded_model(tree)
         statements = find(Statement, *tree.transformed_data, *tree.transformed_parameters, *model)
-        self._links = [
+        self._assignments = [
             (text, step.value)
             for step in statements + find(Statement, *tree.generated_quantities)
             if isinstance(step, Assign | Declare) and step.value
             for text in assigned(step)
         ]
         axes = [axis for variable in declared(tree.parameters).values() for axis in variable.shape.axes]
-        self.fixed = self._behind(names_in(*axes), _in_arithmetic)
-        """The integers that the sizes of parameters are worked out from."""
+        self.fixed = self._upstream(names_in(*axes), _scalars_in)
+        """These are the integers that the sizes of parameters are worked out from."""
         lefts = [found.args[0] for found in find(Expr, *statements) if parts_of(found)]
         lefts += [step.value for step in statements if isinstance(step, Increment)]
-        self.of_parameters = self._ahead(set(declared(tree.parameters)))
-        stated = self._behind(set().union(*map(_in_value, lefts)), _in_value)
+        self.of_parameters = self._downstream(set(declared(tree.parameters)))
+        stated = self._upstream(set().union(*map(_values_stated, lefts)), _values_stated)
         outcomes = {text for text in stated & set(data) if data[text].shape.axes}
-        self.of_outcomes = self._ahead(outcomes | (stated - set(data)))
-        """The data that may be outcomes, and all that is computed from them."""
+        self.of_outcomes = self._downstream(outcomes | (stated - set(data)))
+        """These are the data that may be outcomes, and all that is computed from them."""
 
         shapes = [variable.shape for variable in data.values()]
         columns = names_in(*(axis for shape in shapes for axis in shape.axes[1:]))
@@ -64,13 +64,13 @@ class Extents:
             if own and not own[0]:
                 own[0] = GROUPS
 
-    def _behind(self, names: set[str], parts: Callable[[Expr], set[str]]) -> set[str]:
-        while more := {part for text, value in self._links if text in names for part in parts(value)} - names:
+    def _upstream(self, names: set[str], parts: Callable[[Expr], set[str]]) -> set[str]:
+        while more := {part for text, value in self._assignments if text in names for part in parts(value)} - names:
             names = names | more
         return names
 
-    def _ahead(self, names: set[str]) -> set[str]:
-        while more := {text for text, value in self._links if text not in names and _in_use(value) & names}:
+    def _downstream(self, names: set[str]) -> set[str]:
+        while more := {text for text, value in self._assignments if text not in names and _values_read(value) & names}:
             names = names | more
         return names
 
@@ -81,7 +81,7 @@ class Extents:
         if isinstance(statement, Declare):
             # A size that no data or parameter has may well count rows, as that of a panel laid out in one vector does.
             self._axes[statement.name] = [
-                self.of_count(axis) or (ROWS if _in_arithmetic(axis) & self._unexplained else NEITHER)
+                self.of_count(axis) or (ROWS if _scalars_in(axis) & self._unexplained else NEITHER)
                 for axis in statement.shape.axes
             ]
             self._counts[statement.name] = NEITHER
@@ -97,7 +97,7 @@ class Extents:
                     self._counts[text] = GROUPS
 
     def of_count(self, count: Expr) -> Extent:
-        """What an integer counts. One that is read from a container, such as `trials[i]`, is taken to count rows."""
+        """Returns what an integer counts. One that is read from a container, such as `trials[i]`, counts rows."""
         if count.calls("rows", "cols", "size") and (axes := self.axes(count.args[0])):
             return axes[-count.calls("cols")]
         if count.op == "name" and not count.type.rank:
@@ -112,7 +112,7 @@ class Extents:
         return self.of_count(loop.over) if loop.over.op == "range" else self.along(loop.over)
 
     def axes(self, expr: Expr) -> list[Extent]:
-        """For each axis of the value. A function's result is taken to run along whatever its arguments do."""
+        """Returns the extent of each axis. A function's result is taken to run along whatever its arguments do."""
         if expr.op == "name":
             return self._axes.get(expr.text, [NEITHER] * expr.type.rank)
         if expr.op == "transpose":
@@ -137,23 +137,23 @@ class Extents:
         return NEITHER.union(*self.axes(expr))
 
 
-def _in_arithmetic(count: Expr) -> set[str]:
+def _scalars_in(count: Expr) -> set[str]:
     if count.op == "name":
         return set() if count.type.rank else {count.text}
-    return set().union(*map(_in_arithmetic, count.args))
+    return set().union(*map(_scalars_in, count.args))
 
 
-def _in_use(expr: Expr) -> set[str]:
-    """The variables whose values are read, and not just their sizes."""
+def _values_read(expr: Expr) -> set[str]:
+    """Returns the variables whose values are read, and not just their sizes."""
     if expr.op == "name":
         return {expr.text}
-    return set() if expr.calls(*SIZES, "dims") else set().union(*map(_in_use, expr.args))
+    return set() if expr.calls(*SIZES, "dims") else set().union(*map(_values_read, expr.args))
 
 
-def _in_value(expr: Expr) -> set[str]:
-    """The same without indices, and without the arguments of a density."""
+def _values_stated(expr: Expr) -> set[str]:
+    """Returns the variables whose values are read, other than as an index or as an argument of a density."""
     if expr.op == "index" or parts_of(expr):
-        return _in_value(expr.args[0])
+        return _values_stated(expr.args[0])
     if expr.op == "name" or expr.calls(*SIZES, "dims"):
-        return _in_use(expr)
-    return set().union(*map(_in_value, expr.args))
+        return _values_read(expr)
+    return set().union(*map(_values_stated, expr.args))

@@ -1,4 +1,4 @@
-"""Data flow: which data and parameters reach each statement, and which of their elements.
+"""Finds which data and parameters reach each statement, and which of their elements.
 
 stanc tags every local as a parameter, even one that holds only data, so its own tags cannot tell us this.
 """
@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from bayesmake.program.distributions import parts_of
+from bayesmake.program.extents import SIZES
 from bayesmake.program.reductions import SUMMARY
+from bayesmake.program.slicing import has_jump
 from bayesmake.program.tree import (
     INT,
     Assign,
@@ -26,14 +28,12 @@ from bayesmake.program.tree import (
     Tree,
     assigned,
     declared,
-    find,
     indexed,
     names_in,
 )
 
 Way = Literal["value", "stated", "index", "control", "summary"]
 
-_SIZES = ("size", "rows", "cols", "num_elements", "dims")
 _ELEMENTWISE = (
     *("log", "log1p", "log1m", "log2", "log10", "exp", "expm1", "sqrt", "square", "inv", "logit", "inv_logit", "abs"),
     *("to_vector", "to_array_1d", "to_row_vector", "fma", "pow"),
@@ -41,17 +41,17 @@ _ELEMENTWISE = (
 
 
 class Read(NamedTuple):
-    """One way in which a value depends on a variable."""
+    """A read is one way in which a value depends on a variable."""
 
     variable: str
     way: Way = "value"
-    """`stated`: as the left side of a density. `summary`: through a kept summary, such as its mean."""
+    """A `stated` read is the left side of a density. A `summary` read is through a kept summary, such as a mean."""
     at: tuple[Expr, ...] = ()
-    """The leading indices of the one element or row that is read. Empty if it may be any."""
+    """These are the leading indices of the one element or row that is read. With none, it may be any."""
     aligned: int = 0
-    """For a container: its element [i, j] reads the variable at [i, j], along this many axes."""
+    """Along this many axes, a container's element [i, j] reads the variable at [i, j]."""
     direct: bool = True
-    """False if it is read by way of a variable of `transformed data`."""
+    """This is false if the variable is read by way of one in `transformed data`."""
 
 
 Reads = frozenset[Read]
@@ -64,11 +64,11 @@ def variables(reads: Iterable[Read], *ways: Way) -> set[str]:
 
 @dataclass(frozen=True)
 class Context:
-    """The state of things where a statement runs."""
+    """A context has what each variable depends on where a statement runs, and the loops and tests around it."""
 
     holds: dict[str, Reads]
     control: Reads = NOTHING
-    """What decides whether it runs."""
+    """These reads decide whether the statement runs."""
     loops: tuple[Loop, ...] = ()
     conditions: tuple[Expr, ...] = ()
 
@@ -78,26 +78,28 @@ class Context:
     def _reads(self, expr: Expr) -> Reads:
         if expr.op == "name":
             return self.holds.get(expr.text, NOTHING)
-        if expr.calls(*_SIZES):
+        if expr.calls(*SIZES, "dims"):
             return NOTHING
         if expr.op == "index":
             base, indices = indexed(expr)
-            return frozenset(_picked(read, indices) for read in self._reads(base)) | _as(self.reads(*indices), "index")
+            return frozenset(_indexed_read(read, indices) for read in self._reads(base)) | _with_way(
+                self.reads(*indices), "index"
+            )
         if parts_of(expr):
             left = (read._replace(way="stated") if read.way == "value" else read for read in self._reads(expr.args[0]))
-            return _mixed([*left, *self.reads(*expr.args[1:])])
+            return _unaligned([*left, *self.reads(*expr.args[1:])])
         reads = self.reads(*expr.args)
         ranks = [arg.type.rank for arg in expr.args if arg.type.rank]
         is_arithmetic = expr.op in ("binary", "prefix") and (len(ranks) < 2 or expr.text in ("+", "-", ".*", "./"))
         keeps_places = (is_arithmetic or expr.calls(*_ELEMENTWISE)) and set(ranks) <= {expr.type.rank}
-        return reads if keeps_places else _mixed(reads)
+        return reads if keeps_places else _unaligned(reads)
 
 
-def _mixed(reads: Iterable[Read]) -> Reads:
+def _unaligned(reads: Iterable[Read]) -> Reads:
     return frozenset(read._replace(aligned=0) if read.aligned else read for read in reads)
 
 
-def _as(reads: Reads, way: Way) -> Reads:
+def _with_way(reads: Reads, way: Way) -> Reads:
     return frozenset(read if read.way == "summary" else read._replace(way=way, aligned=0) for read in reads)
 
 
@@ -105,14 +107,14 @@ def _leading(indices: tuple[Expr, ...]) -> tuple[Expr, ...]:
     return indices[: next((axis for axis, index in enumerate(indices) if not index.is_scalar), len(indices))]
 
 
-def _picked(read: Read, indices: tuple[Expr, ...]) -> Read:
+def _indexed_read(read: Read, indices: tuple[Expr, ...]) -> Read:
     if not read.aligned:
         return read
     return read._replace(at=_leading(indices)[: read.aligned], aligned=int(indices[0].text == ":"))
 
 
-def _placed(read: Read, indices: tuple[Expr, ...]) -> Read:
-    """The read, once its value is stored at these indices of a container."""
+def _stored_read(read: Read, indices: tuple[Expr, ...]) -> Read:
+    """Returns the read as it is once its value is stored at these indices of a container."""
     shared = shared_start([read.at, _leading(indices)])
     if shared and names_in(*shared):
         return read._replace(at=(), aligned=len(shared))
@@ -125,7 +127,7 @@ def shared_start(positions: list[tuple[Expr, ...]]) -> tuple[Expr, ...]:
 
 
 def _outdated(reads: Reads, counter: str) -> Reads:
-    """The reads, once the counter has moved on: `y[i, t]` of an earlier `t` is somewhere in `y[i]`."""
+    """Returns the reads once the counter has moved on: `y[i, t]` of an earlier `t` is somewhere in `y[i]`."""
 
     def cut(read: Read) -> Read:
         moved = [counter in names_in(index) for index in read.at]
@@ -140,7 +142,7 @@ class Flow:
     def __init__(self, tree: Tree) -> None:
         self._contexts: dict[int, Context] = {}
         self.holds: dict[str, Reads] = {text: _itself(variable) for text, variable in declared(tree.data).items()}
-        """What each variable of the blocks before the model depends on."""
+        """This has what each variable of the blocks before the model depends on."""
         self._run(tree.transformed_data, Context(self.holds))
         for text, variable in declared(tree.transformed_data).items():
             inherited = frozenset(read._replace(direct=False) for read in self.holds[text])
@@ -160,17 +162,17 @@ class Flow:
             match statement:
                 case Declare(text, _, value):
                     reads = context.reads(value)
-                    holds[text] = _as(reads, "summary") if text.startswith(SUMMARY) else reads
+                    holds[text] = _with_way(reads, "summary") if text.startswith(SUMMARY) else reads
                 case Assign():
                     _assign(statement, Context(holds, control))
                 case If(condition, then, otherwise):
-                    deciding = control | _as(context.reads(condition), "control")
+                    deciding = control | _with_way(context.reads(condition), "control")
                     other = dict(holds)
                     self._run(then, Context(holds, deciding, loops, (*conditions, condition)))
                     negation = Expr("prefix", "!", (condition,), INT)
                     self._run(otherwise, Context(other, deciding, loops, (*conditions, negation)))
                     _merge(holds, other)
-                    if any(command.name in ("break", "continue") for command in find(Command, statement)):
+                    if has_jump(statement):
                         control = deciding
                     if not otherwise and then[-1:] in [(Command("break"),), (Command("continue"),)]:
                         conditions = (*conditions, negation)
@@ -185,9 +187,9 @@ class Flow:
             over = context.reads(loop.over)
             inside = holds | dict.fromkeys(afresh, NOTHING)
             if loop.name:
-                inside[loop.name] = NOTHING if loop.over.op == "range" else _mixed(over)
+                inside[loop.name] = NOTHING if loop.over.op == "range" else _unaligned(over)
             is_counted = loop.name is None or loop.over.op == "range"
-            control = context.control | (_as(over, "control") if is_counted else NOTHING)
+            control = context.control | (_with_way(over, "control") if is_counted else NOTHING)
             self._run(loop.body, Context(inside, control, (*context.loops, loop), context.conditions))
             if not _merge(holds, {text: _outdated(inside[text], loop.name or "") for text in holds}):
                 return
@@ -205,9 +207,9 @@ def _merge(holds: dict[str, Reads], more: dict[str, Reads]) -> bool:
 
 def _assign(statement: Assign, context: Context) -> None:
     base, indices = indexed(statement.left)
-    reads = context.reads(statement.value) | _as(context.reads(*indices), "index") | context.control
+    reads = context.reads(statement.value) | _with_way(context.reads(*indices), "index") | context.control
     if indices:
-        reads = frozenset(_placed(read, indices) for read in reads)
+        reads = frozenset(_stored_read(read, indices) for read in reads)
     replaces = base.op == "name" and not indices and statement.operator == "="
     for text in assigned(statement):
         context.holds[text] = reads if replaces else reads | context.holds.get(text, NOTHING)
@@ -216,7 +218,7 @@ def _assign(statement: Assign, context: Context) -> None:
 
 
 def _overwritten(loop: Loop) -> set[str]:
-    """The containers that each pass fills before it reads them, such as the terms of a mixture."""
+    """Returns the containers that each pass fills before it reads them, such as the terms of a mixture."""
     seen: set[str] = set()
     filled: set[str] = set()
 

@@ -1,4 +1,4 @@
-"""The derived model block, in which data switch the prior, the likelihood or single terms off."""
+"""Writes the derived model block, in which data switch the prior, the likelihood or single terms off."""
 
 from dataclasses import replace
 
@@ -67,7 +67,7 @@ def switchable(model: Body, sites: list[Site]) -> Body:
 
 
 def _merged(body: Body) -> Body:
-    """Priors that follow each other share one `if`."""
+    """Puts priors that follow each other under one `if`."""
     result: list[Statement] = []
     for statement in body:
         last = result[-1] if result else None

@@ -1,4 +1,4 @@
-"""Decides what it would be unsound to derive, and words why."""
+"""Decides what it would be unsound to derive, and says why."""
 
 from dataclasses import dataclass, field
 
@@ -14,7 +14,7 @@ BOTH, REPLICATES = "replicates and pointwise log-likelihood", "replicates"
 
 @dataclass
 class Loss:
-    """What one statement keeps from being derived for one outcome."""
+    """A loss is what one statement keeps from being derived for one outcome."""
 
     outcome: str | None
     what: str
@@ -36,7 +36,7 @@ class Soundness:
                 self.losses.append(Loss(site.outcome, REPLICATES, site.statement, reason))
         for site in self.sites:
             if site.role in ("lump", "unknown"):
-                reason = _why_whole(site)
+                reason = _why_no_terms(site)
                 spoilt: list[str | None] = [*self._spoilt_by(site)]
                 self.losses += [Loss(outcome, BOTH, site.statement, reason) for outcome in spoilt or [None]]
                 if site.role == "lump" and not spoilt:
@@ -49,8 +49,11 @@ class Soundness:
         for site in self.terms:
             # A statement that cannot draw spoils the others only if it runs, which the data decide.
             lost = [loss for loss in self.losses if loss.outcome == site.outcome]
-            others = [other.statement for other in self.terms if other is not site and other.outcome == site.outcome]
+            others = [other.statement for other in self.others_of_outcome(site)]
             site.can_draw = all(any(loss.statement is other for other in others) for loss in lost)
+
+    def others_of_outcome(self, site: Site) -> list[Site]:
+        return [other for other in self.terms if other is not site and other.outcome == site.outcome]
 
     def has_log_lik(self, outcome: str | None) -> bool:
         return not any(loss.outcome == outcome and loss.what == BOTH for loss in self.losses)
@@ -75,27 +78,27 @@ class Soundness:
 
     def is_chosen_by_itself(self, site: Site) -> bool:
         """A test of the observation that all its statements share, such as for a missing code, chooses nothing."""
-        others = [other for other in self.terms if other is not site and other.outcome == site.outcome]
-        if not others or not self._is_own(site, site.context.control):
+        others = self.others_of_outcome(site)
+        if not others or not self._reads_own(site, site.context.control):
             return False
-        tests = [test for test in site.context.conditions if self._is_own(site, site.context.reads(test))]
+        tests = [test for test in site.context.conditions if self._reads_own(site, site.context.reads(test))]
         return not tests or not all(test in other.context.conditions for test in tests for other in others)
 
     def reads_itself(self, site: Site, *arguments: Expr | None) -> bool:
-        is_repeated = site.left is not None and site.left.op != "name" and site.left in _valued(arguments)
-        return is_repeated or self._is_own(site, site.context.reads(*arguments) - site.context.control)
+        is_repeated = site.left is not None and site.left.op != "name" and site.left in _parts_read(arguments)
+        return is_repeated or self._reads_own(site, site.context.reads(*arguments) - site.context.control)
 
-    def _is_own(self, site: Site, reads: Reads) -> bool:
-        def whole(read: Read) -> tuple[str, tuple[Expr, ...], int] | None:
+    def _reads_own(self, site: Site, reads: Reads) -> bool:
+        def observation(read: Read) -> tuple[str, tuple[Expr, ...], int] | None:
             rank = self.data[read.variable].shape.type.rank
             return (read.variable, read.at, read.aligned) if rank in (len(read.at), read.aligned) else None
 
         variable = site.origin.variable if site.origin else None
-        own = {whole(read) for read in site.context.reads(site.left) if read.variable == variable} - {None}
-        return any(whole(read) in own for read in reads if read.variable == variable and read.way != "summary")
+        own = {observation(read) for read in site.context.reads(site.left) if read.variable == variable} - {None}
+        return any(observation(read) in own for read in reads if read.variable == variable and read.way != "summary")
 
     def _spoilt_by(self, site: Site) -> list[str]:
-        """The outcomes whose likelihood this statement may be a part of."""
+        """Returns the outcomes whose likelihood this statement may be a part of."""
         stated = variables(site.reads, "stated") & self.observed
         read = variables(site.reads, "value", "stated", "control", "index")
         spoilt = set(stated or read & self.observed)
@@ -106,7 +109,7 @@ class Soundness:
         return sorted(spoilt)
 
     def _shares_data(self, site: Site, other: Site) -> bool:
-        """Whether a doubtful bare statement uses an outcome's size or predictors, as its normaliser would."""
+        """Tells whether a doubtful bare statement uses an outcome's size or predictors, as its normaliser would."""
         if site.role != "unknown" or site.density is not None or other.origin is None:
             return False
         predictors = {text for text in variables(other.reads, "value") & set(self.data) if self.data[text].shape.axes}
@@ -124,14 +127,14 @@ class Soundness:
         }
 
 
-def _valued(arguments: tuple[Expr | None, ...]) -> list[Expr]:
-    """The parts of the arguments, but for those that are only measured or indexed further."""
+def _parts_read(arguments: tuple[Expr | None, ...]) -> list[Expr]:
+    """Returns the parts of the arguments, except those that are only measured or indexed further."""
     parts = find(Expr, *arguments)
     skipped = [part.args[0] for part in parts if part.op == "index" or part.calls("size", "rows", "num_elements")]
     return [part for part in parts if not any(part is other for other in skipped)]
 
 
-def _why_whole(site: Site) -> str:
+def _why_no_terms(site: Site) -> str:
     if site.role == "lump":
         return "it adds to the likelihood without a separate term for each observation"
     if site.density is not None:
@@ -144,8 +147,8 @@ def obstacle(statement: Statement | None, problem: str, advice: str) -> Obstacle
     return Obstacle(place=statement.place if statement else None, statement=text, problem=problem, advice=advice)
 
 
-def worded(loss: Loss, lacks_replicate: bool, lacks_log_lik: bool, is_lone: bool) -> Obstacle | None:
-    """None if the user's own quantities make up for the loss."""
+def obstacle_for(loss: Loss, lacks_replicate: bool, lacks_log_lik: bool, is_lone: bool) -> Obstacle | None:
+    """Explains a loss to the user. Returns None if the user's own quantities make up for it."""
     outcome = loss.outcome or "y"
     wanted = {
         REPLICATES: lacks_replicate and f"`{outcome}_rep`, a draw shaped like `{outcome}`",

@@ -4,6 +4,7 @@ A traced variable gets a twin that holds each element's position in the data. Sl
 program does the variable shows, at run time, which observation a term belongs to.
 """
 
+import re
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ from bayesmake.program.tree import (
     names_in,
 )
 
-REARRANGING = (
+_REARRANGING = (
     *("to_vector", "to_row_vector", "to_matrix", "to_array_1d", "to_array_2d", "segment", "head", "tail", "col"),
     *("row", "sub_col", "sub_row", "block", "reverse", "diagonal", "transpose"),
 )
@@ -37,7 +38,7 @@ _JOINING = ("append_row", "append_col", "append_array")
 
 
 class Transform(NamedTuple):
-    """A monotone function, as Stan text in terms of its result `{z}`."""
+    """A transform is a monotone function. Its parts are Stan text in terms of its result, `{z}`."""
 
     inverse: str
     log_slope: str | None = None
@@ -64,14 +65,14 @@ _MONOTONE = {
 class Origin:
     variable: str
     positions: Expr
-    """Shaped like the traced expression: the 1-based, row-major position of each element in the variable."""
+    """This is shaped like the traced expression, and has each element's 1-based, row-major position in the data."""
     steps: tuple[Transform, ...] = ()
-    """From the outermost function inwards."""
+    """The transforms go from the outermost function inwards."""
     copies: frozenset[str] = frozenset()
-    """The variables that it passes through."""
+    """The value passes through these variables."""
 
-    def undone(self, value: str) -> str:
-        """Stan text for the value on the variable's own scale."""
+    def untransformed(self, value: str) -> str:
+        """Returns Stan text for the value on the variable's own scale."""
         for step in self.steps:
             value = step.inverse.format(z=value)
         return value
@@ -109,7 +110,7 @@ class Origins:
             return None
         if expr.op == "name":
             return self._variable(expr)
-        if expr.op in ("index", "transpose") or expr.calls(*REARRANGING):
+        if expr.op in ("index", "transpose") or expr.calls(*_REARRANGING):
             inner = self.of(expr.args[0])
             return inner and replace(inner, positions=replace(expr, args=(inner.positions, *expr.args[1:])))
         if expr.op in ("array", "row") or expr.calls(*_JOINING):
@@ -163,7 +164,7 @@ class Origins:
         return known and replace(known, positions=positions, copies=known.copies | {expr.text})
 
     def with_twins(self, body: Body, copies: set[str]) -> Body:
-        """Each declaration of these variables, and each copy into them, is followed by its twin's."""
+        """Follows each declaration of these variables, and each copy into them, with the same for its twin."""
 
         def doubled(statement: Statement) -> Body | None:
             if not set(assigned(statement)) & copies:
@@ -181,7 +182,7 @@ class Origins:
         return edited(body, doubled)
 
     def numbered(self, variable: str) -> Body:
-        """Statements that make the twin of a data variable."""
+        """Returns the statements that make the twin of a data variable."""
         shape = self._data[variable].shape.unconstrained()
         counters = [f"$i{axis + 1}" for axis in range(len(shape.axes))]
         position = counters[0] if counters else "1"
@@ -199,7 +200,7 @@ def _is_plain_assignment(statement: Statement) -> bool:
 
 
 def _copied(statement: Statement) -> Expr | None:
-    """What a statement stores, unless that is only a filler."""
+    """Returns what a statement stores, unless that is only a filler."""
     value = statement.value if isinstance(statement, Assign | Declare) else None
     if value is None or not (isinstance(statement, Declare) or _is_plain_assignment(statement)):
         return value
@@ -215,7 +216,7 @@ def _common(origins: list[Origin | None]) -> Origin | None:
 
 
 def flat(expr: Expr) -> Expr | None:
-    """The elements as one vector, if Stan can make one of them."""
+    """Returns the elements as one vector, if Stan can make one of them."""
     kind, dims = expr.type
     if not expr.type.is_plain or (dims and kind not in ("int", "real")):
         return None
@@ -232,12 +233,12 @@ def element_at(variable: Declare, at: tuple[Expr, ...]) -> Expr:
 
 
 def label(expr: Expr) -> str:
-    """A name for a left side that is not elements of a data variable."""
-    while expr.op in ("index", "transpose") or expr.calls(*REARRANGING):
+    """Makes a name for a left side that is not elements of a data variable."""
+    while expr.op in ("index", "transpose") or expr.calls(*_REARRANGING):
         expr = expr.args[0]
     if expr.op in ("name", "literal"):
         return show(expr).lstrip("$")
     words = {"-": "minus", "+": "plus", "*": "times", "/": "over", "^": "to"}.get(expr.text.lstrip("."), expr.text)
     parts = [label(arg) for arg in expr.args]
     parts.insert(expr.op == "binary", words)
-    return "_".join("".join(filter(lambda letter: letter.isalnum() or letter == "_", part)) for part in parts if part)
+    return "_".join(re.sub(r"\W", "", part) for part in parts if part)

@@ -1,4 +1,4 @@
-"""The user's own replicates and pointwise terms, which take the place of derived ones."""
+"""Finds the user's own replicates and pointwise terms, which take the place of derived ones."""
 
 import re
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from bayesmake.program.tree import Assign, Declare, Statement, Tree, assigned, c
 
 
 class Choice(Protocol):
-    """An entry under `outcomes:` in the config."""
+    """A choice is an entry under `outcomes:` in the config."""
 
     @property
     def replicate(self) -> str | None: ...
@@ -27,13 +27,13 @@ def quantities_of(tree: Tree) -> dict[str, Declare]:
 
 
 def outcomes_by_hand(tree: Tree) -> set[str]:
-    """The data variables that the user has written a replicate or pointwise terms for."""
+    """Returns the data variables that the user has written a replicate or pointwise terms for."""
     own = quantities_of(tree)
     generated = declared(tree.generated_quantities)
     return {text for text in declared(tree.data) if f"{text}_rep" in generated or f"log_lik_{text}" in own}
 
 
-def unknown(word: str, known: list[str], where: str, what: str) -> UserError:
+def unknown_name(word: str, known: list[str], where: str, what: str) -> UserError:
     return UserError(f"{where}: the program has no {what} `{word}`. {suggestion(word, known)}")
 
 
@@ -74,7 +74,7 @@ class OwnQuantities:
 
     def _chosen(self, outcome: str, key: str, quantity: str) -> str:
         if quantity not in self._usable:
-            raise unknown(quantity, list(self._usable), f"outcomes: {outcome}: {key}", "generated quantity")
+            raise unknown_name(quantity, list(self._usable), f"outcomes: {outcome}: {key}", "generated quantity")
         return quantity
 
     def _is_replicate(self, quantity: str, outcome: str) -> bool:
@@ -112,15 +112,15 @@ class OwnQuantities:
             shape = self._usable[quantity].shape
             alike = [text for text in self.outcomes if text in data and data[text].shape.axes == shape.axes]
             if any(text.endswith("_rng") for text in called) and (quantity != "y_rep" or len(self.outcomes) > 1):
-                key, open_ = "replicate", [text for text in alike if text not in self.replicates]
+                key, lacking = "replicate", [text for text in alike if text not in self.replicates]
             elif shape.axes and re.fullmatch(r"ll|log_?lik\w*", quantity, re.IGNORECASE):
-                key, open_ = "log_lik", [text for text in alike or self.outcomes if text not in self.log_liks]
+                key, lacking = "log_lik", [text for text in alike or self.outcomes if text not in self.log_liks]
             else:
                 continue
-            if open_ and quantity != f"{open_[0]}_rep":
+            if lacking and quantity != f"{lacking[0]}_rep":
                 what = "a replicate" if key == "replicate" else "the pointwise log-likelihood"
                 self.suggestions.append(
-                    f"`{quantity}` looks like {what} of `{open_[0]}`. If it is, and should be used, add "
-                    f"`outcomes: {{{open_[0]}: {{{key}: {quantity}}}}}` to the model's entry."
+                    f"`{quantity}` looks like {what} of `{lacking[0]}`. If it is, and should be used, add "
+                    f"`outcomes: {{{lacking[0]}: {{{key}: {quantity}}}}}` to the model's entry."
                 )
         self.suggestions.sort()

@@ -1,4 +1,4 @@
-"""The model block once more, in generated quantities: each statement now records its terms instead of adding them."""
+"""Repeats the model block in generated quantities, where each statement records its terms instead of adding them."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -34,7 +34,7 @@ from bayesmake.program.tree import (
 
 
 def walked(model: Body, sites: list[Site], origins: Origins, at_site: Callable[[Site], Body]) -> Body:
-    """The model block's own logic, fit to run in generated quantities, with other code at each site."""
+    """Returns the model block's own logic, fit to run in generated quantities, with other code at each site."""
     by_statement = {id(site.statement): site for site in sites}
 
     def edit(statement: Statement) -> Body | None:
@@ -66,7 +66,7 @@ def comment(site: Site) -> Code:
     return Code(f"// {show_statement(site.statement)}")
 
 
-def pointwise_walk(tree: Tree, sites: list[Site], origins: Origins, in_groups: list[Site]) -> Statement:
+def pointwise_walk(tree: Tree, sites: list[Site], origins: Origins, group_priors: list[Site]) -> Statement:
     factors, parameters = [site for site in sites if site.role == "terms"], set(declared(tree.parameters))
     tests = [test for site in factors if (test := mixed_densities(site, origins, tree.functions))]
 
@@ -82,7 +82,7 @@ def pointwise_walk(tree: Tree, sites: list[Site], origins: Origins, in_groups: l
         if site.role == "terms":
             recorded = site if site.density else replace(site, statement=rewritten(site.statement, blank))
             term = Term(recorded, factors.index(site) + 1)
-            lines = [_recorded(term, factors.index(site) + 1)]
+            lines = [_recorded(term)]
             if variables(site.context.control) & parameters:
                 outcome = [factor.outcome for factor in factors].index(site.outcome)
                 position = f"sum({flat_text(term.positions)})" if term.positions else "0"
@@ -90,7 +90,7 @@ def pointwise_walk(tree: Tree, sites: list[Site], origins: Origins, in_groups: l
             return (comment(site), *term.repeated(Code("\n".join(lines))))
         if site.role == "constant":
             return ()
-        totals = {"prior": Total.GROUP_PRIOR if site in in_groups else Total.TOP_PRIOR, "lump": Total.LUMP}
+        totals = {"prior": Total.GROUP_PRIOR if site in group_priors else Total.TOP_PRIOR, "lump": Total.LUMP}
         return _added(site, totals.get(site.role, Total.GIVEN))
 
     return If(
@@ -125,21 +125,21 @@ def _row(*elements: str) -> str:
     return f"to_row_vector({{{', '.join(elements)}}})"
 
 
-def _recorded(term: Term, factor: int) -> str:
+def _recorded(term: Term) -> str:
     site, mean = term.site, term.mean()
-    undone = site.origin.undone if site.origin else str
+    untransformed = site.origin.untransformed if site.origin else str
     lines = ["$term += 1;", f"if ($terms) $each[$term] = {term.log_density()};"]
     if term.left.is_scalar:
         position = show(term.positions) if term.positions else "0"
-        row = _row(f"{factor}.0", "$term", position, undone(atom(term.left)), term.size())
+        row = _row(f"{term.factor}.0", "$term", position, untransformed(atom(term.left)), term.size())
         lines += ["$cell += 1;", f"if ($cell <= $layout_room) $layout[$cell] = {row};"]
         if site.can_draw:
-            lines.append(f"if ($replicates) $replicate[$cell] = {undone(show(term.draw()))};")
+            lines.append(f"if ($replicates) $replicate[$cell] = {untransformed(show(term.draw()))};")
         width = term.size() if site.family and site.family.categories else "1"
     else:
         width = f"num_elements({show(term.left)})"
         position = f"{flat_text(term.positions)}[$j]" if term.positions else "0"
-        row = _row(f"{factor}.0", "$term", position, undone("$seen[$j]"), "0")
+        row = _row(f"{term.factor}.0", "$term", position, untransformed("$seen[$j]"), "0")
         lines += [
             f"if ($cell + {width} <= $layout_room) {{",
             f"  vector[{width}] $seen = {flat_text(term.left)};",
@@ -148,7 +148,7 @@ def _recorded(term: Term, factor: int) -> str:
         if site.can_draw:
             lines += [
                 f"if ($replicates) {{\n  vector[{width}] $drawn = {flat_text(term.draw())};",
-                f"  for ($j in 1:rows($drawn)) $replicate[$cell + $j] = {undone('$drawn[$j]')};\n}}",
+                f"  for ($j in 1:rows($drawn)) $replicate[$cell + $j] = {untransformed('$drawn[$j]')};\n}}",
             ]
         lines.append(f"$cell += {width};")
     if not mean:

@@ -1,4 +1,4 @@
-"""What the prior statements say of each parameter: whether it has a proper prior, and which others that depends on."""
+"""Finds whether each parameter has a proper prior, and which other parameters that prior depends on."""
 
 from collections.abc import Iterable
 from itertools import permutations
@@ -29,8 +29,8 @@ _SCALING = ("diag_pre_multiply", "diag_post_multiply", "fma")
 _LINKS = ("exp", "inv_logit", "inv_cloglog", "Phi", "Phi_approx", "softmax", "log1p_exp")
 
 
-def subjects(site: Site, parameters: Iterable[str]) -> set[str]:
-    """The parameters that a statement gives a density to."""
+def stated_parameters(site: Site, parameters: Iterable[str]) -> set[str]:
+    """Returns the parameters that a statement gives a density to."""
     return variables(site.context.reads(site.value), "stated").intersection(parameters)
 
 
@@ -38,7 +38,11 @@ def improper(tree: Tree, sites: list[Site]) -> list[str]:
     priors = [site for site in sites if site.role in ("prior", "unknown")]
     found = []
     for text, variable in declared(tree.parameters).items():
-        own = [site for site in priors if subjects(site, [text]) and (site.density is None or is_density(site.density))]
+        own = [
+            site
+            for site in priors
+            if stated_parameters(site, [text]) and (site.density is None or is_density(site.density))
+        ]
         if not _is_bounded(variable.shape) and not (own and _covers(variable, own)):
             found.append(text)
     return found
@@ -53,7 +57,7 @@ def _is_bounded(shape: Shape) -> bool:
 
 
 def _covers(variable: Declare, sites: list[Site]) -> bool:
-    """False if some element plainly has no prior, as the first of a random walk often has not."""
+    """Tells whether every element may have a prior. The first of a random walk often plainly has none."""
     for axis, size in enumerate(variable.shape.axes):
         spans = [_span(site, variable.name, axis) for site in sites]
         known = [span for span in spans if span]
@@ -72,7 +76,7 @@ def _literal(expr: Expr) -> int | None:
 
 
 def _span(site: Site, parameter: str, axis: int) -> tuple[int, float] | None:
-    """The first and last position along an axis that a statement reaches, if they can be read off."""
+    """Returns the first and last position along an axis that a statement reaches, if they can be read off."""
     base, indices = indexed(site.left) if site.left else (None, ())
     if base is None or base.text != parameter or axis >= len(indices) or site.context.conditions:
         return None
@@ -89,7 +93,7 @@ def prior_parents(tree: Tree, sites: list[Site]) -> dict[str, list[str]]:
     parents: dict[str, set[str]] = {}
     for site in sites:
         if site.role == "prior":
-            own = subjects(site, parameters)
+            own = stated_parameters(site, parameters)
             for parameter in own:
                 parents.setdefault(parameter, set()).update(variables(site.reads).intersection(parameters) - own)
     return {text: [other for other in parameters if other in parents[text]] for text in parameters if parents.get(text)}
@@ -101,7 +105,7 @@ def group_level(tree: Tree, sites: list[Site], flow: Flow) -> list[str]:
         parameter
         for site in sites
         if site.role == "prior" and site.density and _is_standard(site.density)
-        for parameter in subjects(site, parameters)
+        for parameter in stated_parameters(site, parameters)
         if parameters[parameter].shape.axes and not parameters[parameter].shape.bounds
     }
     found = set(prior_parents(tree, sites))
@@ -129,7 +133,7 @@ def group_level(tree: Tree, sites: list[Site], flow: Flow) -> list[str]:
 
 
 def _linear_parameters(value: Expr | None, linear: dict[str, set[str]]) -> set[str]:
-    """The parameters that reach a value through no link function: `phi * inv_logit(beta)` does not scale `beta`."""
+    """Returns the parameters that reach a value through no link: `phi * inv_logit(beta)` does not scale `beta`."""
     if value is None or value.calls(*_LINKS):
         return set()
     if value.op == "name":

@@ -1,4 +1,4 @@
-"""What the engine and the derived program agree on: the added data, and the order of what is written out."""
+"""The engine and the derived program agree on these: the added data, and the order of what is written out."""
 
 from enum import IntEnum
 
@@ -19,7 +19,7 @@ CONTROLS = {
     "summary_room": "",
     "dummy": "1: add a parameter, as Stan generates nothing for a program with none",
 }
-"""Whole numbers. Sampling sets the first two to 1, and the rest to 0."""
+"""All of these are integers. Sampling sets the first two to 1, and the rest to 0."""
 
 
 class Likelihood(IntEnum):
@@ -29,7 +29,7 @@ class Likelihood(IntEnum):
 
 
 class Total(IntEnum):
-    """Positions in the vector of totals that every walk writes first."""
+    """These are the positions in the vector of totals that every walk writes first."""
 
     TERMS = 0
     CELLS = 1
@@ -41,7 +41,7 @@ class Total(IntEnum):
     SUMMARIES = 7
     UNSETTLED = 8
     ORDER = 9
-    """A checksum of which observation each term is about, where parameters decide which statements run."""
+    """This is a checksum of which observation each term is about, where parameters decide which statements run."""
 
     @property
     def in_stan(self) -> str:
@@ -56,4 +56,4 @@ class LayoutColumn(IntEnum):
     POSITION = 2
     VALUE = 3
     SIZE = 4
-    """The number of trials, or of categories."""
+    """This is the number of trials, or of categories."""

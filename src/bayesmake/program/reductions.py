@@ -1,4 +1,4 @@
-"""Summaries: what a program computes from its rows as a whole, which new or simulated data must not change.
+"""Finds the summaries that a program computes from its rows as a whole, which new or simulated data must not change.
 
 A mean is one, and so are a first element, a total added up in a loop, and the number of rows in `total / N`. Each gets
 a variable of its own in `transformed data`, whose value the engine can read out and hand back in.
@@ -12,6 +12,7 @@ from itertools import count
 from bayesmake.program.distributions import definition, parts_of
 from bayesmake.program.extents import GROUPS, NEITHER, ROWS, SIZES, Extents
 from bayesmake.program.printing import show
+from bayesmake.program.slicing import has_jump
 from bayesmake.program.tree import (
     INT,
     REAL,
@@ -50,43 +51,43 @@ _KEEPS = name("$keeps_summaries", INT)
 _SCALES = ("mean", "sd", "variance", "min", "max", "sum", "quantile", "norm1", "norm2")
 """Of an outcome, only these are kept. Its first value or its sum of squares is an observation, and not a scale."""
 _MIXING = ("cumulative_sum", "sort_", "rank", "reverse", "qr", "svd", "softmax", "linspaced_")
-"""The starts of the names of functions that give each row a value which depends on the others."""
+"""A function whose name starts so gives each row a value that depends on the others."""
 
 
 class _Use(IntEnum):
-    """What an integer is wanted for. `N` must follow the new rows in `1:N`, and must not in `total / N`."""
+    """An integer's use decides if it is kept: `N` must follow the new rows in `1:N`, and must not in `total / N`."""
 
     STRUCTURE = 0
     BESIDE_A_ROW = 1
-    """In integer arithmetic with a row's own value, as in `year[n] - min(year)`. A size there is still structure."""
+    """It is in integer arithmetic with a row's value, as in `year[n] - min(year)`. A size there is still structure."""
     NUMBER = 2
 
 
 @dataclass(frozen=True)
 class _Where:
-    """Where an expression stands, as seen from the place where its summaries are declared."""
+    """This says where an expression stands, as seen from the place where its summaries are declared."""
 
     summaries: list[Statement] = field(default_factory=list)
-    is_moved: bool = False
-    """Whether that place is outside the statement's own block, as it is for the model block or a loop over rows."""
+    is_hoisted: bool = False
+    """If true, that place is outside the statement's own block, as it is for the model block or a loop over rows."""
     hidden: frozenset[str] = frozenset()
-    """The variables that do not have their values at that place."""
+    """These variables do not have their values at that place."""
     conditions: tuple[Expr, ...] = ()
     entered: tuple[Expr, ...] = ()
-    """The conditions on which the loops around it run at all."""
+    """The loops around the expression run only if these conditions hold."""
     is_sure: bool = True
-    """Whether the expression is evaluated whenever those conditions hold."""
+    """If true, the expression is evaluated whenever those conditions hold."""
     by_row: frozenset[str] = frozenset()
-    """The variables that change from row to row."""
+    """These variables change from row to row."""
     counters: frozenset[str] = frozenset()
-    """Those of them that count the rows."""
+    """These are the ones among them that count the rows."""
     by_group: frozenset[str] = frozenset()
     by_pass: frozenset[str] = frozenset()
-    """The variables that change in any loop around it, as one over columns."""
+    """These variables change in some loop around the expression, such as one over columns."""
     is_about_one: bool = False
-    """Whether it is about one row, so that `x[1]` is that row's own value, as at the start of a series."""
+    """If true, it is about one row, so that `x[1]` is that row's own value, as at the start of a series."""
     is_total: bool = False
-    """Whether it is a term about all rows at once, whose `N` counts the rows that it is about."""
+    """If true, it is a term about all rows at once, whose `N` counts the rows that it is about."""
     is_generated: bool = False
 
     def given(self, condition: Expr) -> "_Where":
@@ -96,26 +97,26 @@ class _Where:
         return replace(inner, conditions=(*self.conditions, condition)) if self.is_sure else inner
 
 
-class _Naming:
+class _SummaryFinder:
     def __init__(self, tree: Tree) -> None:
         self._extents, self._functions = Extents(tree), tree.functions
         self._own_functions = {function.name for function in find(Function, *tree.functions)}
         self._numbers = count(1)
         self._sizes = set(self._extents.row_counts)
-        self._wholes = set(self._sizes)
-        """The variables that hold something of all the rows, and are kept where they are read."""
+        self._aggregates = set(self._sizes)
+        """These variables hold something of all the rows, and are kept where they are read."""
         self._reassigned = {text for step in find(Assign, tree) for text in assigned(step)}
         self._running = {text for step in find(Assign, *find(Loop, tree)) for text in assigned(step)}
         self._aliases: dict[str, Expr] = {}
-        """The later blocks' variables that are only names for data."""
-        self._moved: dict[tuple[Expr, tuple[Expr, ...]], Expr] = {}
+        """These variables of the later blocks are only names for data."""
+        self._hoisted: dict[tuple[Expr, tuple[Expr, ...]], Expr] = {}
         self.pools_rows = False
 
         prepared = self._body(tree.transformed_data, _Where())
         later = (tree.parameters, tree.transformed_parameters, tree.model, tree.generated_quantities)
         own = {step.name for block in later for step in find(Statement, *block) if isinstance(step, Declare | Loop)}
-        outside = _Where(is_moved=True, hidden=frozenset(text for text in own if text))
-        self._moved = {}
+        outside = _Where(is_hoisted=True, hidden=frozenset(text for text in own if text))
+        self._hoisted = {}
         transformed, model = self._body(tree.transformed_parameters, outside), self._body(tree.model, outside)
         # A slip in generated quantities must not stop the sampling.
         generated = self._body(tree.generated_quantities, replace(outside, is_sure=False, is_generated=True))
@@ -130,16 +131,16 @@ class _Naming:
     def _body(self, body: Body, where: _Where) -> Body:
         result: list[Statement] = []
         for statement in body:
-            if not where.is_moved:
-                where, self._moved = replace(where, summaries=[]), {}
+            if not where.is_hoisted:
+                where, self._hoisted = replace(where, summaries=[]), {}
             before = len(where.summaries)
             changed = self._statement(statement, where)
             for position in range(before, len(where.summaries)):
                 summary = where.summaries[position]
                 where.summaries[position] = replace(summary, place=summary.place or statement.place)
-            result += [changed] if where.is_moved else [*where.summaries, changed]
-            if any(command.name in ("break", "continue") for command in find(Command, statement)):
-                where = replace(where, is_sure=where.is_sure and not where.is_moved)
+            result += [changed] if where.is_hoisted else [*where.summaries, changed]
+            if has_jump(statement):
+                where = replace(where, is_sure=where.is_sure and not where.is_hoisted)
         return tuple(result)
 
     def _statement(self, statement: Statement, where: _Where) -> Statement:
@@ -158,7 +159,7 @@ class _Naming:
                 return replace(statement, args=self._expr(call(function, *args), where, _Use.NUMBER).args)
             case If(condition, body, otherwise):
                 tested = self._expr(condition, where, _Use.STRUCTURE)
-                yes, no = (where.given(test) if where.is_moved else where for test in (condition, _not(condition)))
+                yes, no = (where.given(test) if where.is_hoisted else where for test in (condition, _not(condition)))
                 return If(tested, self._body(body, yes), self._body(otherwise, no), place=statement.place)
             case Loop():
                 return self._loop(statement, where)
@@ -174,9 +175,9 @@ class _Naming:
         inner = replace(where, by_pass=where.by_pass | written)
         inner = replace(inner, by_group=where.by_group | written) if extent >= GROUPS else inner
         if extent >= ROWS:
-            inner = replace(inner, is_moved=True, hidden=where.hidden | written, by_row=where.by_row | written)
+            inner = replace(inner, is_hoisted=True, hidden=where.hidden | written, by_row=where.by_row | written)
             inner = replace(inner, counters=where.counters | counter) if loop.over.op == "range" else inner
-        if inner.is_moved and loop.over.op == "range" and not names_in(loop.over) & inner.hidden:
+        if inner.is_hoisted and loop.over.op == "range" and not names_in(loop.over) & inner.hidden:
             first, last = loop.over.args
             is_plain = not calls_in(loop.over) and (
                 where.is_sure or "index" not in {e.op for e in find(Expr, loop.over)}
@@ -191,13 +192,13 @@ class _Naming:
                 # What is only stored, as in `female[group[n]] = sex[n]`, is still the row's own value.
                 is_gathered = step.operator != "=" or total.text in read or not total.type.rank
                 if total.op == "name" and is_gathered and not self._extents.along(total) >= ROWS:
-                    self._wholes.add(total.text)
+                    self._aggregates.add(total.text)
                     self._sizes.discard(total.text)
         return changed
 
     def _forget(self, variable: str) -> None:
-        """Another scope may have used the name."""
-        self._wholes.discard(variable)
+        """Drops what is known of a name, which another scope may have used."""
+        self._aggregates.discard(variable)
         self._sizes.discard(variable)
         self._aliases.pop(variable, None)
 
@@ -221,15 +222,15 @@ class _Naming:
         if (
             is_gathered
             and is_copy
-            and not (is_structure or where.is_moved or value.op == "choice")
+            and not (is_structure or where.is_hoisted or value.op == "choice")
             and self._can_keep(value, where)
         ):
             shape = statement.shape if isinstance(statement, Declare) else temporary("", left).shape
-            return replace(statement, value=self._named(value, where, shape.unconstrained()))
+            return replace(statement, value=self._summary(value, where, shape.unconstrained()))
         changed = self._expr(value, where, _Use.STRUCTURE if is_structure else _Use.NUMBER)
-        parts = [part for part in find(Expr, changed) if self._is_whole(part, where)]
+        parts = [part for part in find(Expr, changed) if self._is_aggregate(part, where)]
         if (is_gathered or (is_structure and parts)) and not where.by_row and not extents.along(target) >= ROWS:
-            self._wholes.add(target.text)
+            self._aggregates.add(target.text)
             if parts and all(map(self._is_size, parts)):
                 self._sizes.add(target.text)
         is_alias = isinstance(statement, Declare) and target.text not in self._reassigned and value.type == left.type
@@ -240,19 +241,19 @@ class _Naming:
     def _expr(self, expr: Expr, where: _Where, use: _Use) -> Expr:
         is_int = expr.type.element == "int" and expr.op != "range"
         if is_int and expr.text in self._aliases and expr.op == "name":
-            meant = self._aliases[expr.text]
-            return expr if (changed := self._expr(meant, where, use)) == meant else changed
+            aliased = self._aliases[expr.text]
+            return expr if (changed := self._expr(aliased, where, use)) == aliased else changed
         least = _Use.NUMBER if self._is_size(expr) else _Use.BESIDE_A_ROW
         is_wanted = not is_int or (use >= least and not where.is_total)
-        if is_wanted and self._is_whole(expr, where):
-            meant = self._as_data(expr)
-            if self._can_keep(meant, where):
-                return self._named(meant, where)
+        if is_wanted and self._is_aggregate(expr, where):
+            aliased = self._as_data(expr)
+            if self._can_keep(aliased, where):
+                return self._summary(aliased, where)
             self.pools_rows |= self._is_pooled(expr, where)
         if expr.op == "name":
             self.pools_rows |= use == _Use.NUMBER and self._is_position(expr, where)
         if expr.op == "call" and self._extents.along(expr) >= ROWS and not names_in(expr) & self._extents.of_parameters:
-            if opened := self._opened(expr, where):
+            if opened := self._inlined(expr, where):
                 return opened
             self.pools_rows |= expr.text.startswith(_MIXING) or expr.text in self._own_functions
         if expr.calls(*SIZES, "dims") or _KEEPS in expr.args:
@@ -308,11 +309,11 @@ class _Naming:
         """A trial's number within its group starts again with every series, but a row's place in the file does not."""
         return len(where.counters) == 1 and not where.by_group and variable.text in where.counters
 
-    def _is_whole(self, expr: Expr, where: _Where) -> bool:
-        """Whether this is the very point at which many rows become one value."""
+    def _is_aggregate(self, expr: Expr, where: _Where) -> bool:
+        """Tells whether this is the very point at which many rows become one value."""
         extents = self._extents
         if expr.op == "name":
-            return expr.text in self._wholes and expr.text not in where.by_row
+            return expr.text in self._aggregates and expr.text not in where.by_row
         if not expr.is_scalar or parts_of(expr):
             return False
         if expr.calls(*SIZES):
@@ -333,11 +334,11 @@ class _Naming:
         if names_in(expr) & self._extents.of_outcomes and not is_scale and not self._is_size(expr):
             return False
         return (
-            where.is_sure or any((expr, met) in self._moved for met in ((), where.entered)) or self._cannot_fail(expr)
+            where.is_sure or any((expr, met) in self._hoisted for met in ((), where.entered)) or self._cannot_fail(expr)
         )
 
     def _cannot_fail(self, expr: Expr) -> bool:
-        """Whether the expression can fail only if there are no rows."""
+        """Tells whether the expression can fail only if there are no rows."""
         if expr.op == "index":
             is_safe = expr.args[0].op == "name" and len(expr.args) == 2 and expr.args[1] == number(1)
             return is_safe and expr.is_scalar
@@ -345,23 +346,23 @@ class _Naming:
             return expr.args[0].op != "index" and self._cannot_fail(expr.args[0])
         return expr.op == "name"
 
-    def _named(self, value: Expr, where: _Where, shape: Shape | None = None) -> Expr:
+    def _summary(self, value: Expr, where: _Where, shape: Shape | None = None) -> Expr:
         conditions = () if value.op == "name" else where.conditions
         conditions += () if value.op == "name" or value.calls(*_SCALES, *SIZES) else where.entered
-        if known := self._moved.get((value, ())) or self._moved.get((value, conditions)):
+        if known := self._hoisted.get((value, ())) or self._hoisted.get((value, conditions)):
             return known
         needs_rows = value.op == "index" or value.calls(
             *("min", "max") if value.type == INT else ("mean", "sd", "variance")
         )
         # A statement that never runs may hold the mean of nothing, which Stan refuses.
-        is_doubtful = needs_rows and (where.is_moved or not where.is_sure)
+        is_doubtful = needs_rows and (where.is_hoisted or not where.is_sure)
         tests = [*conditions, *([call("num_elements", value.args[0], type_=INT)] if is_doubtful else [])]
         text = f"{SUMMARY}{next(self._numbers)}"
         summary = Declare(
             text, shape or (temporary(text, value).shape if value.type.rank else Shape(value.type.element))
         )
         self._extents.note(summary, False)
-        self._moved[value, conditions] = summary.variable
+        self._hoisted[value, conditions] = summary.variable
         if tests:
             test = reduce(lambda first, second: binary(first, "&&", second, INT), tests)
             value = Expr(
@@ -373,14 +374,14 @@ class _Naming:
     def _as_data(self, expr: Expr) -> Expr:
         return _with_names(expr, self._aliases)
 
-    def _opened(self, found: Expr, where: _Where) -> Expr | None:
-        """A function of all the rows written out so that its summaries can be kept, as `standardise(x)` can be."""
+    def _inlined(self, found: Expr, where: _Where) -> Expr | None:
+        """Inlines a function of all the rows, such as `standardise(x)`, so that its summaries can be kept."""
         if names_in(found) & self._extents.of_outcomes or _has_effects(found) or not where.is_sure or where.conditions:
             return None
-        if found.calls("qr_thin_Q") and not where.is_moved and self._can_keep(found, where):
+        if found.calls("qr_thin_Q") and not where.is_hoisted and self._can_keep(found, where):
             design, columns = found.args[0], call("cols", found.args[0], type_=INT)
             rows = Expr("choice", "", (_KEEPS, columns, call("min", call("rows", design), columns)), INT)
-            factor = self._named(replace(found, text="qr_thin_R"), where, Shape("matrix", (), (rows, columns)))
+            factor = self._summary(replace(found, text="qr_thin_R"), where, Shape("matrix", (), (rows, columns)))
             solved = binary(self._expr(design, where, _Use.NUMBER), "/", factor, found.type)
             return Expr("choice", "", (_KEEPS, solved, found), found.type)
         function = definition(self._functions, found.text, found.args)
@@ -424,12 +425,12 @@ def _outside_indices(expr: Expr) -> set[str]:
 
 
 def with_named_summaries(tree: Tree) -> Tree:
-    return _Naming(tree).tree
+    return _SummaryFinder(tree).tree
 
 
 def pools_rows(tree: Tree) -> bool:
-    """Whether a row's value may depend on its position, or on the other rows in a way that cannot be kept."""
-    return _Naming(tree).pools_rows
+    """Tells whether a row's value may depend on its position, or on the other rows in a way that cannot be kept."""
+    return _SummaryFinder(tree).pools_rows
 
 
 def summaries_in(*body: Statement) -> list[Declare]:
@@ -437,7 +438,7 @@ def summaries_in(*body: Statement) -> list[Declare]:
 
 
 def keeping_summaries(transformed_data: Body) -> Body:
-    """Each summary is recorded, or takes the value that the engine has kept for it."""
+    """Rewrites the block so that each summary is recorded, or takes the value that the engine has kept for it."""
 
     def kept(summary: Statement) -> Body | None:
         if not isinstance(summary, Declare) or not summary.name.startswith(SUMMARY) or not summary.value:

@@ -1,4 +1,4 @@
-"""Forward simulation, for programs in which an outcome feeds later statements.
+"""Writes the forward simulation of a program in which an outcome feeds later statements.
 
 A pass runs everything that depends on the outcomes, and draws each observation whose arguments are not those that
 it was last drawn with. Passes repeat until none is. Every value is then a draw given the final values before it, in
@@ -44,12 +44,12 @@ FINGERPRINT = Code(
 )
 
 
-def _unkept(reads: Reads) -> set[str]:
+def _read_afresh(reads: Reads) -> set[str]:
     return variables(read for read in reads if read.way != "summary")
 
 
-def _across(reads: Reads) -> Reads:
-    """The reads that are not of an observation's own row."""
+def _across_rows(reads: Reads) -> Reads:
+    """Returns the reads that are not of an observation's own row."""
     return frozenset(read for read in reads if not (read.at or read.aligned))
 
 
@@ -58,11 +58,11 @@ class ForwardSimulation:
         self._tree, self._flow, self._origins, self._soundness = tree, flow, origins, soundness
         self._data, self._terms = declared(tree.data), soundness.terms
         self.variables = list(dict.fromkeys(site.origin.variable for site in self._terms if site.origin))
-        """In the order in which their simulated values are written."""
-        self._fed = sorted(set(self.variables).intersection(set().union(*map(self._inputs, self._terms))))
-        self.no_simulation = self._why_none()
+        """Their simulated values are written in this order."""
+        self._fed_back = sorted(set(self.variables).intersection(set().union(*map(self._inputs, self._terms))))
+        self.no_simulation = self._why_no_simulation()
         self.no_refit = self.no_simulation or self._why_no_refit()
-        self.walk = self._walk() if self._fed and not self.no_simulation else None
+        self.walk = self._walk() if self._fed_back and not self.no_simulation else None
         if self.walk and (summaries_in(self.walk) or self._is_unrepeatable(self.walk)):
             self.walk = None
             self.no_simulation = self.no_refit = "what the program computes from its outcomes cannot be computed again"
@@ -70,10 +70,10 @@ class ForwardSimulation:
     def _inputs(self, site: Site) -> set[str]:
         arguments = without_glm(site.density).args[1:] if site.density else ()
         arguments = tuple(argument for argument in arguments if argument != self._own_trials(site))
-        return _unkept(site.context.reads(*arguments, *site.limits) | site.context.control)
+        return _read_afresh(site.context.reads(*arguments, *site.limits) | site.context.control)
 
     def _own_trials(self, site: Site) -> Expr | None:
-        """A number of trials that is worked out from the successes, which a simulation takes as given."""
+        """Returns the number of trials if it is worked out from the successes. A simulation takes it as given."""
         if site.density is None or site.family is None or site.family.trials is None:
             return None
         trials = without_glm(site.density).args[1 + site.family.trials]
@@ -83,7 +83,7 @@ class ForwardSimulation:
         is_int = site.origin is not None and self._data[site.origin.variable].shape.element == "int"
         return is_int and bool(site.density and site.density.text.endswith("df"))
 
-    def _why_none(self) -> str | None:
+    def _why_no_simulation(self) -> str | None:
         sites = self._soundness.sites
         if any(site.role in ("lump", "unknown") for site in sites) or not all(site.can_draw for site in self._terms):
             return "part of the likelihood has no distribution to draw from"
@@ -91,14 +91,18 @@ class ForwardSimulation:
             return "the program has no likelihood"
         for site in sites:
             is_per_observation = bool(site.context.loops) or not (site.left and site.left.is_scalar)
-            if site.role in ("prior", "given") and is_per_observation and _unkept(site.reads) & set(self.variables):
+            if (
+                site.role in ("prior", "given")
+                and is_per_observation
+                and _read_afresh(site.reads) & set(self.variables)
+            ):
                 return "an outcome feeds the distribution of parameters"
         for site in self._terms:
             if site.origin is None:
-                made_of = set(filter(self._is_container, _unkept(_across(site.context.reads(site.left)))))
-                if self._fed or any(made_of & self._inputs(other) for other in self._terms):
+                made_of = set(filter(self._is_container, _read_afresh(_across_rows(site.context.reads(site.left)))))
+                if self._fed_back or any(made_of & self._inputs(other) for other in self._terms):
                     return f"`{site.outcome}` is computed from data that other terms read, and cannot be turned back"
-            elif self._fed and (self._own_trials(site) or self._is_real_for_int(site)):
+            elif self._fed_back and (self._own_trials(site) or self._is_real_for_int(site)):
                 return f"simulated values of `{site.outcome}` cannot be fed back into the program"
         return None
 
@@ -120,7 +124,7 @@ class ForwardSimulation:
         for variable in declared(self._tree.parameters).values():
             limits = [bound for bound in variable.shape.bounds if bound.text in ("lower", "upper")]
             held += [self._flow.holds.get(text, frozenset()) for text in names_in(*limits, *variable.shape.axes)]
-        if used := sorted(set(self.variables).intersection(set().union(*map(_unkept, held)))):
+        if used := sorted(set(self.variables).intersection(set().union(*map(_read_afresh, held)))):
             return f"a parameter's prior, size or bounds depend on `{used[0]}`"
         return None
 
@@ -139,13 +143,13 @@ class ForwardSimulation:
     def _walk(self) -> Statement:
         tree, sites = self._tree, self._soundness.sites
         body = walked(tree.model, sites, self._origins, lambda site: self._drawn(site) if site.role == "terms" else ())
-        changed = {text for text, reads in self._flow.holds.items() if _unkept(reads).intersection(self._fed)}
+        changed = {text for text, reads in self._flow.holds.items() if _read_afresh(reads).intersection(self._fed_back)}
         changed |= {twin(text) for text in changed - set(self._data)}
-        names: dict[str, str] = {text: f"$now_{text}" for text in self._fed}
+        names: dict[str, str] = {text: f"$now_{text}" for text in self._fed_back}
         for block in (tree.transformed_parameters, self._origins.with_twins(tree.transformed_data, copies_in(sites))):
             behind, renamed = statements_behind(block, names_in(*body) & changed, changed)
             body, names = (*behind, Block(body)) if behind else body, names | renamed
-        copies = [Declare(names[text], self._data[text].shape.unconstrained(), name(text)) for text in self._fed]
+        copies = [Declare(names[text], self._data[text].shape.unconstrained(), name(text)) for text in self._fed_back]
         counting = Code(f"{Total.UNSETTLED.in_stan} = 0;")
         leaving = Code(f"if ({Total.UNSETTLED.in_stan} == 0) break;")
         passes = Loop("$pass", name("1:$passes"), (counting, *substituted(body, names), leaving))
@@ -162,27 +166,27 @@ class ForwardSimulation:
         fingerprint = f"$fingerprint(to_vector({{{', '.join([f'{self._terms.index(site)}.0', *parts])}}}))"
         if term.left.is_scalar:
             first = show(term.positions)
-            drawing = [f"int $p = $first;\n$simulated[{start}$p] = {site.origin.undone(show(term.draw()))};"]
-            drawing += self._stored(variable, start)
+            draw_lines = [f"int $p = $first;\n$simulated[{start}$p] = {site.origin.untransformed(show(term.draw()))};"]
+            draw_lines += self._stored(variable, start)
         else:
             first = f"{flat_text(term.positions)}[1]"
-            drawing = [
+            draw_lines = [
                 f"vector[num_elements({show(term.left)})] $drawn = {flat_text(term.draw())};",
                 f"for ($j in 1:rows($drawn)) {{\n  int $p = to_int({flat_text(term.positions)}[$j]);",
-                f"  $simulated[{start}$p] = {site.origin.undone('$drawn[$j]')};",
+                f"  $simulated[{start}$p] = {site.origin.untransformed('$drawn[$j]')};",
                 *(f"  {line}" for line in self._stored(variable, start)),
                 "}",
             ]
         marking = [f"$drawn_with[{start}$first] = $given;", f"{Total.UNSETTLED.in_stan} = 1;"]
         step = (
             Code(f"int $first = to_int({first});\nreal $given = {fingerprint};"),
-            If(name(f"$given != $drawn_with[{start}$first]"), (Code("\n".join([*drawing, *marking])),)),
+            If(name(f"$given != $drawn_with[{start}$first]"), (Code("\n".join([*draw_lines, *marking])),)),
         )
         return (comment(site), *term.repeated(Block(step)))
 
     def _stored(self, variable: str, start: str) -> list[str]:
         """Writes the value at row-major position `$p` into the copy that later statements read."""
-        if variable not in self._fed:
+        if variable not in self._fed_back:
             return []
         shape = self._data[variable].shape
         indices = []

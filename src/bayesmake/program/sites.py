@@ -24,31 +24,31 @@ from bayesmake.program.tree import (
 )
 
 Role = Literal["prior", "terms", "lump", "given", "unknown", "constant"]
-"""`terms`: likelihood, with a term for each observation. `lump`: likelihood that cannot be divided so.
-`given`: the likelihood of a variable that the config excludes, which every mode keeps."""
+"""`terms` is likelihood with a term for each observation, and `lump` is likelihood that cannot be divided so.
+`given` is the likelihood of a variable that the config excludes, which every mode keeps."""
 
 _SQUARING = ("dot_self", "square", "quad_form", "squared_distance", "^")
 
 
 @dataclass(eq=False)
 class Site:
-    """A statement that adds to the target."""
+    """A site is a statement that adds to the target. It is bare if it adds anything but one density."""
 
     statement: Tilde | Increment
     context: Context
     role: Role = "unknown"
     density: Expr | None = None
-    """The one call that the statement adds, unless it is bare."""
+    """This is the one call that the statement adds, unless it is bare."""
     weight: Expr | None = None
     family: Distribution | None = None
-    """The family of the density, once any `_glm` is written out."""
+    """This is the family of the density, once any `_glm` is written out."""
     left: Expr | None = None
-    """The observations or parameters that it is about."""
+    """These are the observations or parameters that the statement is about."""
     origin: Origin | None = None
     outcome: str | None = None
     can_draw: bool = False
     rescaled: tuple[Expr, Origin] | None = None
-    """For a bare term whose densities are of a transformed observation: that value, and its transform."""
+    """If a bare term's densities are of a transformed observation, this has that value and its transform."""
 
     @property
     def value(self) -> Expr:
@@ -70,7 +70,7 @@ class Site:
 class Classifier:
     def __init__(self, tree: Tree, flow: Flow, origins: Origins, named: dict[str, bool]) -> None:
         """`named` has the outcomes that the config names, and whether it excludes each."""
-        self._tree, self._origins, self._named = tree, origins, named
+        self._tree, self._origins, self._is_excluded = tree, origins, named
         self._data = declared(tree.data)
         self._fixed = self._data | declared(tree.transformed_data)
         self._parameters = set(declared(tree.parameters))
@@ -79,14 +79,14 @@ class Classifier:
         self._flow = flow
         statements = [node for node in find(Statement, *tree.model) if isinstance(node, Tilde | Increment)]
         self.sites = [Site(statement, flow.at(statement)) for statement in statements]
-        undecided = [site for site in self.sites if not self._stated(site)]
+        undecided = [site for site in self.sites if not self._classify_density(site)]
         self.observed = self._observed(undecided)
-        """The data variables that are outcomes."""
+        """These data variables are the outcomes."""
         for site in undecided:
-            self._bare(site)
-        self._settle(undecided)
+            self._classify_bare(site)
+        self._classify_together(undecided)
 
-    def _stated(self, site: Site) -> bool:
+    def _classify_density(self, site: Site) -> bool:
         """Decides a statement that is one density, from what its left side holds."""
         weight, density = weighted(site.value) or (None, None)
         if density is None or variables(site.context.reads(weight)) & self._parameters:
@@ -109,12 +109,12 @@ class Classifier:
             site.density = site.family = None
         site.can_draw = bool(site.family and site.family.draw) and not is_censored
         site.role = "terms" if flat(left) or (site.family and site.family.varies(0, left)) else "lump"
-        if self._named.get(site.outcome):
+        if self._is_excluded.get(site.outcome):
             site.role, site.outcome = "given", None
         return True
 
     def _mixes_in_data(self, left: Expr, context: Context) -> bool:
-        """Whether a left side with parameters is also made of data, as a residual is, and not just scaled by it."""
+        """Tells whether a left side with parameters is made of data too, like a residual, and not just scaled by it."""
         reads = [read for read in context.reads(left) if read.way == "value" and read.direct]
         containers = [self._fixed[read.variable] for read in reads if read.variable in self._fixed]
         if any(not names_in(*variable.shape.axes) <= self._parameter_sizes for variable in containers):
@@ -140,10 +140,10 @@ class Classifier:
             for read in site.reads
             if read.way == "stated" and read.variable in self._data and self._data[read.variable].shape.type.rank
         }
-        candidates = stated | inside | (set(self._named) & set(self._data))
-        return {variable for variable in candidates if not self._named.get(variable)}
+        candidates = stated | inside | (set(self._is_excluded) & set(self._data))
+        return {variable for variable in candidates if not self._is_excluded.get(variable)}
 
-    def _bare(self, site: Site) -> None:
+    def _classify_bare(self, site: Site) -> None:
         reads = frozenset(read for read in site.reads if read.way != "summary")
         stated = variables(reads, "stated")
         has_fixed_left = any(
@@ -153,16 +153,16 @@ class Classifier:
         )
         if stated & self._parameters:
             site.role = "unknown" if stated & self.observed else "prior"
-        elif any(self._named.get(variable) for variable in stated) and not stated & self.observed:
+        elif any(self._is_excluded.get(variable) for variable in stated) and not stated & self.observed:
             site.role = "given"
         elif variables(reads) & self.observed or has_fixed_left:
             site.role = "lump"
             self._attribute(site, reads)
-        elif not self._evidence(site):
+        elif not self._data_used(site):
             site.role = "prior"
 
-    def _evidence(self, site: Site) -> set[str]:
-        """The data that a bare statement computes with, which may or may not be observations."""
+    def _data_used(self, site: Site) -> set[str]:
+        """Returns the data that a bare statement computes with, which may or may not be observations."""
         # Data that only index are observations in `log(p[y[n]])`, but a map of neighbours in a sum of squares.
         is_quadratic = any(part.text in _SQUARING for part in find(Expr, site.value))
 
@@ -190,13 +190,13 @@ class Classifier:
         if (at or left.is_scalar) and flat(left):
             site.role, site.left, site.outcome, site.origin = "terms", left, variable.name, self._origins.of(left)
 
-    def _settle(self, bare: list[Site]) -> None:
+    def _classify_together(self, bare: list[Site]) -> None:
         """Decides what can be decided only in the light of the other statements."""
         varying = [site for site in bare if variables(site.reads) & self._parameters]
         for site in varying:
-            twins = [other for other in self.sites if other.density and same_distribution(site, other)]
-            if twins and site.role in ("prior", "unknown"):
-                site.role = "prior" if all(other.role == "prior" for other in twins) else "lump"
+            alike = [other for other in self.sites if other.density and same_distribution(site, other)]
+            if alike and site.role in ("prior", "unknown"):
+                site.role = "prior" if all(other.role == "prior" for other in alike) else "lump"
             elif site.role == "prior" and not variables(site.reads, "stated") & self._parameters:
                 beside = [other for other in self.sites if other.role == "terms" and share_a_loop(site, other)]
                 site.role = "unknown" if beside else "prior"
@@ -230,14 +230,14 @@ class Classifier:
         return lefts[0] if is_visible and lefts[0][1].steps else None
 
     def _imputes_censored(self, site: Site) -> bool:
-        """Whether bounded parameters stand in for observations: their bound is then data too."""
+        """Tells whether bounded parameters stand in for observations, so that their bound is data too."""
         shapes = [declared(self._tree.parameters).get(text) for text in names_in(site.left)]
         is_bounded = any(variable and names_in(*variable.shape.bounds) for variable in shapes)
         return is_bounded and any(other.role == "terms" and same_distribution(site, other) for other in self.sites)
 
 
 def same_distribution(site: Site, other: Site) -> bool:
-    """Whether a statement has a density or distribution function with the same variables as the other's density."""
+    """Tells whether a statement has a density or distribution function with the same arguments as the other's."""
     if other.density is None or site is other:
         return False
     distribution, arguments = other.density.text.rpartition("_")[0], names_in(*other.density.args[1:])
@@ -249,5 +249,5 @@ def same_distribution(site: Site, other: Site) -> bool:
 
 
 def share_a_loop(site: Site, other: Site) -> bool:
-    """Whether two statements run in step."""
+    """Tells whether two statements have the same innermost loop."""
     return bool(site.context.loops and other.context.loops) and site.context.loops[-1] is other.context.loops[-1]

@@ -1,4 +1,4 @@
-"""The statements of a block that must run again to compute some of its variables afresh."""
+"""Finds the statements of a block that must run again to compute some of its variables afresh."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -22,8 +22,12 @@ def written_in(*statements: Statement) -> set[str]:
     return {variable for statement in find(Statement, *statements) for variable in assigned(statement)}
 
 
+def has_jump(statement: Statement) -> bool:
+    return any(command.name in ("break", "continue") for command in find(Command, statement))
+
+
 def statements_behind(block: Body, wanted: set[str], changed: Collection[str] = ()) -> tuple[Body, dict[str, str]]:
-    """The statements, to run in a local scope, and the new names that their variables need there.
+    """Returns the statements, to run in a local scope, and the new names that their variables need there.
 
     What they read is computed again too if it is in `changed`, or if the block goes on to overwrite it.
     """
@@ -43,7 +47,7 @@ def statements_behind(block: Body, wanted: set[str], changed: Collection[str] = 
             break
         needed |= more
     body = tuple(statement for part in parts for statement in part)
-    return edited(body, _as_local), {variable: f"$again_{variable.lstrip('$')}" for variable in sorted(needed & own)}
+    return as_locals(body), {variable: f"$again_{variable.lstrip('$')}" for variable in sorted(needed & own)}
 
 
 def _pruned(body: Body, needed: set[str]) -> Body:
@@ -55,13 +59,13 @@ def _pruned(body: Body, needed: set[str]) -> Body:
             return (statement,) if statement.name in ("break", "continue") else ()
         if isinstance(statement, Assign | Declare):
             return (statement,) if writes_needed(statement) else ()
-        jumps = any(command.name in ("break", "continue") for command in find(Command, statement))
-        if not writes_needed(statement) and not jumps:
+        if not writes_needed(statement) and not has_jump(statement):
             return ()
         return (with_bodies(statement, lambda inner: edited(inner, prune)),)
 
     return edited(tuple(filter(writes_needed, body)), prune)
 
 
-def _as_local(statement: Statement) -> Body | None:
-    return (replace(statement, shape=statement.shape.unconstrained()),) if isinstance(statement, Declare) else None
+def as_locals(block: Body) -> Body:
+    """Drops the constraints from a block's declarations, since Stan allows none on a local variable."""
+    return edited(block, lambda s: (replace(s, shape=s.shape.unconstrained()),) if isinstance(s, Declare) else None)

@@ -1,4 +1,4 @@
-"""Sums of log densities: their parts, and the truncations that people write as one."""
+"""Splits sums of log densities into their parts, and recognises the truncations that people write as a sum."""
 
 from dataclasses import replace
 
@@ -17,7 +17,7 @@ from bayesmake.program.tree import (
 
 
 def summands(expr: Expr, sign: int = 1) -> list[tuple[int, Expr]]:
-    """The scalars that are added (1) or subtracted (−1)."""
+    """Returns the scalars that are added (1) or subtracted (−1)."""
     if expr.is_scalar and expr.op == "binary" and expr.text in ("+", "-"):
         return summands(expr.args[0], sign) + summands(expr.args[1], sign if expr.text == "+" else -sign)
     if expr.op == "prefix" and expr.text == "-":
@@ -26,7 +26,7 @@ def summands(expr: Expr, sign: int = 1) -> list[tuple[int, Expr]]:
 
 
 def weighted(expr: Expr) -> tuple[Expr | None, Expr] | None:
-    """The weight, if any, and the call, if the expression is a log density or a multiple of one."""
+    """Returns the weight, if any, and the call, if the expression is a log density or a multiple of one."""
     if parts_of(expr):
         return None, expr
     if expr.op == "binary" and expr.text == "*" and expr.is_scalar:

@@ -1,4 +1,4 @@
-"""One statement, term by term: the Stan text for a single observation's log density, draw and mean."""
+"""Writes the Stan text for one term of a statement: a single observation's log density, draw and mean."""
 
 from dataclasses import replace
 
@@ -8,6 +8,7 @@ from bayesmake.program.printing import atom, show
 from bayesmake.program.sites import Site
 from bayesmake.program.tree import (
     INT,
+    REAL,
     Argument,
     Block,
     Body,
@@ -63,34 +64,36 @@ def _as_slice(one: Expr) -> Expr:
 
 
 class Term:
-    """The `$i`-th term of a vectorised statement, or the only term of any other."""
+    """This is the `$i`-th term of a vectorised statement, or the only term of any other."""
 
-    def __init__(self, site: Site, number_: int) -> None:
+    def __init__(self, site: Site, factor: int) -> None:
         assert site.left is not None
-        self.site, self._number = site, number_
+        self.site, self.factor = site, factor
         self._prelude: list[Declare] = []
-        self._many = is_vectorised(site)
-        self.left = self._one(site.left, "$left", self._many)
-        self.positions = self._one(site.origin.positions, "$at", self._many) if site.origin else None
+        self._is_vectorised = is_vectorised(site)
+        self.left = self._of_this_term(site.left, "$left", self._is_vectorised)
+        self.positions = self._of_this_term(site.origin.positions, "$at", self._is_vectorised) if site.origin else None
         self.arguments: list[Expr] = []
         if site.density and site.family:
             plain = without_glm(site.density)
             self._takes_slices = site.family.takes_slices
             self._function = normalised(plain.text)
             self.arguments = [
-                self._one(argument, f"$argument{position}", self._many and site.family.varies(position, argument))
+                self._of_this_term(
+                    argument, f"$argument{position}", self._is_vectorised and site.family.varies(position, argument)
+                )
                 for position, argument in enumerate(plain.args[1:], 1)
             ]
 
-    def _one(self, value: Expr, holder: str, varies: bool) -> Expr:
-        if self._many and value.op not in ("name", "literal") and "$i" not in names_in(value):
+    def _of_this_term(self, value: Expr, holder: str, varies: bool) -> Expr:
+        if self._is_vectorised and value.op not in ("name", "literal") and "$i" not in names_in(value):
             self._prelude.append(temporary(holder, with_constants(value)))
             value = self._prelude[-1].variable
         return element(value, name("$i", INT)) if varies else with_constants(value)
 
     def repeated(self, *body: Statement) -> Body:
-        """The statements, run for each term."""
-        if not self._many:
+        """Wraps the statements so that they run for each term."""
+        if not self._is_vectorised:
             return body
         used = names_in(*body)
         everything = Expr("range", "a:b", (number(1), call("size", self.site.left or self.left)), INT)
@@ -109,7 +112,7 @@ class Term:
         return binary(lower, "-", number(1), INT) if self._is_discrete else lower
 
     def log_density(self) -> str:
-        """With every constant, and on the scale of the data variable."""
+        """Returns Stan text for the log density, with every constant and on the scale of the data variable."""
         site, (lower, upper) = self.site, self.site.limits
         if not site.density:
             jacobian = site.rescaled[1].log_jacobian(atom(site.rescaled[0])) if site.rescaled else []
@@ -129,46 +132,46 @@ class Term:
                 text += f" - {part[1:]}" if part.startswith("-") else f" + {part}"
         return f"{atom(site.weight)} * ({text})" if site.weight else text
 
-    def filled(self, template: str, arguments: list[Expr] | None = None) -> str:
+    def _filled(self, template: str, arguments: list[Expr] | None = None) -> str:
         assert self.site.family
         arguments = self.arguments if arguments is None else arguments
         given = ", ".join(map(show, arguments))
         return template.format(*map(atom, arguments), name=self.site.family.name, all=given, y=show(self.left))
 
     def draw(self) -> Expr:
-        """On the scale of the left side."""
+        """Returns a draw on the scale of the left side."""
         assert self.site.family and self.site.family.draw
         limits = [limit for limit in self.site.limits if limit]
         if limits:
-            return call(f"$truncated_{self._number}_rng", *limits, *self.arguments)
-        return name(self.filled(self.site.family.draw), self.left.type)
+            return call(f"$truncated_{self.factor}_rng", *limits, *self.arguments)
+        return name(self._filled(self.site.family.draw), self.left.type)
 
     def mean(self) -> str | None:
-        """On the scale of the data variable."""
+        """Returns Stan text for the mean on the scale of the data variable, if it is known."""
         site = self.site
         if not (site.can_draw and site.family and site.family.mean) or any(site.limits):
             return None
         steps = site.origin.steps if site.origin else ()
         if steps == (LOG,) and site.family.name == "normal":
-            return self.filled("exp({0} + square({1}) / 2)")
-        mean = self.filled(site.family.mean)
+            return self._filled("exp({0} + square({1}) / 2)")
+        mean = self._filled(site.family.mean)
         if not steps or not site.origin:
             return mean
         is_linear = all(step.is_linear for step in steps) and not site.family.categories
-        return site.origin.undone(f"({mean})") if is_linear else None
+        return site.origin.untransformed(f"({mean})") if is_linear else None
 
     def size(self) -> str:
-        """The number of trials or of categories."""
+        """Returns Stan text for the number of trials or of categories."""
         family = self.site.family
         if family and family.trials is not None:
             return show(self.arguments[family.trials])
-        return self.filled(family.categories) if family and family.categories else "0"
+        return self._filled(family.categories) if family and family.categories else "0"
 
     def truncated_generator(self) -> Function:
-        """Draws until a value is inside the limits, and if that is slow, inverts the distribution function."""
+        """Returns a Stan function that draws until a value is inside the limits, or if that is slow inverts the CDF."""
         assert self.site.family and self.site.family.draw
         family, (has_lower, has_upper) = self.site.family.name, map(bool, self.site.limits)
-        kind = INT if self._is_discrete else name("").type
+        kind = INT if self._is_discrete else REAL
         given = [name(f"$argument{position}", argument.type) for position, argument in enumerate(self.arguments, 1)]
         limits = [name("$lower", kind)] * has_lower + [name("$upper", kind)] * has_upper
 
@@ -191,7 +194,7 @@ class Term:
         lines = [
             f"real $goal;\n{kind} $low = {low};\n{kind} $high = {high};",
             f"for ($try in 1:{_MOST_REJECTIONS}) {{",
-            f"  {kind} $drawn = {self.filled(self.site.family.draw, given)};\n  if ({inside}) return $drawn;\n}}",
+            f"  {kind} $drawn = {self._filled(self.site.family.draw, given)};\n  if ({inside}) return $drawn;\n}}",
             f"$goal = {goal};",
             'if (is_inf($goal) || is_nan($goal)) reject("the limits of a truncation leave no mass to draw from");',
             *[f"while ({rising.format('$high')} < $goal) $high += $high - $low;"] * (not has_upper),
@@ -202,4 +205,4 @@ class Term:
             "return $high;",
         ]
         arguments = tuple(Argument(argument.text, argument.type, False) for argument in [*limits, *given])
-        return Function(f"$truncated_{self._number}_rng", kind, arguments, (Code("\n".join(lines)),))
+        return Function(f"$truncated_{self.factor}_rng", kind, arguments, (Code("\n".join(lines)),))

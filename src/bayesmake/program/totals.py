@@ -1,4 +1,4 @@
-"""Running totals that end up in the target, unwound so that each of their terms can be seen."""
+"""Unwinds running totals that end up in the target, so that each of their terms can be seen."""
 
 from bayesmake.program.distributions import parts_of
 from bayesmake.program.sums import summands, weighted

@@ -1,1 +1,1 @@
-"""The steps from a program and a data file to a fit, and what any step is."""
+"""Defines what a step is, and the steps that lead from a program and a data file to a fit."""

@@ -1,4 +1,4 @@
-"""One chain of a fit's first attempt, as a job of its own on a cluster."""
+"""Samples one chain of a fit's first attempt, as a job of its own on a cluster."""
 
 from bayesmake.base import cores
 from bayesmake.base.files import CHAIN

@@ -12,6 +12,6 @@ from bayesmake.steps.settings import Converting
 def run(job: Job[Converting]) -> None:
     settings = job.settings.dataset
     for catalog in catalogs_of(Path(settings.file or "")):
-        # One that appears later counts too.
+        # A catalog of labels that appears later must make the dataset stale too.
         job.uses(catalog)
     save_parts(parts_of(job.dataset, settings), job.out)

@@ -59,7 +59,7 @@ BIND = Step(
 )
 
 POSTERIOR: Reads = {INSPECT: (files.SAMPLED_PROGRAM,), COMPILE: ALL_FILES, BIND: (files.DATA,)}
-"""The files that can change a fit's posterior draws."""
+"""Only these files can change a fit's posterior draws."""
 _TO_SAMPLE: Reads = {
     INSPECT: (files.PROGRAM, files.SAMPLED_PROGRAM),
     COMPILE: ALL_FILES,
@@ -95,6 +95,6 @@ SAMPLE = Step(
 )
 
 BOUND: Reads = {INSPECT: (files.PROGRAM,), BIND: ALL_FILES}
-"""What a check of the data alone reads."""
+"""A check of the data alone reads these."""
 FITTED: Reads = {**BOUND, COMPILE: ALL_FILES, SAMPLE: ALL_FILES}
-"""What a check of a fit reads."""
+"""A check of a fit reads these."""

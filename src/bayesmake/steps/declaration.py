@@ -1,4 +1,4 @@
-"""What is declared of a step. Declarations import nothing heavy, so that planning a run takes no time."""
+"""Defines how a step is declared. Declarations import nothing heavy, so that planning a run takes no time."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from bayesmake.config.study import ModelSettings
 
 
 class Scope(Enum):
-    """What a step is done once for. The value is its folder within the results."""
+    """A step is done once for each dataset, model, fit and so on. The value is its folder within the results."""
 
     DATASET = "datasets/{dataset}"
     MODEL = "models/{model}"
@@ -29,42 +29,42 @@ type Reads = Mapping[Step, tuple[str, ...] | None]
 class Step:
     name: str
     rule: str
-    """The name of its rule in `workflow/rules/`."""
+    """This names its rule in `workflow/rules/`."""
     title: str
     doing: str
-    """What the terminal says while it runs, before the names of the model and dataset."""
+    """The terminal says this while the step runs, before the names of the model and dataset."""
     scope: Scope = Scope.FIT
     module: str = ""
-    """The module that has its `run(job)`."""
+    """This module has its `run(job)`."""
     settings: type
-    """A dataclass, whose fields are filled by name from the config. The step sees no other settings."""
+    """The fields of this dataclass are filled by name from the config. The step sees no other settings."""
     reads: Reads = field(default_factory=dict)
-    """The earlier steps, each with the files of it that matter."""
+    """This has the earlier steps, each with those of its files that this one reads."""
     reads_new_rows: bool = False
-    """Whether it reads the datasets under the model's `predict` too."""
+    """If true, it reads the datasets under the model's `predict` too."""
     outputs: tuple[str, ...] = ()
-    """The files that it always writes. Where the step does not apply, they are empty."""
+    """It always writes these files. Where the step does not apply, they are empty."""
     extras: tuple[str, ...] = ()
-    """Globs of the files that it may write besides."""
+    """It may also write files that match these globs."""
     parts: Callable[[ModelSettings, int], Mapping[str, object]] = lambda model, chains: {"": None}
-    """Its tasks for one fit, by name, each with its setting `part`. With none, the step is left out."""
+    """Returns its tasks for one fit, by name, each with its setting `part`. With none, the step is left out."""
     cost: float = 0
-    """How many fits' worth of sampling it may do."""
+    """It may do this many fits' worth of sampling."""
     priority: int = 0
     """The long steps, and those that they wait for, start first."""
     is_announced: bool = False
-    """Whether a terminal that is only a log gets a line when it starts."""
+    """If true, a terminal that is only a log gets a line when the step starts."""
     needs_stan: bool = True
     is_tolerant: bool = False
-    """Whether it runs even when steps before it failed. It is told how each ended."""
+    """If true, it runs even when steps before it failed, and is told how each ended."""
     is_light: bool = False
-    """Whether it needs no heavy import, and so need not wait for the workers to start."""
+    """If true, it needs no heavy import, and so need not wait for the workers to start."""
     late_imports: tuple[str, ...] = ()
-    """Slow modules that it imports only as it runs. The workers' parent loads them once for all."""
+    """It imports these slow modules only as it runs. The workers' parent loads them once for all."""
     code: tuple[str, ...] = ()
-    """Globs, from the package's folder, of code that its imports do not lead to."""
+    """These globs, from the package's folder, match code of the step that its imports do not lead to."""
     shipped: tuple[str, ...] = ()
-    """Globs, from the repository's top level, of other files that shape its result."""
+    """These globs, from the repository's top level, match other files that shape its result."""
 
     def __post_init__(self) -> None:
         for earlier, files in self.reads.items():
@@ -81,26 +81,26 @@ class Step:
 
 @dataclass(frozen=True)
 class Method:
-    """How the methods paragraph names a check."""
+    """This says how the methods paragraph names a check."""
 
     phrase: str
     """It completes "We assessed the fits by"."""
     reference: Reference | None = None
     sentence: str = ""
-    """Any more that must be said of it."""
+    """This adds anything more that must be said of the check."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Check(Step):
-    """A step with a folder under `checks/`, whose `section.py` shows the result that it saves as its details."""
+    """A check is a step with a folder under `checks/`, whose `section.py` shows the details that it saves."""
 
     place: int
-    """Its place in the workflow and in the report. Binding is at 10, and sampling at 30."""
+    """This is its place in the workflow and in the report. Binding is at 10, and sampling at 30."""
     word: str | None = None
-    """Its word under `checks:`, and the model's field that has its `options`. With none, every fit gets it."""
+    """This is its word under `checks:`, and the model's field that has its `options`. With none, every fit gets it."""
     method: Method | None = None
     trusts_draws: bool = True
-    """Whether its section is void when the fit fails its convergence checks."""
+    """If true, its section is void when the fit fails its convergence checks."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

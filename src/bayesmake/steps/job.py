@@ -1,4 +1,4 @@
-"""What a step is given, and what is kept of how it ended."""
+"""Defines what a step is given, and what is kept of how it ended."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,28 +11,26 @@ from bayesmake.base.result import Result
 
 
 class Status(Result):
-    """How a step stands."""
-
     state: Literal["done", "inapplicable", "failed", "blocked", "missing"]
-    """Blocked: a step before it failed. Missing: it has not run."""
+    """A step is blocked if one before it failed, and missing if it has not run."""
     message: str = ""
-    """Why it does not apply, or the cause of the failure, its own or the earlier step's."""
+    """This says why the step does not apply, or gives the cause of its own or the earlier step's failure."""
     log: str = ""
     stale: bool = False
-    """Its results are stored, but something that shapes them has changed since."""
+    """If true, its results are stored, but something that shapes them has changed since."""
 
 
 class FitStatus(Result):
     model: str
     dataset: str
     source: str
-    """The config's entry for the dataset: `sites` for `sites-north`."""
+    """This is the config's entry for the dataset: `sites` for `sites-north`."""
     steps: dict[str, Status]
-    """Each step of the fit in workflow order, from `convert`, `inspect` and `compile` on."""
+    """The steps are in workflow order, from `convert`, `inspect` and `compile` on."""
 
 
 class StudyStatus(Result):
-    """What the report is told of the run, in the config's order."""
+    """This tells the report how the run ended, in the config's order."""
 
     fits: list[FitStatus] = []
     comparisons: dict[str, Status] = {}
@@ -41,18 +39,18 @@ class StudyStatus(Result):
 
 @dataclass(frozen=True)
 class Job[Settings]:
-    """One run of one step. The working directory is the study folder."""
+    """A job is one run of one step. The working directory is the study folder."""
 
     step: str
     results: Results
     model: str
     dataset: str
     settings: Settings
-    """The step's own slice of the config. It sees no more, so nothing else can make it stale."""
+    """The step sees only this slice of the config, so nothing else there can make it stale."""
     out: Path
-    """An empty folder. What the step writes here moves into its results folder when it returns."""
+    """What the step writes in this empty folder moves into its results folder when it returns."""
     scratch: Path
-    """An empty folder on the node's own disk, removed afterwards."""
+    """This empty folder is on the node's own disk, and is removed afterwards."""
     progress: Callable[[str], None] = lambda text: None
     """Shows a few words beside the step's name in the terminal."""
     uses: Callable[[Path], None] = lambda path: None
@@ -63,9 +61,9 @@ class Job[Settings]:
     crashed: Callable[[str], None] = lambda trace: None
     """Takes the traceback of an error that the step carries on from. Its outputs then stand, and it fails."""
     earlier: Path | None = None
-    """For a step that samples a posterior, the folder of a fit that has the very draws it would make."""
+    """For a step that samples a posterior, this is the folder of a fit that has the very draws it would make."""
     status: StudyStatus = field(default_factory=StudyStatus)
-    """For a tolerant step, how each of the steps that it reads has ended."""
+    """This tells a tolerant step how each of the steps that it reads has ended."""
 
     @property
     def fit(self) -> Path:

@@ -1,4 +1,4 @@
-"""The names by which the user knows Stan's columns: `alpha[north]` for `alpha.1`."""
+"""Gives Stan's columns the names by which the user knows them: `alpha[north]` for `alpha.1`."""
 
 import numpy as np
 
@@ -8,19 +8,19 @@ from bayesmake.program.description import Declaration, Program
 
 
 def declarations(program: Program) -> dict[str, Declaration]:
-    """Of all that is summarised, by name."""
+    """Returns the declarations of all that is summarised, by name."""
     return {each.name: each for each in (*program.parameters, *program.transformed, *program.generated)}
 
 
 def axis_labels(declaration: Declaration | None, shape: tuple[int, ...], labels: Labels) -> list[list[str] | None]:
-    """For each axis of a variable, the names of its positions, if it has any."""
+    """Returns the names of the positions along each axis of a variable, where it has any."""
     sizes = declaration.sizes if declaration else []
     found = [labels.sizes.get(sizes[axis]) if axis < len(sizes) else None for axis in range(len(shape))]
     return [names if names and len(names) == length else None for names, length in zip(found, shape, strict=True)]
 
 
 def display_names(draws: Draws, program: Program, labels: Labels) -> dict[str, str]:
-    """The display name of every column, variable by variable and in row-major order."""
+    """Returns the display name of every column, variable by variable and in row-major order."""
     declared = declarations(program)
     names: dict[str, str] = {}
     # A formula's coefficients lead, wherever its program declares them.
@@ -36,14 +36,14 @@ def display_names(draws: Draws, program: Program, labels: Labels) -> dict[str, s
 
 
 def reported(draws: Draws, program: Program, labels: Labels) -> dict[str, str]:
-    """The display names of the columns that belong in tables and figures."""
-    shown = declarations(program).keys() - set(labels.hidden)
+    """Returns the display names of the columns that belong in tables and figures."""
+    visible = declarations(program).keys() - set(labels.hidden)
     names = display_names(draws, program, labels)
-    return {column: name for column, name in names.items() if declared_name(column) in shown}
+    return {column: name for column, name in names.items() if declared_name(column) in visible}
 
 
 def scalars(draws: Draws, program: Program, labels: Labels) -> tuple[list[str], Floats]:
-    """The reported scalars' names, and their draws as chain × draw × scalar."""
+    """Returns the reported scalars' names, and their draws as chain × draw × scalar."""
     names = reported(draws, program, labels)
     position = {column: number for number, column in enumerate(draws.columns)}
     return list(names.values()), draws.values.take([position[column] for column in names], axis=2)

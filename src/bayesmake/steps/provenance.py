@@ -1,4 +1,4 @@
-"""What it would take to make a fit's draws again."""
+"""Records what it would take to make a fit's draws again."""
 
 from bayesmake.base.result import Result
 from bayesmake.config.sampler import Plan, SamplerSettings
@@ -9,11 +9,11 @@ class Provenance(Result):
     model: str
     dataset: str
     seed: int
-    """The fit's own, which all its chains share."""
+    """This is the fit's own seed, which all its chains share."""
     sha256: dict[str, str]
-    """Of the program as compiled, and of the data as Stan received them."""
+    """These digests are of the program as compiled, and of the data as Stan received them."""
     given: SamplerSettings
     used: Plan
-    """The settings of the last attempt."""
+    """These are the settings of the last attempt."""
     versions: dict[str, str]
     platform: str

@@ -1,4 +1,4 @@
-"""The settings that steps share. Each field's name is one that `pipeline/tasks.py` can fill."""
+"""Defines the settings that steps share. Each field's name is one that `pipeline/tasks.py` can fill."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from bayesmake.config.study import ModelSettings
 
 @dataclass(frozen=True)
 class NoSettings:
-    """For a step whose input files are all that it needs."""
+    """A step takes these if its input files are all that it needs."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Converting:
 @dataclass(frozen=True)
 class Inspecting:
     model: ModelSettings
-    """What the model is, apart from how it is fitted, checked and shown."""
+    """This has what the model is, and not how it is fitted, checked or shown."""
 
 
 @dataclass(frozen=True)
@@ -32,21 +32,21 @@ class Compiling:
 @dataclass(frozen=True)
 class Binding(Inspecting):
     source: str | None
-    """The config's entry for the dataset: `sites` for `sites-north`."""
+    """This is the config's entry for the dataset: `sites` for `sites-north`."""
     dataset: DatasetSettings | None
 
 
 @dataclass(frozen=True)
 class Sampling:
     seed: int
-    """The fit's own."""
+    """This is the fit's own seed, and not the study's."""
     sampler: SamplerSettings
 
 
 @dataclass(frozen=True)
 class SamplingChain(Sampling):
     part: int
-    """The chain's number."""
+    """This is the chain's number."""
 
 
 @dataclass(frozen=True)
@@ -56,4 +56,4 @@ class Summarising(Sampling):
 
 @dataclass(frozen=True)
 class Evaluating(Summarising, Binding):
-    """For a step that asks the fitted model about other rows."""
+    """A step takes these if it asks the fitted model about other rows."""

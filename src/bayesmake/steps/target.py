@@ -1,4 +1,4 @@
-"""What is to be fitted: the compiled program with its data. Sampling depends on no more than this."""
+"""Loads what is to be fitted: the compiled program with its data. Sampling depends on no more than this."""
 
 import json
 from functools import cached_property
@@ -17,13 +17,13 @@ from bayesmake.steps.settings import Sampling
 
 
 class SampleRecord(Result):
-    """What `sample` keeps beside the draws. Messages have the line numbers of the derived program."""
+    """`sample` keeps this beside the draws. Messages have the line numbers of the derived program."""
 
     attempts: list[Attempt]
     lasting: list[Problem]
-    """What was seen of the posterior's shape on any attempt."""
+    """These problems with the posterior's shape were seen on some attempt."""
     complaints: list[str]
-    """Stan's reasons for giving up on a draw's generated quantities."""
+    """These are Stan's reasons for giving up on a draw's generated quantities."""
     self_check: SelfCheck
 
 
@@ -37,7 +37,7 @@ class Target:
 
     @cached_property
     def sampled(self) -> Program:
-        """As much of the program as the sampler may see."""
+        """Returns as much of the program as the sampler may see."""
         return Program.load(self.job.results.model(self.job.model) / files.SAMPLED_PROGRAM)
 
     @cached_property
