@@ -1,1 +1,1 @@
-"""File to named values, and named values to a program's data block."""
+"""Reads a file into named values, and binds named values to a program's data block."""

@@ -1,4 +1,4 @@
-"""What the report says of the data that a fit was given."""
+"""Describes the data that a fit was given, for the report."""
 
 from typing import Any
 
@@ -50,6 +50,6 @@ class Account(Result):
     nesting: Nesting | None = None
     notes: list[str] = []
     warnings: list[str] = []
-    """It says what the author should look at, though the model can be fitted."""
+    """The author should look at these, though the model can be fitted."""
     extras: dict[str, Any] = {}
-    """It says what a formula model adds."""
+    """It holds what a formula model adds."""

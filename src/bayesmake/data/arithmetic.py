@@ -1,4 +1,4 @@
-"""R's arithmetic, where NumPy's differs in the last digit. That digit decides `floor`, `==` and the ties of `>`."""
+"""Does R's arithmetic where NumPy's differs in the last digit, which decides `floor`, `==` and the ties of `>`."""
 
 from typing import Any
 
@@ -43,10 +43,7 @@ def logarithm(data: Floats, base: float) -> Floats:
 
 
 def rounded(data: Floats, digits: int) -> Floats:
-    """Gives the nearer of the two candidates as doubles, and the even one at a tie.
-
-    So 0.35, a shade less, gives 0.3.
-    """
+    """Gives the nearer of the two candidates, and the even one at a tie. As a double 0.35 is nearer to 0.3."""
     if digits == 0:
         return np.rint(data)
     size, scale = np.abs(data), 10.0**digits

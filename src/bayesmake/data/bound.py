@@ -1,4 +1,4 @@
-"""Values as Stan gets them, and the way back from each element to the user's rows and labels."""
+"""Holds values as Stan gets them, and the way back from each element to the user's rows and labels."""
 
 import json
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""The order in which R sorts text in an English UTF-8 locale, which is Unicode's, but the same on every machine.
+"""Sorts text as R does in an English UTF-8 locale, which is in Unicode's order, but the same on every machine.
 
 Letters decide first, then accents, then case. Spaces and signs count, and come before digits.
 """

@@ -1,4 +1,4 @@
-"""From what a file holds, in any nesting, to one table and named values."""
+"""Turns what a file holds, in any nesting, into one table and named values."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -30,6 +30,11 @@ def check_depth(depth: int) -> None:
         raise BadValue(f"its lists are nested more than {DEEPEST} deep, which is the limit")
 
 
+def check_rank(rank: int) -> None:
+    if rank > HIGHEST_RANK:
+        raise BadValue(f"an array has more than {HIGHEST_RANK} dimensions, which is the limit")
+
+
 def stacked(items: Sequence[Item]) -> Item:
     """Stacks the members of a list without names along a new first axis, as Stan's arrays have them."""
     values = [item for item in items if isinstance(item, Value)]
@@ -42,8 +47,7 @@ def stacked(items: Sequence[Item]) -> Item:
         return Unusable("is a list whose members differ in size, and Stan's arrays are rectangular")
     if all(value.data.shape == (1,) for value in values):
         return combine(*values)
-    if values[0].data.ndim >= HIGHEST_RANK:
-        raise BadValue(f"an array has more than {HIGHEST_RANK} dimensions, which is the limit")
+    check_rank(values[0].data.ndim + 1)
     parts = alike(values)
     return Value(np.stack([part.data for part in parts]), parts[0].kind, parts[0].levels, [None, *parts[0].names])
 

@@ -1,4 +1,4 @@
-"""From an entry under `datasets:` to its datasets: read, `where`, `columns`, `split_by`."""
+"""Makes the datasets of an entry under `datasets:`: reads it, then applies `where`, `columns` and `split_by`."""
 
 import itertools
 import re
@@ -38,11 +38,11 @@ def convert(name: str, settings: DatasetSettings) -> dict[str, Dataset]:
 def part_names(name: str, settings: DatasetSettings) -> list[str]:
     if settings.split_by is None:
         return [name]
-    return _folder_names(name, _split_levels(_whole(name, settings), settings.split_by).levels)
+    return _folder_names(name, _split_levels(_unsplit(name, settings), settings.split_by).levels)
 
 
 def parts_of(name: str, settings: DatasetSettings) -> Iterator[Dataset]:
-    whole = _whole(name, settings)
+    whole = _unsplit(name, settings)
     if settings.split_by is None:
         yield whole
         return
@@ -60,13 +60,12 @@ def parts_of(name: str, settings: DatasetSettings) -> Iterator[Dataset]:
         part = whole.take(order[ends[place] : ends[place + 1]])
         assert part.table is not None
         history = whole.history.model_copy(update={"part": (settings.split_by, level), "levels": shared})
-        table = (
-            part.table.assign(**{column: _own_levels(part.table[column]) for column in long}) if long else part.table
-        )
+        trimmed = {column: _own_levels(part.table[column]) for column in long}
+        table = part.table.assign(**trimmed) if long else part.table
         yield replace(part, name=part_name, table=table, history=history)
 
 
-def _whole(name: str, settings: DatasetSettings) -> Dataset:
+def _unsplit(name: str, settings: DatasetSettings) -> Dataset:
     dataset = as_read = _with_factors(_as_read(name, settings), settings.factors)
     problems = []
     if settings.where is not None:
@@ -168,11 +167,7 @@ def _summary_rows(whole: Dataset, kept: Dataset, settings: DatasetSettings) -> l
     if whole.table is None or settings.file is None or settings.summary_rows == 0:
         return []
     found = find_summaries(whole.table, settings.split_by and whole.spelling(settings.split_by))
-    left = [
-        place
-        for place, is_kept in zip(found, np.isin(whole.row_numbers[list(found)], kept.row_numbers), strict=True)
-        if is_kept
-    ]
+    left = list(itertools.compress(found, np.isin(whole.row_numbers[list(found)], kept.row_numbers)))
     if not left:
         return []
     row = whole.history.legend.row(int(whole.row_numbers[left[0]]))

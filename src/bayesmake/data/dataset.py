@@ -1,9 +1,10 @@
-"""A dataset: one table or none, and named values beside it."""
+"""A dataset is one table or none, and named values beside it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -70,7 +71,7 @@ class Dataset:
         return value
 
     def __contains__(self, name: object) -> bool:
-        return name in self.values or (self.table is not None and name in self.table.columns)
+        return name in self.values or self.is_column(name)
 
     def __iter__(self) -> Iterator[str]:
         names = dict.fromkeys([*(() if self.table is None else self.table.columns), *self.values])
@@ -87,7 +88,7 @@ class Dataset:
     def row_numbers(self) -> Integers:
         return np.empty(0, np.int64) if self.table is None else self.table.index.to_numpy()
 
-    def is_column(self, name: str) -> bool:
+    def is_column(self, name: object) -> bool:
         return self.table is not None and name in self.table.columns
 
     def is_per_row(self, value: Value | Unusable) -> bool:
@@ -110,10 +111,7 @@ class Dataset:
         return replace(self, table=self.table.iloc[positions], values=values)
 
     def with_value(self, name: str, value: Value | Unusable) -> "Dataset":
-        """Gives the dataset with a new column or value.
-
-        One of the file's own that it replaces is kept under another name.
-        """
+        """Adds a column or value. One of the file's own that it replaces is kept under another name."""
         is_own = name in self and name not in self.history.roots
         dataset = self._renamed(name, name + AS_READ if is_own else None)
         table, history = dataset.table, dataset.history
@@ -135,9 +133,8 @@ class Dataset:
         """Gives a copy with its own history; with no new name, the column or value is removed."""
 
         def moved[T](entries: dict[str, T]) -> dict[str, T]:
-            return {name: entry for name, entry in entries.items() if name != old} | (
-                {new: entries[old]} if new and old in entries else {}
-            )
+            others = {name: entry for name, entry in entries.items() if name != old}
+            return others | {new: entries[old]} if new and old in entries else others
 
         history, table = self.history, self.table
         legend = history.legend
@@ -161,10 +158,7 @@ class Dataset:
         return Name(whole) if whole in self else renamed(parse(expression), self.spelling)
 
     def spelling(self, name: str) -> str:
-        """Gives the name of the one column that differs only in case.
-
-        In a single letter, case has meaning: `X` and `x`.
-        """
+        """Gives the one column that differs only in case. In a single letter case has meaning, as in `X` and `x`."""
         if name in self or len(name) < 2 or self.table is None:
             return name
         alike = [column for column in self.table.columns if column.casefold() == name.casefold()]
@@ -184,12 +178,8 @@ class Dataset:
     def explained(self, error: BadValue) -> str:
         if isinstance(error, TextForNumber):
             return f"it needs numbers, but {self.why_text(error.value)}"
-        if (
-            isinstance(error, UnknownName)
-            and self.table is not None
-            and "V1" in self
-            and self.history.legend.header_line == 0
-        ):
+        lacks_header = self.table is not None and "V1" in self and self.history.legend.header_line == 0
+        if isinstance(error, UnknownName) and lacks_header:
             return f"{error} The file has no header line, so its columns are V1, V2 and so on."
         return str(error)
 
@@ -208,12 +198,9 @@ class Dataset:
                 numbers = ", ".join(str(number + 1) for number in index)
                 place = "" if bad.size == 1 else f"element {numbers}" if bad.ndim == 1 else f"element [{numbers}]"
             element = float(value.data[index])
-            shown = (
-                f"`{shortened(value.levels[int(element) - 1])}`"
-                if show and value.is_coded
-                else spelled(element, value.kind)
-            )
-            places.append(" in ".join(filter(None, [shown if show else "", place])))
+            is_label = show and value.is_coded
+            content = f"`{shortened(value.levels[int(element) - 1])}`" if is_label else spelled(element, value.kind)
+            places.append(" in ".join(filter(None, [content if show else "", place])))
         return listed(places, total=len(found))
 
     def why_text(self, value: Value) -> str:
@@ -227,6 +214,11 @@ class Dataset:
         """Says why text is more likely numbers or dates that could not be read than categories, if it is."""
         present = np.unique(value.data[~value.missing]).astype(int)
         levels = [value.levels[code - 1] for code in present]
+
+        def cells_with(test: Callable[[str], object]) -> str:
+            codes = list(compress(present, map(test, levels)))
+            return self.cells(value, np.isin(value.data, codes)) if codes else ""
+
         if levels and all(_DATE_LIKE.fullmatch(level) for level in levels):
             first = self.cells(value, value.data == value.data[~value.missing][0])
             return (
@@ -238,23 +230,15 @@ class Dataset:
         are_few = like.sum() < max(_MANY_NUMBERS, 0.8 * len(like))
         if are_few and 2 * np.isin(value.data, present[like]).sum() <= (~value.missing).sum():
             return None
-        odd = [
-            code
-            for code, level in zip(present, levels, strict=True)
-            if not re.fullmatch(r"[-+−]?[\d.,]*\d([eE][-+]?\d+)?", level)
-        ]
-        if odd:
+        if words := cells_with(lambda level: not re.fullmatch(r"[-+−]?[\d.,]*\d([eE][-+]?\d+)?", level)):
             return (
-                f"it has text among its numbers: {self.cells(value, np.isin(value.data, odd))}. "
+                f"it has text among its numbers: {words}. "
                 "Correct the file, or list what marks a missing value under `na:`"
             )
-        if any("," in level for level in levels) and all(
-            re.fullmatch(r"\d{1,3}(,[1-9]\d?)*", level) for level in levels
-        ):
-            lists = [code for code, level in zip(present, levels, strict=True) if "," in level]
-            shown = self.cells(value, np.isin(value.data, lists))
+        commas = cells_with(lambda level: "," in level)
+        if commas and all(re.fullmatch(r"\d{1,3}(,[1-9]\d?)*", level) for level in levels):
             return (
-                f"its commas may be decimal marks, or may list ticked boxes: {shown}. "
+                f"its commas may be decimal marks, or may list ticked boxes: {commas}. "
                 'For numbers, set `decimal: ","`; for lists, name the column under `factors:`'
             )
         pairs = (twins[:2] for twins in self.history.legend.twins.values())
@@ -263,13 +247,9 @@ class Dataset:
                 f"it has both {quoted(twins)}, so it was read as identifiers. "
                 "If they are the same number, put `as.numeric()` round it"
             )
-        if commas := [code for code, level in zip(present, levels, strict=True) if "," in level] or [
-            code
-            for code, level in zip(present, levels, strict=True)
-            if "." in level and self.history.legend.header_line is not None
-        ]:
+        if marks := commas or cells_with(lambda level: "." in level and self.history.legend.header_line is not None):
             return (
-                f"its decimal mark is ambiguous or mixed: {self.cells(value, np.isin(value.data, commas))}. "
+                f"its decimal mark is ambiguous or mixed: {marks}. "
                 'Set `decimal: "."` or `decimal: ","`, and use one of them throughout'
             )
         return (

@@ -17,6 +17,7 @@ from bayesmake.data.value import Floats, Integers, Value
 _TALLY = -1.0
 """This stands for the row of a count or a position, which describes the rows at hand and belongs to none."""
 
+_BY_POSITION = "a vector that is matched to the rows by position"
 _REARRANGING = ("c", "cbind", "rbind", "t", "aperm", "as.vector", "rep", "matrix", "array")
 _FILLING = ("rep", "matrix", "array", "numeric", "double", "integer", "logical", "character")
 _MARGINS = {"rowSums": 1, "rowMeans": 1, "colSums": 0, "colMeans": 0}
@@ -59,7 +60,7 @@ class Tracer:
                 self.counts.add(f"{path} number")
             return Traced(value, path, sizes=(f"{path} number",) if value.data.size == 1 else ())
         rows = self.rows if self.has_table else np.arange(len(value.data))
-        return Traced(value, path, _down(rows if value.rows is None else value.rows, value))
+        return Traced(value, path, _down_rows(rows if value.rows is None else value.rows, value))
 
     def of_call(
         self, node: Call, value: Value, path: str, parts: dict[str, Traced], run: Callable[..., Value]
@@ -110,11 +111,13 @@ class Tracer:
         if any(part.value.kind != "logical" and not _is_tally(part) for part in moving):
             return self._looked_up(node, value, path, whole, given)
         if whole.owners is None:
-            return self._tied(value, path, whole.tie or "a vector that is matched to the rows by position")
+            return self._tied(value, path, whole.tie or _BY_POSITION)
         if len(given) == 0:
             return replace(whole, value=value, path=path)
         source = whole.owners.ravel("F") if len(parts) == 1 else whole.owners
-        owners = subscripted(_like(whole.value, whole.owners), [part.value if part else None for part in parts]).data
+        owners = subscripted(
+            _shaped_like(whole.value, whole.owners), [part.value if part else None for part in parts]
+        ).data
         for axis, part in enumerate(parts):
             if part is None or not (part.owners is not None or _runs_along(source, axis) or _is_tally(whole)):
                 continue
@@ -125,7 +128,7 @@ class Tracer:
             if self.has_table or value.data.size <= len(source):
                 return self._keep(Traced(value, path))
             # With no table, the observations of a wide array such as `Y[1, ]` run along a later axis.
-            owners = _down(np.arange(len(value.data)), value)
+            owners = _down_rows(np.arange(len(value.data)), value)
         return Traced(value, path, owners)
 
     def tie_of_result(self, result: Traced, node: Node) -> str | None:
@@ -134,12 +137,15 @@ class Tracer:
         is_sequence = result.is_fixed and not isinstance(node, Name) and self.count > 1 and len(data) == self.count
         if is_sequence and (self.has_table or result.sizes) and result.value.names_along(0) is None:
             is_summary = isinstance(node, Call) and node.function in (*SUMMARIES, *_MARGINS)
-            return None if is_summary or (data == data[0]).all() else "a vector that is matched to the rows by position"
+            return None if is_summary or (data == data[0]).all() else _BY_POSITION
         return result.tie
 
     def _keep(self, part: Traced) -> Traced:
         self.kept[part.path] = replace(part.value, rows=None)
         return Traced(part.value, part.path, sizes=part.sizes)
+
+    def _keep_singles(self, parts: list[Traced]) -> list[Traced]:
+        return [self._keep(part) if part.value.data.size == 1 and not part.is_fixed else part for part in parts]
 
     def _tied(self, value: Value, path: str, tie: str) -> Traced:
         """One number that is picked from the rows is a summary of them."""
@@ -147,10 +153,8 @@ class Tracer:
 
     def _elementwise(self, name: str, value: Value, path: str, parts: list[Traced]) -> Traced:
         # One row's value that is set against all rows, as in `x - x[year == 2000]`, is a summary.
-        is_wide = value.data.size != 1
-        parts = [
-            self._keep(part) if is_wide and part.value.data.size == 1 and not part.is_fixed else part for part in parts
-        ]
+        if value.data.size != 1:
+            parts = self._keep_singles(parts)
         if tie := _first_tie(parts):
             return Traced(value, path, tie=tie)
         moving = [Value(part.owners) for part in parts if part.owners is not None]
@@ -166,7 +170,7 @@ class Tracer:
                 return self._tied(value, path, f"{name} between different rows")
         for part in (part for part in parts if part.owners is None and part.value.data.size > 1):
             if any(_runs_along(owners, axis) for axis in range(part.value.data.ndim)):
-                return Traced(value, path, tie="a vector that is matched to the rows by position")
+                return Traced(value, path, tie=_BY_POSITION)
         return Traced(value, path, owners.reshape(value.data.shape, order="F"))
 
     def _looked_up(self, node: Node, value: Value, path: str, table: Traced, parts: list[Traced]) -> Traced:
@@ -182,7 +186,7 @@ class Tracer:
             rows = np.fmax.reduce(moving[0], 1, initial=np.nan)
         if len(moving) > 1 or len(rows) != len(value.data) or parts[0].owners is None:
             return self._tied(value, path, "a subscript that reads other rows")
-        return Traced(value, path, _down(rows, value))
+        return Traced(value, path, _down_rows(rows, value))
 
     def _filled(self, value: Value, path: str, parts: dict[str, Traced]) -> Traced | None:
         """A count that only sizes one axis, as in `rep(1, length(y))`, follows the new rows."""
@@ -218,12 +222,12 @@ class Tracer:
         data = list(parts) if function in ("c", "cbind", "rbind") else list(parts)[:1]
         moved = [parts[name] for name in data]
         if function in ("cbind", "rbind") and any(len(part.value.data) > 1 for part in moved):
-            moved = [self._keep(part) if part.value.data.size == 1 and not part.is_fixed else part for part in moved]
+            moved = self._keep_singles(moved)
         by_position = f"`{function}()`, which matches values to the rows by position,"
         if all(part.is_fixed for part in moved):
             return Traced(value, path, tie=by_position)
         stand_ins = {
-            name: _like(part.value, np.nan if part.owners is None else part.owners)
+            name: _shaped_like(part.value, np.nan if part.owners is None else part.owners)
             for name, part in zip(data, moved, strict=True)
         }
         owners = run({name: stand_ins.get(name, part.value) for name, part in parts.items()}).data
@@ -234,12 +238,12 @@ class Tracer:
         return Traced(value, path, tie=by_position) if is_loose or len(axes) > 1 else Traced(value, path, owners)
 
 
-def _down(rows: np.ndarray, value: Value) -> Floats:
+def _down_rows(rows: np.ndarray, value: Value) -> Floats:
     """Gives these rows along the value's first axis."""
     return np.broadcast_to(np.asarray(rows, float).reshape(-1, *[1] * (value.data.ndim - 1)), value.data.shape)
 
 
-def _like(value: Value, owners: Floats | float) -> Value:
+def _shaped_like(value: Value, owners: Floats | float) -> Value:
     return Value(np.broadcast_to(owners, value.data.shape), names=value.names)
 
 

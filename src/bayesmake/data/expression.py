@@ -25,7 +25,7 @@ _signature = functools.cache(inspect.signature)
 
 
 class Namespace(Protocol):
-    """A scope says what names stand for, and is a dataset or a dict."""
+    """A namespace says what names stand for, and is a dataset or a dict."""
 
     def __getitem__(self, name: str, /) -> Value: ...
     def __contains__(self, name: object, /) -> bool: ...
@@ -68,10 +68,7 @@ class Memory:
         return Memory(self.found, frozen=True, sizes=sizes)
 
     def for_gaps(self, node: Node, label: str) -> Node:
-        """Gives an expression that needs no memory, and is missing in the same new rows.
-
-        Alone, one row has no `sd(x)`.
-        """
+        """Gives an expression that is missing in the same new rows but needs no memory, as one row has no `sd(x)`."""
         if not self.frozen or not isinstance(node, Call):
             return node
         if label in self.found:
@@ -79,11 +76,8 @@ class Memory:
         parts = [part and self.for_gaps(part, f"{label}.{place}") for place, part in enumerate(node.arguments)]
         if node.function == "scale" or node.function in _MAKE_FACTORS:
             first = matched(node, parts, FUNCTIONS[node.function])["x"]
-            return (
-                first
-                if node.function == "scale"
-                else replace(node, function="factor", arguments=(first,), keywords=(None,))
-            )
+            plain_factor = replace(node, function="factor", arguments=(first,), keywords=(None,))
+            return first if node.function == "scale" else plain_factor
         return replace(node, arguments=tuple(parts))
 
 

@@ -1,4 +1,4 @@
-"""The functions that an expression may call. Parameters carry R's names, with `_` for a dot."""
+"""Defines the functions that an expression may call. Parameters carry R's names, with `_` for a dot."""
 
 import math
 import re
@@ -239,15 +239,15 @@ def _ifelse(test: Value, yes: Value, no: Value) -> Value:
     if widest.data.size != test.data.size:
         raise BadValue(f"R gives only as many values as the test has, {test.data.size:,}, where the others have more")
     chosen = np.where(np.isnan(condition), np.nan, np.where(condition != 0, a, b))
-    shown = widest if widest.data.shape == test.data.shape else test
-    return Value(chosen.reshape(test.data.shape), yes.kind, yes.levels, shown.names, widest.rows)
+    named = widest if widest.data.shape == test.data.shape else test
+    return Value(chosen.reshape(test.data.shape), yes.kind, yes.levels, named.names, widest.rows)
 
 
 def _factor(x: Value, levels: Value | None = None, labels: Value | None = None, ordered: Value | None = None) -> Value:
     factor = as_factor(x if levels is None or levels.is_coded else x.unlabelled())
     if levels is not None:
         wanted = _distinct_labels(levels)
-        if stray := [*alphabetical(set(factor.levels) - set(wanted))]:
+        if stray := alphabetical(set(factor.levels) - set(wanted)):
             raise BadValue(f"`levels` leaves out {quoted(stray)}; add them, or remove those rows with `where`")
         factor = factor.recoded(wanted)
     if labels is not None:

@@ -49,9 +49,8 @@ def check_uses(dataset: Dataset, node: Node) -> None:
         elif call.function in _MATCH:
             for column, other in (call.arguments, call.arguments[::-1]):
                 if isinstance(column, Name) and dataset.is_column(column.name):
-                    _check_match(
-                        dataset, column.name, [part.value for part in walk(other) if isinstance(part, Literal)]
-                    )
+                    literals = [part.value for part in walk(other) if isinstance(part, Literal)]
+                    _check_match(dataset, column.name, literals)
 
 
 def spelled_as_trained(dataset: Dataset, training: Dataset) -> Dataset:
@@ -73,15 +72,14 @@ def spelled_as_trained(dataset: Dataset, training: Dataset) -> Dataset:
         twins = next((level for level in levels if len(level) > 1), None) or dataset.history.legend.twins.get(name)
         if twins:
             advice = f"Set `factors: [{name}]` for the training data and for the new rows"
-            dataset = _with(
-                dataset, name, Unusable(f"is numbers in only one file, and has {quoted(twins, 2)}. {advice}")
-            )
+            refusal = Unusable(f"is numbers in only one file, and has {quoted(twins, 2)}. {advice}")
+            dataset = _with_column(dataset, name, refusal)
         elif list(value.levels) != list(as_factor(new).levels):
-            dataset = _with(dataset, name, value)
+            dataset = _with_column(dataset, name, value)
     return dataset
 
 
-def _with(dataset: Dataset, name: str, value: Value | Unusable) -> Dataset:
+def _with_column(dataset: Dataset, name: str, value: Value | Unusable) -> Dataset:
     assert dataset.table is not None
     if isinstance(value, Unusable):
         return replace(dataset, table=dataset.table.drop(columns=name), values=dataset.values | {name: value})

@@ -1,4 +1,4 @@
-"""The user's names for what Stan knows by number."""
+"""Holds the user's names for what Stan knows by number."""
 
 from bayesmake.base.result import Result
 

@@ -1,4 +1,4 @@
-"""R's operators and subscripts, on values."""
+"""Applies R's operators and subscripts to values."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -88,10 +88,8 @@ def operate(operator: str, *operands: Value) -> Value:
         return widest.holding(np.where(np.isnan(a) | np.isnan(b), np.nan, COMPARISONS[operator](a, b)), "logical")
     if operator == ":":
         first, last = (single(operand, "each end of a range") for operand in operands)
-        return numbers(
-            first
-            + np.arange(length(abs(last - first) + 1 + np.finfo(np.float32).eps.item())) * (1 if last >= first else -1)
-        )
+        steps = np.arange(length(abs(last - first) + 1 + np.finfo(np.float32).eps.item()))
+        return numbers(first + steps * (1 if last >= first else -1))
     widest, arrays = aligned(*(operand.holding(numeric(operand)) for operand in operands))
     unknown = np.logical_or.reduce([np.isnan(array) for array in arrays])
     if operator == "!":
@@ -101,8 +99,8 @@ def operate(operator: str, *operands: Value) -> Value:
         decisive = operator == "|"
         settled = np.logical_or.reduce([((array != 0) == decisive) & ~np.isnan(array) for array in arrays])
         return widest.holding(np.where(settled, decisive, np.where(unknown, np.nan, not decisive)), "logical")
-    moments = alike([operand for operand in operands if operand.kind in MOMENTS])
-    kind: Kind = moments[0].kind if len(moments) == 1 and operator in ("+", "-") else "number"
+    times = alike([operand for operand in operands if operand.kind in MOMENTS])
+    kind: Kind = times[0].kind if len(times) == 1 and operator in ("+", "-") else "number"
     if len(arrays) == 1:
         return widest.holding(-arrays[0] if operator == "-" else arrays[0], kind)
     return widest.holding(_ARITHMETIC[operator](*arrays), kind)

@@ -1,4 +1,4 @@
-"""Which rows a model gets: new columns, missing values, groups, and new rows under the training data's rules."""
+"""Prepares a model's rows: new columns, missing values, groups, and new rows under the training data's rules."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -15,7 +15,7 @@ from bayesmake.data.syntax import Call, Name, Node, functions_in, names_in, walk
 from bayesmake.data.table import Legend, tidy_frame
 from bayesmake.data.value import MOMENTS, SECONDS_A_DAY, BadValue, Unusable, Value, as_factor, to_series
 
-_CALLED = {
+_KIND_NAMES = {
     "date": "dates",
     "time": "clock times with no time zone",
     "instant": "times with a time zone",
@@ -122,7 +122,7 @@ def find_gaps(dataset: Dataset, expressions: Iterable[Node]) -> Gaps:
         columns = [name for name in names_in(node) if name in dataset and dataset.is_per_row(dataset[name])]
         if dataset.is_per_row(value):
             lacking = _lacking(value)
-        elif _minds_gaps(node):
+        elif _handles_missing(node):
             continue
         else:
             lacking = np.logical_or.reduce([gaps.rows & False, *(_lacking(dataset[name]) for name in columns)])
@@ -160,16 +160,16 @@ def new_rows(rows: Dataset | pd.DataFrame, training: Dataset, settings: DatasetS
         for name, value in training.values.items()
         if name not in dataset and isinstance(value, Value) and value.data.size == 1 and name not in settings.columns
     }
-    lent = replace(dataset, values=constants | dataset.values, memory=training.memory.freeze())
+    extended = replace(dataset, values=constants | dataset.values, memory=training.memory.freeze())
     for name, expression in settings.columns.items():
         try:
-            lent = with_column(lent, name, str(expression), lent.memory)
+            extended = with_column(extended, name, str(expression), extended.memory)
         except BadValue as error:
             # The file's own column must not pass for the one that should have replaced it.
-            if not isinstance(error, UnknownName) or (name in lent and name + AS_READ in training):
-                reason = f"is `{expression}` under the training data's `columns`, and {lent.explained(error)}"
-                lent = lent.with_value(name, Unusable(reason))
-    return replace(lent, values={name: value for name, value in lent.values.items() if name not in constants})
+            if not isinstance(error, UnknownName) or (name in extended and name + AS_READ in training):
+                reason = f"is `{expression}` under the training data's `columns`, and {extended.explained(error)}"
+                extended = extended.with_value(name, Unusable(reason))
+    return replace(extended, values={name: value for name, value in extended.values.items() if name not in constants})
 
 
 def _in_training_units(dataset: Dataset, training: Dataset) -> Dataset:
@@ -188,7 +188,7 @@ def _in_training_units(dataset: Dataset, training: Dataset) -> Dataset:
         elif (old.is_coded or new.is_coded) and {old.kind, new.kind} != {"text", "instant"}:
             continue  # Text is matched with levels, or read by `as.Date`, or else refused where it is used.
         else:
-            was, now = (_CALLED.get(each.kind, "plain numbers") for each in (old, new))
+            was, now = (_KIND_NAMES.get(each.kind, "plain numbers") for each in (old, new))
             how = ", with an offset from UTC as in `2024-01-31 09:30-06:00`" * (old.kind == "instant")
             value = Unusable(f"holds {now}, but {was} in the training data; write it as it is written there{how}")
         if table is not None and name in table and isinstance(value, Value):
@@ -202,7 +202,7 @@ def _lacking(value: Value) -> np.ndarray:
     return value.missing.any(axis=tuple(range(1, value.data.ndim)))
 
 
-def _minds_gaps(node: Node) -> bool:
+def _handles_missing(node: Node) -> bool:
     """Tells whether the user deals with missing values themselves, as in `y[!is.na(y)]`."""
     keywords = {keyword for part in walk(node) if isinstance(part, Call) for keyword in part.keywords}
     return "na.rm" in keywords or bool(functions_in(node) & {"is.na", "is.finite"})

@@ -1,4 +1,4 @@
-"""Datasets on disk: Arrow for the table, NumPy for the values, JSON for the rest. Nothing is pickled."""
+"""Stores datasets: Arrow for the table, NumPy for the values, JSON for the rest. Nothing is pickled."""
 
 import json
 import zipfile

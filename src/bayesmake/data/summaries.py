@@ -101,7 +101,7 @@ class _Rows:
             is_last = all(map(self._lacking, under[bool(second) :]))
             # Columns are seldom independent, so only a few count.
             strongest = sorted(matches + second, key=lambda match: match.chance)[:4]
-            if _chance(strongest) <= (self._limit(row, matches + second) if is_last else _INCREDIBLE):
+            if _chance(strongest) <= (self._chance_allowed(row, matches + second) if is_last else _INCREDIBLE):
                 yield row, str(matches[0])
                 yield from ((later, "it follows a summary") for later in under)
                 return
@@ -113,7 +113,7 @@ class _Rows:
             blocks = [(before + 1, row) for before, row in pairwise([-1, *rows[:_FOOT]])]
             tried = [self._matches(row, slice(start, row), [_SUM, _MEAN]) for start, row in blocks if row > start]
             matches = [match for found in tried for match in found]
-            if _are_most(tried) and len(tried) > 1 and _chance(matches) <= _UNLIKELY:
+            if _most_match(tried) and len(tried) > 1 and _chance(matches) <= _UNLIKELY:
                 yield from ((row, str(matches[0])) for row in rows if self._cells(row))
 
     def labelled(self, name: str) -> Iterator[tuple[int, str]]:
@@ -143,7 +143,7 @@ class _Rows:
             is_backed = is_apart or (is_new and len(closing) > 1)
             # Someone called Max may well have the highest score.
             is_clear = is_backed or (is_new and statistic not in ("minimum", "maximum"))
-            if _are_most(tried) and (is_clear or _chance(matches) <= (_UNLIKELY if is_plain else _INCREDIBLE)):
+            if _most_match(tried) and (is_clear or _chance(matches) <= (_UNLIKELY if is_plain else _INCREDIBLE)):
                 yield from ((int(row), str(matches[0])) for row in rows)
             elif (is_apart and is_plain) or (is_backed and closing & {_SUM, _MEAN} and len(closing) > 1):
                 yield from ((int(row), "it is labelled as one") for row in rows if self._cells(row))
@@ -173,7 +173,7 @@ class _Rows:
                 return []
         return matches if len(matches) >= misses else []
 
-    def _limit(self, row: int, matches: list[_Match]) -> float:
+    def _chance_allowed(self, row: int, matches: list[_Match]) -> float:
         """Gives the greatest chance of a coincidence at which a row with no telling label is taken for a summary."""
         names = [self.columns[name] for name in self.words if pd.notna(self.columns[name].iloc[row])]
         if not names and (lacking := self._lacking(row)):
@@ -254,10 +254,7 @@ def _match(name: str, cell: float, values: Floats, statistics: list[str], loosel
 
 
 def _slack(cell: float, exact: float, parts: float) -> float:
-    """Says how far rounding may take a cell from its statistic.
-
-    A file holds what the sheet showed, so a sum's parts too.
-    """
+    """Says how far rounding may take a cell from its statistic. A sum's parts are rounded as the sheet showed them."""
     decimals = _decimals(cell)
     rounding = 0.55 * 10.0**-decimals * math.sqrt(parts if decimals else 1)
     return max(min(rounding, (0.2 if decimals else 0.02) * abs(exact)), 1e-9 * abs(exact))
@@ -288,7 +285,7 @@ def _decimals(number: float) -> int:
     return len(np.format_float_positional(number, 12, fractional=False, trim="-").partition(".")[2])
 
 
-def _are_most(tried: list[list[_Match]]) -> bool:
+def _most_match(tried: list[list[_Match]]) -> bool:
     return 3 * sum(map(bool, tried)) >= 2 * len(tried)
 
 

@@ -1,4 +1,4 @@
-"""The subset of R in which expressions and dump files are written. Text is parsed, and never run."""
+"""Parses the subset of R in which expressions and dump files are written. The text is never run."""
 
 import functools
 import re

@@ -1,4 +1,4 @@
-"""A table as it is read, and the few forms that its columns take whatever the format."""
+"""Defines a table as it is read, and the few forms that its columns take whatever the format."""
 
 import bisect
 from collections.abc import Iterable, Mapping, Sequence
@@ -29,7 +29,7 @@ class Legend(Result):
     doubts_na: bool = False
     """Neither quotes nor the config say whether `NA` is a category."""
     header_line: int | None = None
-    """In a text file, the line before the first row."""
+    """In a text file, this is the line before the first row."""
     blanks: list[int] = []
     """For each empty line that was passed over, it holds the number of rows before it."""
 

@@ -1,4 +1,4 @@
-"""The one form that every vector, matrix and array takes, whichever file it came from."""
+"""Defines the one form that every vector, matrix and array takes, whichever file it came from."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bayesmake.base.draws import Floats
 from bayesmake.data.collation import alphabetical
 
-Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Kind = Literal["number", "logical", "text", "factor", "ordered", "date", "time", "instant"]
 

@@ -31,7 +31,7 @@ class Design:
 def design(terms: list[Term], variables: Variables, taken: tuple[str, ...] = ()) -> Design:
     """Builds the design. A column whose name is taken, by `sigma` for one, is named in back-quotes."""
 
-    def name_of(variable: str) -> str:
+    def named(variable: str) -> str:
         return f"`{label(variable)}`" if label(variable) in (INTERCEPT, *taken) else label(variable)
 
     codings = _codings(terms, variables)
@@ -56,11 +56,9 @@ def design(terms: list[Term], variables: Variables, taken: tuple[str, ...] = ())
                     parts.append(f"{label(variable)}[{values.levels[position]}]")
                 else:
                     matrix[:, len(names)] *= values.columns[:, position]
-                    parts.append(
-                        f"{label(variable)}[{values.labels[position]}]" if values.labels else name_of(variable)
-                    )
+                    parts.append(f"{label(variable)}[{values.labels[position]}]" if values.labels else named(variable))
             names.append(":".join(parts) or INTERCEPT)
-            column_terms.append(":".join(map(name_of, term)) or INTERCEPT)
+            column_terms.append(":".join(map(named, term)) or INTERCEPT)
     return Design(matrix, names, column_terms)
 
 

@@ -79,7 +79,7 @@ class Analysis:
     def group_priors(self) -> list[Site]:
         """Returns the priors of group-level parameters. A bare statement goes with the parameters that it reads."""
         parameters = declared(self.tree.parameters)
-        about = {site: priors.stated_parameters(site, parameters) or variables(site.reads) for site in self.sites}
+        about = {site: priors.subjects(site, parameters) or variables(site.reads) for site in self.sites}
         return [site for site in self.sites if about[site].intersection(self.group_level)]
 
     @property

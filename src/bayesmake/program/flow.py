@@ -82,9 +82,8 @@ class Context:
             return NOTHING
         if expr.op == "index":
             base, indices = indexed(expr)
-            return frozenset(_indexed_read(read, indices) for read in self._reads(base)) | _with_way(
-                self.reads(*indices), "index"
-            )
+            elements = frozenset(_at_index(read, indices) for read in self._reads(base))
+            return elements | _with_way(self.reads(*indices), "index")
         if parts_of(expr):
             left = (read._replace(way="stated") if read.way == "value" else read for read in self._reads(expr.args[0]))
             return _unaligned([*left, *self.reads(*expr.args[1:])])
@@ -107,7 +106,7 @@ def _leading(indices: tuple[Expr, ...]) -> tuple[Expr, ...]:
     return indices[: next((axis for axis, index in enumerate(indices) if not index.is_scalar), len(indices))]
 
 
-def _indexed_read(read: Read, indices: tuple[Expr, ...]) -> Read:
+def _at_index(read: Read, indices: tuple[Expr, ...]) -> Read:
     if not read.aligned:
         return read
     return read._replace(at=_leading(indices)[: read.aligned], aligned=int(indices[0].text == ":"))

@@ -29,7 +29,7 @@ _SCALING = ("diag_pre_multiply", "diag_post_multiply", "fma")
 _LINKS = ("exp", "inv_logit", "inv_cloglog", "Phi", "Phi_approx", "softmax", "log1p_exp")
 
 
-def stated_parameters(site: Site, parameters: Iterable[str]) -> set[str]:
+def subjects(site: Site, parameters: Iterable[str]) -> set[str]:
     """Returns the parameters that a statement gives a density to."""
     return variables(site.context.reads(site.value), "stated").intersection(parameters)
 
@@ -38,11 +38,7 @@ def improper(tree: Tree, sites: list[Site]) -> list[str]:
     priors = [site for site in sites if site.role in ("prior", "unknown")]
     found = []
     for text, variable in declared(tree.parameters).items():
-        own = [
-            site
-            for site in priors
-            if stated_parameters(site, [text]) and (site.density is None or is_density(site.density))
-        ]
+        own = [site for site in priors if subjects(site, [text]) and (site.density is None or is_density(site.density))]
         if not _is_bounded(variable.shape) and not (own and _covers(variable, own)):
             found.append(text)
     return found
@@ -93,7 +89,7 @@ def prior_parents(tree: Tree, sites: list[Site]) -> dict[str, list[str]]:
     parents: dict[str, set[str]] = {}
     for site in sites:
         if site.role == "prior":
-            own = stated_parameters(site, parameters)
+            own = subjects(site, parameters)
             for parameter in own:
                 parents.setdefault(parameter, set()).update(variables(site.reads).intersection(parameters) - own)
     return {text: [other for other in parameters if other in parents[text]] for text in parameters if parents.get(text)}
@@ -105,7 +101,7 @@ def group_level(tree: Tree, sites: list[Site], flow: Flow) -> list[str]:
         parameter
         for site in sites
         if site.role == "prior" and site.density and _is_standard(site.density)
-        for parameter in stated_parameters(site, parameters)
+        for parameter in subjects(site, parameters)
         if parameters[parameter].shape.axes and not parameters[parameter].shape.bounds
     }
     found = set(prior_parents(tree, sites))

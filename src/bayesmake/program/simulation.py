@@ -44,7 +44,8 @@ FINGERPRINT = Code(
 )
 
 
-def _read_afresh(reads: Reads) -> set[str]:
+def _unkept(reads: Reads) -> set[str]:
+    """Returns the variables that are read other than through a kept summary."""
     return variables(read for read in reads if read.way != "summary")
 
 
@@ -70,7 +71,7 @@ class ForwardSimulation:
     def _inputs(self, site: Site) -> set[str]:
         arguments = without_glm(site.density).args[1:] if site.density else ()
         arguments = tuple(argument for argument in arguments if argument != self._own_trials(site))
-        return _read_afresh(site.context.reads(*arguments, *site.limits) | site.context.control)
+        return _unkept(site.context.reads(*arguments, *site.limits) | site.context.control)
 
     def _own_trials(self, site: Site) -> Expr | None:
         """Returns the number of trials if it is worked out from the successes. A simulation takes it as given."""
@@ -91,15 +92,11 @@ class ForwardSimulation:
             return "the program has no likelihood"
         for site in sites:
             is_per_observation = bool(site.context.loops) or not (site.left and site.left.is_scalar)
-            if (
-                site.role in ("prior", "given")
-                and is_per_observation
-                and _read_afresh(site.reads) & set(self.variables)
-            ):
+            if site.role in ("prior", "given") and is_per_observation and _unkept(site.reads) & set(self.variables):
                 return "an outcome feeds the distribution of parameters"
         for site in self._terms:
             if site.origin is None:
-                made_of = set(filter(self._is_container, _read_afresh(_across_rows(site.context.reads(site.left)))))
+                made_of = set(filter(self._is_container, _unkept(_across_rows(site.context.reads(site.left)))))
                 if self._fed_back or any(made_of & self._inputs(other) for other in self._terms):
                     return f"`{site.outcome}` is computed from data that other terms read, and cannot be turned back"
             elif self._fed_back and (self._own_trials(site) or self._is_real_for_int(site)):
@@ -124,7 +121,7 @@ class ForwardSimulation:
         for variable in declared(self._tree.parameters).values():
             limits = [bound for bound in variable.shape.bounds if bound.text in ("lower", "upper")]
             held += [self._flow.holds.get(text, frozenset()) for text in names_in(*limits, *variable.shape.axes)]
-        if used := sorted(set(self.variables).intersection(set().union(*map(_read_afresh, held)))):
+        if used := sorted(set(self.variables).intersection(set().union(*map(_unkept, held)))):
             return f"a parameter's prior, size or bounds depend on `{used[0]}`"
         return None
 
@@ -143,7 +140,7 @@ class ForwardSimulation:
     def _walk(self) -> Statement:
         tree, sites = self._tree, self._soundness.sites
         body = walked(tree.model, sites, self._origins, lambda site: self._drawn(site) if site.role == "terms" else ())
-        changed = {text for text, reads in self._flow.holds.items() if _read_afresh(reads).intersection(self._fed_back)}
+        changed = {text for text, reads in self._flow.holds.items() if _unkept(reads).intersection(self._fed_back)}
         changed |= {twin(text) for text in changed - set(self._data)}
         names: dict[str, str] = {text: f"$now_{text}" for text in self._fed_back}
         for block in (tree.transformed_parameters, self._origins.with_twins(tree.transformed_data, copies_in(sites))):

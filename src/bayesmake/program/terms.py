@@ -70,30 +70,30 @@ class Term:
         assert site.left is not None
         self.site, self.factor = site, factor
         self._prelude: list[Declare] = []
-        self._is_vectorised = is_vectorised(site)
-        self.left = self._of_this_term(site.left, "$left", self._is_vectorised)
-        self.positions = self._of_this_term(site.origin.positions, "$at", self._is_vectorised) if site.origin else None
+        self._vectorised = is_vectorised(site)
+        self.left = self._part(site.left, "$left", self._vectorised)
+        self.positions = self._part(site.origin.positions, "$at", self._vectorised) if site.origin else None
         self.arguments: list[Expr] = []
         if site.density and site.family:
             plain = without_glm(site.density)
             self._takes_slices = site.family.takes_slices
             self._function = normalised(plain.text)
             self.arguments = [
-                self._of_this_term(
-                    argument, f"$argument{position}", self._is_vectorised and site.family.varies(position, argument)
+                self._part(
+                    argument, f"$argument{position}", self._vectorised and site.family.varies(position, argument)
                 )
                 for position, argument in enumerate(plain.args[1:], 1)
             ]
 
-    def _of_this_term(self, value: Expr, holder: str, varies: bool) -> Expr:
-        if self._is_vectorised and value.op not in ("name", "literal") and "$i" not in names_in(value):
+    def _part(self, value: Expr, holder: str, varies: bool) -> Expr:
+        if self._vectorised and value.op not in ("name", "literal") and "$i" not in names_in(value):
             self._prelude.append(temporary(holder, with_constants(value)))
             value = self._prelude[-1].variable
         return element(value, name("$i", INT)) if varies else with_constants(value)
 
     def repeated(self, *body: Statement) -> Body:
         """Wraps the statements so that they run for each term."""
-        if not self._is_vectorised:
+        if not self._vectorised:
             return body
         used = names_in(*body)
         everything = Expr("range", "a:b", (number(1), call("size", self.site.left or self.left)), INT)

@@ -1,19 +1,20 @@
 """Reads a model's program, and derives the one that is compiled."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from bayesmake.base import files
 from bayesmake.config.study import ModelSettings
-from bayesmake.program.inspection import Inspection, inspect_file, inspect_source, inspect_text
+from bayesmake.program.inspection import Inspection, inspect_source, inspect_text
 from bayesmake.program.source import read_source
 from bayesmake.steps.job import Job
 from bayesmake.steps.settings import Inspecting
 
 
-def inspect_model(model: ModelSettings) -> Inspection:
+def inspect_model(model: ModelSettings, uses: Callable[[Path], None] = lambda path: None) -> Inspection:
     if model.stan is not None:
-        return inspect_file(model.stan, model.outcomes)
+        return inspect_source(read_source(Path(model.stan), uses), model.outcomes)
     from bayesmake.formula.program import stan_program
 
     inspection = inspect_text(stan_program(model))
@@ -23,11 +24,7 @@ def inspect_model(model: ModelSettings) -> Inspection:
 
 
 def run(job: Job[Inspecting]) -> None:
-    model = job.settings.model
-    if model.stan is None:
-        inspection = inspect_model(model)
-    else:
-        inspection = inspect_source(read_source(Path(model.stan), job.uses), model.outcomes)
+    inspection = inspect_model(job.settings.model, job.uses)
     job.output(files.PROGRAM).write_text(inspection.program.model_dump_json(indent=1), encoding="utf-8")
     job.output(files.SAMPLED_PROGRAM).write_text(
         inspection.sampled.model_dump_json(exclude_defaults=True), encoding="utf-8"

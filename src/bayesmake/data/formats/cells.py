@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesmake.config.dataset import DatasetSettings
-from bayesmake.data.formats.codes import are_identifiers, as_ticks, has_dittos, twins_in
+from bayesmake.data.formats.codes import TRIED_FIRST, all_match, are_identifiers, as_ticks, has_dittos, twins_in
 from bayesmake.data.operators import have_zones
 from bayesmake.data.table import Column, DataTable, Legend, column_name, table_of, tidy
 from bayesmake.data.value import LARGEST_EXACT, Unusable, Value, as_time, from_series, spelled
@@ -20,7 +20,6 @@ ROWS_SEARCHED = 60
 # Among numbers these can mean nothing else; among words they may be categories.
 _MISSING_NUMBER = r"(?i)^(n/?a|n\.a\.|#n/a|<na>|nan|null|none|nil|[.?–—-])$"
 _GROUPERS = " \u00a0\u202f'’"
-_TRIED_FIRST = 200
 _DATE_FORMATS = [
     *(f"%Y{mark}%m{mark}%d" for mark in "-/."),
     *(f"{day}{mark}{month}{mark}%Y" for mark in "/-" for day, month in (("%d", "%m"), ("%m", "%d"))),
@@ -151,13 +150,13 @@ class _Undecided:
 
 def _cleaned(raw: Strings, marks: list[str], settings: DatasetSettings) -> tuple[Strings, Strings, dict[str, Value]]:
     """Gives the cells with null for those that are empty, the same with null for `NA` too, and their numbers if any."""
-    if not settings.na and _plain(raw[:_TRIED_FIRST]) and (plain := _plain(raw)):
+    if not settings.na and _plain(raw[:TRIED_FIRST]) and (plain := _plain(raw)):
         return raw, raw, _readings(raw, marks, plain)
     gaps = pa.array(["", *(mark if isinstance(mark, str) else spelled(mark) for mark in settings.na or ())])
     words = pc.utf8_trim_whitespace(raw)
     words = _blanked(words, pc.is_in(words, gaps))
     cells = _blanked(words, pc.equal(words, "NA"))
-    readings = _readings(cells, marks) if _readings(cells[:_TRIED_FIRST], marks) else {}
+    readings = _readings(cells, marks) if _readings(cells[:TRIED_FIRST], marks) else {}
     # With no number beside them, `None` and `null` are words.
     are_words = cells.null_count < len(cells) and all(value.missing.all() for value in readings.values())
     return words, cells, {} if are_words else readings
@@ -175,7 +174,7 @@ def _readings(cells: Strings, marks: list[str], plain: Value | None = None) -> d
     """Gives the column's numbers under each decimal mark that fits all of it."""
     found = {}
     if plain := plain or _plain(cells):
-        parts = (cells[:_TRIED_FIRST], cells)
+        parts = (cells[:TRIED_FIRST], cells)
         if not any(pc.any(pc.match_substring(part, ".")).as_py() for part in parts):
             return dict.fromkeys(marks, plain)
         found = {".": plain} if "." in marks else {}
@@ -184,23 +183,19 @@ def _readings(cells: Strings, marks: list[str], plain: Value | None = None) -> d
     for mark in (mark for mark in marks if mark not in found):
         grouper, point = f"[{_GROUPERS}{',' if mark == '.' else '.'}]", re.escape(mark)
         pattern = rf"^[-+]?((\d+|[1-9]\d{{0,2}}({grouper}\d{{3}})+)({point}\d*)?|{point}\d+)([eE][-+]?\d+)?$|^[-+]?Inf$"
-        parts = (cells[:_TRIED_FIRST], cells)
-        if all(pc.all(pc.match_substring_regex(part, pattern), min_count=0).as_py() for part in parts):
+        if all_match(cells, pattern):
             value = _plain(pc.replace_substring(pc.replace_substring_regex(cells, grouper, ""), mark, "."))
             found |= {} if value is None else {mark: value}
     return found
 
 
 def _plain(cells: Strings) -> Value | None:
-    """Gives the numbers, if all are written as a program would write them.
-
-    Identifiers that doubles would merge are none.
-    """
+    """Gives the numbers, if all are written as a program would write them, and are not identifiers too long to keep."""
     try:
         data = cells.cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None
-    if (np.abs(data) >= LARGEST_EXACT).any() and pc.all(pc.match_substring_regex(cells, r"^[-+]?\d+$")).as_py():
+    if (np.abs(data) >= LARGEST_EXACT).any() and all_match(cells, r"^[-+]?\d+$"):
         return None
     return Value(data)
 
@@ -218,28 +213,24 @@ def _text(cells: Strings) -> Column:
 
 
 def _logicals(cells: Strings) -> Value | None:
-    first = {cell.lower() for cell in pc.drop_null(cells)[:_TRIED_FIRST].to_pylist()}
+    first = {cell.lower() for cell in pc.drop_null(cells)[:TRIED_FIRST].to_pylist()}
     for pair in (("false", "true"), ("falsch", "wahr"), ("faux", "vrai")):
-        if (
-            first <= {*pair}
-            and (place := pc.index_in(pc.utf8_lower(cells), pa.array(pair))).null_count == cells.null_count
-        ):
-            return Value(place.cast(pa.float64()).to_numpy(), "logical")
+        if first <= {*pair}:
+            place = pc.index_in(pc.utf8_lower(cells), pa.array(pair))
+            if place.null_count == cells.null_count:
+                return Value(place.cast(pa.float64()).to_numpy(), "logical")
     return None
 
 
 def _dates(cells: Strings) -> Value | Unusable | None:
     """Gives dates, if every format that fits them all agrees on them."""
-    first = pc.drop_null(cells)[:_TRIED_FIRST].to_pylist()
+    first = pc.drop_null(cells)[:TRIED_FIRST].to_pylist()
     if not all(re.search(r"\d{4}", cell) and re.match(r"\d{1,4}[-/. ]|\d\d\D{3}\d|\D{3,9} \d", cell) for cell in first):
         return None
     codes, distinct = pd.factorize(pd.Series(cells, dtype="str"))
     clocks = ["", " %H:%M", " %H:%M:%S"] if ":" in distinct[0] else [""]
-    formats = (
-        ["ISO8601"]
-        if re.match(r"\d{4}-\d\d-\d\d", distinct[0])
-        else [day + clock for day in _DATE_FORMATS for clock in clocks]
-    )
+    is_iso = bool(re.match(r"\d{4}-\d\d-\d\d", distinct[0]))
+    formats = ["ISO8601"] if is_iso else [day + clock for day in _DATE_FORMATS for clock in clocks]
     fits = []
     for pattern in formats:
         try:
@@ -248,7 +239,7 @@ def _dates(cells: Strings) -> Value | Unusable | None:
             continue
     if not fits or not all(fit.equals(fits[0]) for fit in fits):
         return None
-    zoned = have_zones(distinct) & (formats == ["ISO8601"])
+    zoned = have_zones(distinct) & is_iso
     if zoned.any() and not zoned.all():
         return Unusable(
             f"has times with a time zone, such as `{distinct[zoned][0]}`, and without, such as "

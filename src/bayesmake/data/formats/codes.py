@@ -1,4 +1,4 @@
-"""Columns whose cells do not mean what they would seem to: codes that look like numbers, and blanks for "the same"."""
+"""Finds cells that do not mean what they seem to: codes that look like numbers, and blanks for "the same"."""
 
 import re
 from typing import Literal
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from bayesmake.data.value import Value
 
-_TRIED_FIRST = 200
+TRIED_FIRST = 200
 _TICKED = r"^(0|[1-9]\d{0,2})(,[1-9]\d{0,2})?$"
 _MOST_BOXES = 15
 _MOST_CODES = 5000
@@ -23,7 +23,7 @@ def as_ticks(cells: pa.ChunkedArray, separator: str | None) -> Literal["likely",
 
     `3,3` and `2,05` cannot be lists. A sheet has no separator.
     """
-    if not all(_all_match(part, _TICKED) for part in (cells[:_TRIED_FIRST], cells)):
+    if not all_match(cells, _TICKED):
         return None
     ticks = [[*map(int, cell.split(","))] for cell in pc.drop_null(pc.unique(cells)).to_pylist()]
     alone, pairs = {boxes[0] for boxes in ticks if len(boxes) == 1}, [boxes for boxes in ticks if len(boxes) == 2]
@@ -73,9 +73,9 @@ def _may_have_twins(cells: pa.ChunkedArray, value: Value) -> bool:
 
 def are_identifiers(cells: pa.ChunkedArray, twins: list[str]) -> bool:
     """No quantity is written both as `1017` and as `001017`, and few as `12E3` throughout."""
-    first = cells[:_TRIED_FIRST]
+    first = cells[:TRIED_FIRST]
     return any(re.fullmatch(r"0\d+|\d+[eE]\d+", twin) for twin in twins) or (
-        _all_match(first, r"^\d+[eE]\d+$") and not _all_match(first, r"^\d0*e")
+        all_match(first, r"^\d+[eE]\d+$") and not all_match(first, r"^\d0*e")
     )
 
 
@@ -86,9 +86,11 @@ def has_dittos(cells: pa.ChunkedArray, are_numbers: bool) -> bool:
         return False
     labels = cells.take(starts).fill_null("")
     if are_numbers:
-        return _all_match(labels, r"^\d{1,15}$") and bool((np.diff(labels.cast(pa.int64())) > 0).all())
+        return all_match(labels, r"^\d{1,15}$") and bool((np.diff(labels.cast(pa.int64())) > 0).all())
     return bool(pc.all(pc.not_equal(labels[1:], labels[:-1])).as_py())
 
 
-def _all_match(cells: pa.ChunkedArray, pattern: str) -> bool:
-    return bool(pc.all(pc.match_substring_regex(cells, pattern), min_count=0).as_py())
+def all_match(cells: pa.ChunkedArray, pattern: str) -> bool:
+    """Tries the first cells on their own, as most columns that fail do so there."""
+    parts = (cells[:TRIED_FIRST], cells)
+    return all(pc.all(pc.match_substring_regex(part, pattern), min_count=0).as_py() for part in parts)

@@ -1,4 +1,4 @@
-"""Parquet and Feather."""
+"""Reads Parquet and Feather files."""
 
 from pathlib import Path
 

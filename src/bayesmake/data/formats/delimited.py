@@ -1,4 +1,4 @@
-"""CSV and its kin."""
+"""Reads CSV and other delimited text."""
 
 import csv
 import io
@@ -31,7 +31,7 @@ MOST_COLUMNS = 100_000
 
 _NO_SEPARATOR = "\x1f"
 _SNIFFED_CHARACTERS = 20_000
-_SPOKEN = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces", "|": "bars"}
+_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces", "|": "bars"}
 
 
 def read(path: Path, settings: DatasetSettings) -> Contents:
@@ -43,10 +43,10 @@ def read(path: Path, settings: DatasetSettings) -> Contents:
         )
     separator = settings.separator or _sniffed(_first_lines(data))
     spaced = _single_spaced(data) if separator == " " else data
-    header, line, rows = _top(spaced, separator)
+    header, line, rows = _header_and_rows(spaced, separator)
     if _is_one_column(header, rows, separator, _first_lines(spaced), line) and not settings.separator:
         separator, spaced = _NO_SEPARATOR, data
-        header, line, rows = _top(data, separator)
+        header, line, rows = _header_and_rows(data, separator)
     quotes_text = line > 0 and _first_lines(spaced)[line - 1].startswith('"')
     names = _names(header, rows, may_have_row_names=quotes_text or separator != ",")
     if len(names) > MOST_COLUMNS:
@@ -79,7 +79,7 @@ def _sniffed(lines: list[str]) -> str:
     import clevercsv  # Slow to load, and most files leave it nothing to decide.
 
     dialect = clevercsv.Sniffer().sniff(
-        sample, delimiters=others or [mark for mark in _SPOKEN if mark in "".join(unquoted)] or [","]
+        sample, delimiters=others or [mark for mark in _SEPARATORS if mark in "".join(unquoted)] or [","]
     )
     return (dialect and dialect.delimiter) or next(iter(others), _NO_SEPARATOR)
 
@@ -92,7 +92,7 @@ def _single_spaced(data: bytes) -> bytes:
     )
 
 
-def _top(data: bytes, separator: str) -> tuple[list[str] | None, int, list[list[str]]]:
+def _header_and_rows(data: bytes, separator: str) -> tuple[list[str] | None, int, list[list[str]]]:
     """Gives the header, the number of lines before the first row, and the first rows."""
     lines = _first_lines(data)
     if lines[0].startswith("sep="):
@@ -130,17 +130,11 @@ def _names(header: list[str] | None, rows: list[list[str]], may_have_row_names: 
         return numbered_names(width)
     if width == len(header) + 1 and any(row[-1].strip() for row in rows if len(row) == width):
         first = [row[0] for row in rows]
-        return (
-            [ROW_NAMES, *header]
-            if may_have_row_names and len(set(first)) == len(first) and len(set(widths)) == 1
-            else header
-        )
+        has_row_names = may_have_row_names and len(set(first)) == len(first) and len(set(widths)) == 1
+        return [ROW_NAMES, *header] if has_row_names else header
     if width > len(header):
-        return (
-            header
-            if any("".join(row[len(header) :]).strip() for row in rows)
-            else header + [""] * (width - len(header))
-        )
+        has_extra_cells = any("".join(row[len(header) :]).strip() for row in rows)
+        return header if has_extra_cells else header + [""] * (width - len(header))
     return header if "".join(header[width:]).strip() else header[:width]
 
 
@@ -190,7 +184,7 @@ def _cells(
         row = ragged[0]
         raise BadValue(
             f"line {skipped + row.number} has {count(row.actual_columns, 'cell')} where the table has {width}, read "
-            f"as separated by {_SPOKEN.get(separator, repr(separator))}: `{shortened(row.text.splitlines()[0])}`. "
+            f"as separated by {_SEPARATORS.get(separator, repr(separator))}: `{shortened(row.text.splitlines()[0])}`. "
             "Mend or remove that line, or give the right `separator:`"
         ) from None
     _refuse_swallowed_rows(table, separator, skipped)

@@ -1,4 +1,4 @@
-"""Merged cells. A sheet keeps the value in the first of them, and shows it in all."""
+"""Fills in merged cells. A sheet keeps the value in the first of them, and shows it in all."""
 
 import zipfile
 from collections.abc import Sequence

@@ -37,9 +37,9 @@ def read_file(file: str, settings: DatasetSettings) -> Contents:
         raise UserError(f"{file}: it is nested too deeply, or has too many objects; save only the data") from None
     except Exception as error:
         # Each library has its own ways to fail on a damaged file, down to bare assertions.
-        said = shortened(" ".join(str(error).split()) or type(error).__name__, 200)
+        cause = shortened(" ".join(str(error).split()) or type(error).__name__, 200)
         raise UserError(
-            f"{file}: cannot be read as a `{ending}` file ({said}). Is it damaged, or of another format?"
+            f"{file}: cannot be read as a `{ending}` file ({cause}). Is it damaged, or of another format?"
         ) from error
     return contents
 

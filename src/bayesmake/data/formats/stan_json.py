@@ -1,4 +1,4 @@
-"""Stan's JSON, and values written in the config, which nest in the same way."""
+"""Reads Stan's JSON, and values written in the config, which nest in the same way."""
 
 import datetime
 import json
@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 
 from bayesmake.config.dataset import DatasetSettings
-from bayesmake.data.contents import Contents, Item, check_depth, named_values, stacked
+from bayesmake.data.contents import Contents, Item, check_depth, check_rank, named_values, stacked
 from bayesmake.data.formats.text import read_text
-from bayesmake.data.functions import HIGHEST_RANK
 from bayesmake.data.operators import have_zones, moments
 from bayesmake.data.table import table_of
 from bayesmake.data.value import LARGEST_EXACT, BadValue, Unusable, Value, numbers, spelled, text
@@ -48,8 +47,7 @@ def item_of(written: Any, depth: int = 0) -> Item:
         if len(set(map(len, cells))) > 1:
             return Unusable("has rows of different lengths, and Stan's arrays are rectangular")
         shape.append(len(cells[0]))
-        if len(shape) > HIGHEST_RANK:
-            raise BadValue(f"an array has more than {HIGHEST_RANK} dimensions, which is the limit")
+        check_rank(len(shape))
         cells = [inner for cell in cells for inner in cell]
     kinds = set(map(type, cells)) - {type(None)}
     if kinds == {dict}:

@@ -1,4 +1,4 @@
-"""SPSS, Stata and SAS, with their labels."""
+"""Reads SPSS, Stata and SAS files, with their labels."""
 
 import codecs
 from collections.abc import Callable
@@ -27,20 +27,20 @@ def read(path: Path, settings: DatasetSettings) -> Contents:
     # iconv knows fewer names for each encoding than Python does.
     encoding = settings.encoding and codecs.lookup(settings.encoding).name
     try:
-        frame, about = _READERS[path.suffix.lower()](str(path), **({"encoding": encoding} if encoding else {}))
+        frame, metadata = _READERS[path.suffix.lower()](str(path), **({"encoding": encoding} if encoding else {}))
     except pyreadstat.ReadstatError as error:
         if not encoding:
             raise
         raise BadValue(
             f"it cannot be read with `encoding: {settings.encoding}` ({error}); correct or remove that"
         ) from None
-    single = [name for name, kind in about.readstat_variable_types.items() if kind == "float"]
+    single = [name for name, kind in metadata.readstat_variable_types.items() if kind == "float"]
     frame = frame.astype({name: "float32" for name in single if frame[name].dtype == "float64"})
-    labels = dict(about.variable_value_labels)
+    labels = dict(metadata.variable_value_labels)
     if catalog := next(filter(Path.is_file, catalogs_of(path)), None):
         formats = pyreadstat.read_sas7bcat(str(catalog), encoding)[1].value_labels
-        labels |= {name: formats[format] for name, format in about.variable_to_label.items() if format in formats}
-    titles = {name: title for name, title in about.column_names_to_labels.items() if title}
+        labels |= {name: formats[format] for name, format in metadata.variable_to_label.items() if format in formats}
+    titles = {name: title for name, title in metadata.column_names_to_labels.items() if title}
     columns = ((str(name), _column(series, labels.get(name, {}))) for name, series in frame.items())
     return Contents(table_of(columns, len(frame), Legend(titles=titles, single_precision=single)))
 

@@ -1,4 +1,4 @@
-"""Bytes to text."""
+"""Decodes a file's bytes as text."""
 
 import io
 from pathlib import Path

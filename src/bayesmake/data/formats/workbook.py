@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks."""
+"""Reads Excel and OpenDocument workbooks."""
 
 import datetime
 from pathlib import Path
@@ -39,7 +39,7 @@ def read(path: Path, settings: DatasetSettings) -> Contents:
     place = header_position(first)
     names = numbered_names(len(first[0])) if place is None else first[place]
     start = 0 if place is None else place + 1
-    # Keyed by the numbers in the sheet's margin, which are the ones that its user sees.
+    # Rows go by the numbers in the sheet's margin, which are the ones that its user sees.
     numbered = enumerate(grid[start:], corner[0] + start + 1)
     rows = {number: row for number, row in numbered if any(str(cell).strip() for cell in row)}
     cells = [[row[column] for row in rows.values()] for column in range(len(names))]
@@ -54,8 +54,7 @@ def read(path: Path, settings: DatasetSettings) -> Contents:
 def _only_sheet(workbook: CalamineWorkbook) -> str:
     names = workbook.sheet_names
     tables = names if len(names) == 1 else [name for name in names if _holds_a_table(workbook, name)]
-    if len(tables or names) > 1:
-        choices = tables or names
+    if len(choices := tables or names) > 1:
         raise BadValue(f"it has the sheets {quoted(choices, 12)}; choose one with `object: {choices[0]}`")
     return tables[0]
 
