@@ -1,4 +1,4 @@
-"""What the prior statements say of each parameter: whether it has a proper prior, and which others that depends on."""
+"""Finds whether each parameter has a proper prior, and which other parameters that prior depends on."""
 
 from collections.abc import Iterable
 from itertools import permutations
@@ -30,7 +30,7 @@ _LINKS = ("exp", "inv_logit", "inv_cloglog", "Phi", "Phi_approx", "softmax", "lo
 
 
 def subjects(site: Site, parameters: Iterable[str]) -> set[str]:
-    """The parameters that a statement gives a density to."""
+    """Returns the parameters that a statement gives a density to."""
     return variables(site.context.reads(site.value), "stated").intersection(parameters)
 
 
@@ -53,7 +53,7 @@ def _is_bounded(shape: Shape) -> bool:
 
 
 def _covers(variable: Declare, sites: list[Site]) -> bool:
-    """False if some element plainly has no prior, as the first of a random walk often has not."""
+    """Tells whether every element may have a prior. The first of a random walk often plainly has none."""
     for axis, size in enumerate(variable.shape.axes):
         spans = [_span(site, variable.name, axis) for site in sites]
         known = [span for span in spans if span]
@@ -72,7 +72,7 @@ def _literal(expr: Expr) -> int | None:
 
 
 def _span(site: Site, parameter: str, axis: int) -> tuple[int, float] | None:
-    """The first and last position along an axis that a statement reaches, if they can be read off."""
+    """Returns the first and last position along an axis that a statement reaches, if they can be read off."""
     base, indices = indexed(site.left) if site.left else (None, ())
     if base is None or base.text != parameter or axis >= len(indices) or site.context.conditions:
         return None
@@ -129,7 +129,7 @@ def group_level(tree: Tree, sites: list[Site], flow: Flow) -> list[str]:
 
 
 def _linear_parameters(value: Expr | None, linear: dict[str, set[str]]) -> set[str]:
-    """The parameters that reach a value through no link function: `phi * inv_logit(beta)` does not scale `beta`."""
+    """Returns the parameters that reach a value through no link: `phi * inv_logit(beta)` does not scale `beta`."""
     if value is None or value.calls(*_LINKS):
         return set()
     if value.op == "name":
