@@ -52,7 +52,7 @@ def test_intervals_of_an_exponential():
     assert interval(draws, Interval(mass=0.9, kind="eti")) == pytest.approx(stats.expon.interval(0.9), abs=2e-3)
 
 
-def test_an_interval_pools_the_axes_that_it_is_given():
+def test_an_interval_keeps_the_shape_of_a_draw():
     values = np.random.default_rng(1).normal(size=(4, 50, 3, 2))
     expected = np.quantile(values, [0.025, 0.975], axis=(0, 1))
-    np.testing.assert_allclose(interval(values, Interval(kind="eti"), axis=(0, 1)), expected)
+    np.testing.assert_allclose(interval(np.concatenate(values), Interval(kind="eti")), expected)

@@ -1,1 +1,1 @@
-"""One folder for each check. Its `__init__.py` declares it, `step.py` computes it and `section.py` shows it."""
+"""Each check has a folder, in which `__init__.py` declares it, `step.py` computes it and `section.py` shows it."""

@@ -28,7 +28,7 @@ def entry(model, estimates, values, **differently):
     described = {"units": singly(n), "rows": np.arange(n), "scale": "density"} | differently
     loo = summarise(
         estimates,
-        Repair(["psis"] * len(estimates.elpd), setbacks=["repair is off"]),
+        Repair(["psis"] * len(estimates.elpd), obstacles=["repair is off"]),
         0.5,
         lambda units: [f"row {unit + 1}" for unit in units],
         outcome="y",

@@ -22,7 +22,7 @@ class CalibrationInputs:
 @dataclass(frozen=True)
 class BatchInputs(Sampling):
     part: list[int]
-    """The numbers of its simulations."""
+    """These are the numbers of the batch's simulations."""
 
 
 def _batches(model: ModelSettings, chains: int) -> dict[str, list[int]]:

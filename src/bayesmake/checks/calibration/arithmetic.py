@@ -1,4 +1,4 @@
-"""Simulation-based calibration: a true value drawn from the prior should rank anywhere among its posterior draws."""
+"""Tests that true values drawn from the prior rank uniformly among their posterior draws."""
 
 from typing import Literal
 
@@ -10,7 +10,7 @@ from bayesmake.base.result import Result
 from bayesmake.checks.shared import uniformity
 
 RANKED_AMONG = 99
-"""With the truth that makes 100 ranks, which the ECDF's grid divides evenly."""
+"""With the truth, these draws give 100 ranks, which the ECDF's grid divides evenly."""
 FALSE_ALARM_RATE = 0.01
 LOG_LIK = "log-likelihood"
 FEWEST_SIMULATIONS = 5
@@ -22,11 +22,11 @@ Shape = Literal["", "too high", "too low", "too narrow", "too wide"]
 class Simulation(Result):
     number: int
     ranks: list[int] = []
-    """For each quantity, or -1 for one that does not vary. Empty if there was no fit."""
+    """Each quantity has a rank, or -1 if it does not vary. The list is empty if there was no fit."""
     datasets: int
-    """How many were simulated, up to the first that kept within the declared bounds."""
+    """This many were simulated, up to the first that kept within the declared bounds."""
     violations: list[str] = []
-    """For each of them that did not, the bound that it broke."""
+    """These are the bounds that the earlier datasets broke."""
     error: str = ""
     converged: bool = True
     prior_converged: bool = True
@@ -43,13 +43,13 @@ class Quantity(Result):
     p_value: float
     calibrated: bool
     shape: Shape
-    """What is most wrong with the posteriors, if the ranks are not uniform."""
+    """This says what is most wrong with the posteriors, if the ranks are not uniform."""
     mean_rank: float
-    """On a scale from 0 to 1."""
+    """It is on a scale from 0 to 1."""
     coverage: float
-    """The share of central 90% intervals that hold the truth."""
+    """This share of the central 90% intervals holds the truth."""
     excess: list[float]
-    """The ranks' ECDF less the uniform one, on the grid."""
+    """This is the ranks' ECDF less the uniform one, on the grid."""
 
 
 class Calibration(Result):
@@ -75,7 +75,7 @@ class Calibration(Result):
 
 
 def ranks_of(truth: Floats, draws: Floats, random: np.random.Generator) -> list[int]:
-    """Where each true value falls among its column of draws. Ties are broken at random."""
+    """Returns each true value's rank among its column of draws, with ties broken at random."""
     below, tied = (draws < truth).sum(axis=0), (draws == truth).sum(axis=0)
     ranks = below + random.integers(tied + 1)
     return np.where(np.isnan(truth) | np.isnan(draws).any(axis=0) | (tied == len(draws)), -1, ranks).tolist()
@@ -143,7 +143,7 @@ def _quantity(name: str, ranks: uniformity.Counts, lower: uniformity.Counts, upp
 
 
 def _shape(uniform: Floats) -> Shape:
-    """The larger of the ranks' linear and quadratic departures from uniform, each scaled to unit variance."""
+    """Names the larger of the ranks' linear and quadratic departures from uniform, each scaled to unit variance."""
     centred = 2 * uniform - 1
     tilt, bowl = np.sqrt(3) * centred.mean(), np.sqrt(5) * (1.5 * centred**2 - 0.5).mean()
     if abs(tilt) > abs(bowl) or abs(centred.mean()) > 0.7:

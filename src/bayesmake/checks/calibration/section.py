@@ -1,4 +1,4 @@
-"""Whether the posteriors that the sampler computes are the ones that the model implies."""
+"""Shows whether the posteriors that the sampler computes are the ones that the model implies."""
 
 from typing import TYPE_CHECKING
 
@@ -99,13 +99,13 @@ def _attention(result: Calibration, failing: list[Quantity]) -> list[str]:
     return sentences
 
 
-def _table(shown: list[Quantity], result: Calibration) -> Table:
+def _table(tabled: list[Quantity], result: Calibration) -> Table:
     total = len(result.quantities)
     note = (
         f"A quantity fails at p below {FALSE_ALARM_RATE:g} divided by {count(total)}, the number tested. "
         f"The {LOG_LIK} of the whole dataset catches a fit that ignores the data."
     )
-    if len(shown) < total:
+    if len(tabled) < total:
         note += " `calibration.json` has every quantity."
     if result.unexamined:
         note += f" Of the largest variables, {count(result.unexamined, 'element')} were not tested."
@@ -118,9 +118,9 @@ def _table(shown: list[Quantity], result: Calibration) -> Table:
                 *(each.name if each.name == LOG_LIK else _name(each), fixed(each.mean_rank, 2), percent(each.coverage)),
                 *("<0.000001" if each.p_value < 1e-6 else significant(each.p_value, 2), each.shape or "calibrated"),
             ]
-            for each in shown
+            for each in tabled
         ],
-        flagged=[number for number, each in enumerate(shown) if not each.calibrated],
+        flagged=[number for number, each in enumerate(tabled) if not each.calibrated],
         note=note,
     )
 

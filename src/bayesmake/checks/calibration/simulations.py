@@ -11,8 +11,8 @@ from bayesmake.base.errors import NotApplicable
 from bayesmake.base.wording import listed
 from bayesmake.checks.calibration import BATCH, BatchInputs
 from bayesmake.checks.calibration.arithmetic import LOG_LIK, RANKED_AMONG, Batch, Simulation, ranks_of
-from bayesmake.checks.shared.selection import Selection, select
-from bayesmake.checks.shared.simulation import MOST_DATASETS, completed, require_simulation, simulate_trial
+from bayesmake.checks.shared.selection import Selection, column_numbers, select
+from bayesmake.checks.shared.simulation import MOST_DATASETS, completed, require_simulation, simulate_dataset
 from bayesmake.config.sampler import SamplerSettings
 from bayesmake.engine import fitting
 from bayesmake.engine.cmdstan import StanError
@@ -54,32 +54,32 @@ def _simulate(fit: StoredFit, prior: fitting.Fitted, chosen: Selection, number: 
     # Each simulation has its own stretch of the prior's chains, so that the first candidates lie far apart.
     stretch = np.array_split(prior.draws.pooled, _SIMULATIONS_PER_PRIOR_RUN)[number % _SIMULATIONS_PER_PRIOR_RUN]
     candidates = Draws(prior.draws.columns, stretch[None, :: len(stretch) // MOST_DATASETS][:, :MOST_DATASETS])
-    trial = simulate_trial(fit, candidates, seed)
+    simulated = simulate_dataset(fit, candidates, seed)
     simulation = Simulation(
         number=number,
-        datasets=len(trial.violations) + (trial.model is not None),
-        violations=trial.violations,
+        datasets=len(simulated.violations) + (simulated.model is not None),
+        violations=simulated.violations,
         prior_converged=prior.verdict != "fail",
     )
-    if trial.model is None:
+    if simulated.model is None:
         return simulation
     try:
-        posterior, simulation.converged = posterior_of(trial.model, fit)
+        posterior, simulation.converged = posterior_of(simulated.model, fit)
         # Transformed parameters may depend on the outcome, so their true values are those on the simulated data.
-        truth = completed(trial.model, fit.program, trial.truth)
+        truth = completed(simulated.model, fit.program, simulated.truth)
     except StanError as error:
         simulation.error = str(error).splitlines()[0]
         return simulation
     spaced = posterior.pooled[evenly_spaced(posterior.count, RANKED_AMONG, may_repeat=True)]
-    position = {column: number for number, column in enumerate(posterior.columns)}
-    together = Draws(truth.columns, np.vstack([truth.pooled, spaced[:, [position[c] for c in truth.columns]]])[None])
-    tested = np.column_stack([chosen.of(together)[0], trial.model.total_log_lik(together)])
+    columns = column_numbers(posterior, truth.columns)
+    together = Draws(truth.columns, np.vstack([truth.pooled, spaced[:, columns]])[None])
+    tested = np.column_stack([chosen.of(together)[0], simulated.model.total_log_lik(together)])
     simulation.ranks = ranks_of(tested[0], tested[1:], np.random.default_rng(seed))
     return simulation
 
 
 def posterior_of(model: Model, fit: StoredFit) -> tuple[Draws, bool]:
-    """The computation under test: the fit's own sampler and retry rule, on fewer chains. With whether it converged."""
+    """Samples with the fit's own settings and retry rule, on fewer chains, and tells whether they converged."""
     given = fit.job.settings.sampler
     briefer = {
         "chains": _CHAINS,

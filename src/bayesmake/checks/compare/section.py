@@ -1,4 +1,4 @@
-"""Which of a dataset's models predicts best."""
+"""Shows which of a dataset's models predicts best."""
 
 from typing import TYPE_CHECKING
 

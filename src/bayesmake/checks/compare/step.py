@@ -36,7 +36,7 @@ def run(job: Job[CompareInputs]) -> None:
 
 
 def _stem(outcome: str, taken: set[str]) -> str:
-    """An R name such as `Sepal.Length` is safe as it is."""
+    # An R name such as `Sepal.Length` is safe as a file's name, so it keeps its dot.
     if re.fullmatch(r"\w[\w.-]{0,59}", outcome) and outcome.casefold() not in taken:
         taken.add(outcome.casefold())
         return outcome

@@ -1,4 +1,4 @@
-"""An outcome's fitted curve along each predictor, with the other predictors held at typical values."""
+"""Computes an outcome's fitted curve along each predictor, with the other predictors held at typical values."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _FEW_VALUES = 6
 
 
 class Ribbons(Result):
-    """A centre line, and a central interval for each of `MASSES`."""
+    """Holds a centre line, and a central interval for each of `MASSES`."""
 
     centre: Numbers
     lower: list[Numbers]
@@ -27,24 +27,24 @@ class Ribbons(Result):
 
 
 class Change(Result):
-    """Between two points of a curve: the ends of a number's range, or the lowest and highest of the levels."""
+    """Compares two points of a curve: the ends of a number's range, or the lowest and highest of the levels."""
 
     start: int
     end: int
     mean: float
     lower: float
     upper: float
-    """The central 95% of the difference."""
+    """`lower` and `upper` enclose the central 95% of the difference."""
 
 
 class Curve(Result):
     axis: Axis
     is_discrete: bool
     companions: list[str]
-    """Columns of the file that are functions of this one, and move with it."""
+    """These columns of the file are functions of this one, and move with it."""
     observed: Scatter
     expected: dict[str, Ribbons]
-    """By category if the outcome has several. Empty where the program does not give expected values."""
+    """The keys are the outcome's categories, if it has several. It is empty if the program gives no expected values."""
     changes: dict[str, Change]
     new: Ribbons | None
 
@@ -54,11 +54,11 @@ class OutcomeCurves(Result):
     support: Support
     curves: list[Curve]
     held: dict[str, str | float]
-    """The typical value of each predictor."""
+    """Each predictor is held at this typical value."""
     trials: float | None
-    """Of each new observation of a binomial outcome."""
+    """Each new observation of a binomial outcome has this many trials."""
     left_out: list[str]
-    """Predictors with too many levels, or beyond the first `MOST_CURVES`."""
+    """These predictors have too many levels, or come after the first `MOST_CURVES`."""
 
 
 class FittedCurves(Result):
@@ -68,15 +68,15 @@ class FittedCurves(Result):
 
 @dataclass(frozen=True)
 class Sweep:
-    """The rows of a grid in which one predictor moves."""
+    """Holds the rows of a grid in which one predictor moves."""
 
     axis: Axis
     is_discrete: bool
     values: pd.DataFrame
-    """Of the predictor and its companions."""
+    """The columns are the predictor and its companions."""
 
     def placed(self, column: pd.Series) -> pd.Series:
-        """The observed predictor, in a form that falls on this axis."""
+        """Returns the observed predictor in a form that falls on this axis."""
         if self.axis.labels is None:
             return column
         codes = pd.Index(self.values[self.axis.name].tolist()).get_indexer(column.tolist())
@@ -88,7 +88,7 @@ def is_categorical(column: pd.Series, coded: Collection[str]) -> bool:
 
 
 def typical_position(column: pd.Series, coded: Collection[str], outcome: Floats) -> int:
-    """A row that holds a typical value. One that occurs is always one that the program accepts."""
+    """Returns a row that holds a typical value, since the program is sure to accept a value that occurs."""
     if not is_categorical(column, coded):
         return median_position(column)
     codes, levels = pd.factorize(column, sort=True)
@@ -103,7 +103,7 @@ def median_position(column: pd.Series) -> int:
 
 
 def companions(table: pd.DataFrame, coded: Collection[str]) -> dict[str, list[str]]:
-    """For each predictor that leads, the later ones that are functions of it: a square or log made beforehand."""
+    """Maps each leading predictor to the later ones that are functions of it, such as its square or its log."""
     sample = table.iloc[:: max(len(table) // 500, 1)]
     numbers = {
         name: as_numbers(column)
@@ -121,7 +121,7 @@ def companions(table: pd.DataFrame, coded: Collection[str]) -> dict[str, list[st
 
 
 def _is_function_of(column: Floats, source: Floats) -> bool:
-    """Whether it turns at most twice as the source rises, which a dozen unrelated values hardly ever do."""
+    """Tells whether the column turns at most twice as the source rises, which a dozen unrelated values seldom do."""
     order = np.argsort(source, kind="stable")
     steps, is_tie = np.diff(column[order]), np.diff(source[order]) == 0
     directions = np.sign(steps[steps != 0])
@@ -151,7 +151,7 @@ def sweep(table: pd.DataFrame, name: str, together: list[str], coded: Collection
 def curve(
     observed: Observations, seen: Scatter, along: Sweep, replicates: Floats, expected: Floats | None, trials: Floats
 ) -> Curve:
-    """Arrays are draw × point of the sweep. Binomial counts become shares of `trials`, which is 1 otherwise."""
+    """Summarises draw × point arrays as a curve. Counts become shares of `trials`, which is 1 unless binomial."""
     if circle := observed.circle:
         # A curve of angles leaves the turn that the data are written in, and does not jump back.
         path = np.unwrap(circle.mean(replicates if expected is None else expected), period=circle.turn)
@@ -165,7 +165,7 @@ def curve(
         new = _ribbons(replicates / trials, is_discrete=observed.support == "count")
         new.centre = np.mean(means[""], axis=0).tolist() if means else np.median(replicates / trials, axis=0).tolist()
         if observed.support == "continuous" and means and not along.is_discrete:
-            new = _steadied(new)
+            new = _smoothed(new)
     return Curve(
         axis=along.axis,
         is_discrete=along.is_discrete,
@@ -183,8 +183,8 @@ def _ribbons(draws: Floats, is_discrete: bool = False) -> Ribbons:
     return Ribbons(centre=draws.mean(axis=0), lower=list(ends[: len(MASSES)]), upper=list(ends[len(MASSES) :]))
 
 
-def _steadied(ribbons: Ribbons) -> Ribbons:
-    """Each point has replicates of its own, whose Monte Carlo error would fray the edges of the bands."""
+def _smoothed(ribbons: Ribbons) -> Ribbons:
+    """Smooths the bands' edges, which are frayed by the Monte Carlo error of each point's own replicates."""
     centre = np.array(ribbons.centre)
 
     def steady(edge: list[float]) -> Floats:

@@ -1,4 +1,4 @@
-"""Fitted curves: each outcome along each of its predictors."""
+"""Shows each outcome's fitted curve along each of its predictors."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 from bayesmake.base.wording import count, listed
 from bayesmake.checks.curves.arithmetic import MASSES, Change, Curve, FittedCurves, OutcomeCurves, Ribbons
 from bayesmake.checks.shared.predictive import panels
-from bayesmake.checks.shared.predictive.panels import folded, like, paragraphs, point_name
+from bayesmake.checks.shared.predictive.panels import approximate, folded, paragraphs, point_name
 from bayesmake.report import style
 from bayesmake.report.blocks import Block, Figure, Paragraph, Section, Table
 from bayesmake.report.canvas import Canvas
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _SHADES = ("#5ba3d0", "#8fc1e1", "#b7d7ec", "#dbebf6")
-"""Opaque, so that the legend shows each band's true colour."""
+"""These are opaque, so that the legend shows each band's true colour."""
 _FEW_LEVELS = 6
 _MEAN, _NEW = "Expected value", "New observations"
 
@@ -37,13 +37,10 @@ def section(result: FittedCurves, canvas: Canvas) -> Section:
 
 
 def _ends(curve: Curve, category: str) -> list[str]:
-    """The predictor's two values, and the expected outcome at each."""
+    """Returns the predictor's two values, and the expected outcome at each."""
     change, centre = curve.changes[category], curve.expected[category].centre
     points = (change.start, change.end)
-    return [
-        *(point_name(curve.axis, point) for point in points),
-        *(_digits(centre[point], change) for point in points),
-    ]
+    return [*(point_name(curve.axis, point) for point in points), *(_digits(centre[point], change) for point in points)]
 
 
 def _difference(change: Change) -> tuple[str, str]:
@@ -51,8 +48,8 @@ def _difference(change: Change) -> tuple[str, str]:
 
 
 def _digits(value: float, change: Change) -> str:
-    """A chance that runs from next to 0 to next to 1 is known to more digits than anyone needs."""
-    return like(value, 0, max(change.upper - change.lower, abs(change.mean) / 50))
+    # A chance that runs from next to 0 to next to 1 is known to more digits than anyone needs.
+    return approximate(value, 0, max(change.upper - change.lower, abs(change.mean) / 50))
 
 
 def _finding(outcome: OutcomeCurves) -> str:
@@ -85,7 +82,7 @@ def _finding(outcome: OutcomeCurves) -> str:
 
 
 def _turn(curve: Curve, category: str) -> str:
-    """The two ends alone would misdescribe a curve that turns."""
+    """Says where a curve turns, since its two ends alone would misdescribe it."""
     centre, change = np.array(curve.expected[category].centre), curve.changes[category]
     for point, sign, word in ((int(centre.argmax()), 1, "highest"), (int(centre.argmin()), -1, "lowest")):
         if curve.axis.labels is None and sign * centre[point] - max(sign * centre[[0, -1]]) > np.ptp(centre) / 10:
@@ -128,56 +125,56 @@ def _figures(outcome: OutcomeCurves, canvas: Canvas) -> list[Figure | None]:
     return [_figure(outcome, [(curve, kind) for curve in curves], canvas) for kind in kinds]
 
 
-def _figure(outcome: OutcomeCurves, shown: list[tuple[Curve, str]], canvas: Canvas) -> Figure | None:
-    kinds = {kind for _, kind in shown}
-    columns = min(len(shown), 2 if len(kinds) == 2 or len(shown) == 4 else 3)
+def _figure(outcome: OutcomeCurves, plots: list[tuple[Curve, str]], canvas: Canvas) -> Figure | None:
+    kinds = {kind for _, kind in plots}
+    columns = min(len(plots), 2 if len(kinds) == 2 or len(plots) == 4 else 3)
 
     def draw(axes: list[Axes]) -> None:
-        for position, (one, (curve, kind)) in enumerate(zip(axes, shown, strict=True)):
+        for position, (one, (curve, kind)) in enumerate(zip(axes, plots, strict=True)):
             _panel(one, curve, kind)
             if position % columns == 0:
                 one.set_ylabel(curve.observed.label.replace("Share with", "Chance of").replace("Share of", "Chance of"))
             if len(kinds) == 2 and position < 2:
                 one.set_title(kind)
         for kind in kinds:
-            alike = [one for one, (_, own) in zip(axes, shown, strict=True) if own == kind]
+            alike = [one for one, (_, own) in zip(axes, plots, strict=True) if own == kind]
             limits = np.array([one.get_ylim() for one in alike])
             for one in alike:
                 one.set_ylim(limits.min(), limits.max())
 
-    told = [
+    sentences = [
         *(["The bands of the expected value show how well the curve itself is known."] if _MEAN in kinds else []),
         *(["Those of new observations add the outcome's own scatter."] if len(kinds) == 2 else []),
         *(["The bands show where new observations would fall."] if kinds == {_NEW} else []),
     ]
     if len(outcome.held) > 1:
         held = [f"{name} = {_held(value)}" for name, value in outcome.held.items()]
-        told.append(
+        sentences.append(
             f"The other predictors are held at typical values ({listed(held, most=8)}). The observed "
             "points are not adjusted for them, so they need not follow the curve."
         )
     else:
-        told.append("The points should follow the curve along its whole length.")
-    told += [
+        sentences.append("The points should follow the curve along its whole length.")
+    sentences += [
         f"{listed(curve.companions, code=True)} moves with `{curve.axis.name}`, of which it is a function."
         for curve in outcome.curves
         if curve.companions
     ]
     if outcome.trials is not None and _NEW in kinds:
-        told.append(f"A new observation has {count(outcome.trials, 'trial')}, the median.")
+        sentences.append(f"A new observation has {count(outcome.trials, 'trial')}, the median.")
     if len(outcome.curves[0].expected) > 1:
-        told.append("The points are observed shares, and the bands hold 50%, 80%, 89% and 95%.")
+        sentences.append("The points are observed shares, and the bands hold 50%, 80%, 89% and 95%.")
     if outcome.left_out:
-        told.append(f"Not drawn, for want of room: {listed(outcome.left_out, code=True)}.")
+        sentences.append(f"Not drawn, for want of room: {listed(outcome.left_out, code=True)}.")
     names = listed([curve.axis.name for curve in outcome.curves])
     return canvas.figure(
         f"curves-{outcome.name}" + ("-new" if kinds == {_NEW} else ""),
-        f"The fitted `{outcome.name}` by {names}. {' '.join(told)}",
+        f"The fitted `{outcome.name}` by {names}. {' '.join(sentences)}",
         f"Fitted curves of {outcome.name} by {names}, with bands and the observed data.",
         draw,
-        panels=len(shown),
+        panels=len(plots),
         columns=columns,
-        height=2.5 if len(shown) <= 2 else 1.9,
+        height=2.5 if len(plots) <= 2 else 1.9,
         share_y=len(kinds) == 1,
     )
 
@@ -216,7 +213,7 @@ def _panel(axes: Axes, curve: Curve, kind: str) -> None:
 
 
 def _bands(axes: Axes, at: np.ndarray, ribbons: Ribbons, width: float, tint: str | None) -> None:
-    """Several categories in one panel overlap, so each has translucent bands of its own tint."""
+    # Several categories in one panel overlap, so each has translucent bands of its own tint.
     for rank in reversed(range(len(MASSES))):
         look = (
             {"facecolor": tint, "alpha": 0.12} if tint else {"facecolor": _SHADES[rank], "label": percent(MASSES[rank])}

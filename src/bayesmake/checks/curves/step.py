@@ -18,9 +18,9 @@ from bayesmake.checks.curves.arithmetic import (
 )
 from bayesmake.checks.explore.arithmetic import scatter
 from bayesmake.checks.shared.predictive.groups import level_name
+from bayesmake.checks.shared.predictive.row_dependence import RowProbe
 from bayesmake.checks.shared.predictive.rows import Predictor, Rows
 from bayesmake.checks.shared.predictive.terms import MOST_COMPONENTS, Terms, complete_draws, outcome_name, replicable
-from bayesmake.checks.shared.predictive.trials import Trials
 from bayesmake.checks.shared.predictive.types import MOST_LEVELS
 from bayesmake.data.value import Integers
 from bayesmake.program.description import Outcome
@@ -32,12 +32,12 @@ _DRAWS = 1000
 
 def run(job: Job[Evaluating]) -> None:
     predictor = Predictor(job)
-    fit, trials = predictor.fit, Trials(predictor)
+    fit, probe = predictor.fit, RowProbe(predictor)
     outcomes, notes = replicable(fit.bound, fit.outcomes)
     result = FittedCurves(outcomes=[], notes=notes)
     for outcome in outcomes:
         try:
-            result.outcomes += _curves(predictor, trials, outcome)
+            result.outcomes += _curves(predictor, probe, outcome)
         except Interrupted:
             raise
         except (NotApplicable, UserError) as reason:
@@ -49,7 +49,7 @@ def run(job: Job[Evaluating]) -> None:
     job.save_details(result)
 
 
-def _curves(predictor: Predictor, trials: Trials, outcome: Outcome) -> list[OutcomeCurves]:
+def _curves(predictor: Predictor, probe: RowProbe, outcome: Outcome) -> list[OutcomeCurves]:
     bound, columns = predictor.fit.bound, predictor.columns
     if outcome.variable in outcome.conditions_on:
         raise NotApplicable("Each observation depends on earlier ones, which no fixed curve could show.")
@@ -77,7 +77,7 @@ def _curves(predictor: Predictor, trials: Trials, outcome: Outcome) -> list[Outc
         raise NotApplicable(f"Its only predictors are groups with more than {MOST_LEVELS} levels.")
     sweeps = [sweep(table, name, leaders[name], coded) for name in drawn[:MOST_CURVES]]
 
-    if trials.standing(outcome) == "series":
+    if probe.dependence(outcome) == "series":
         raise NotApplicable("Each row's prediction depends on earlier ones, which no fixed curve could show.")
     grid = pd.concat([_rows(table, typical, along) for along in sweeps], ignore_index=True)
     # All that is not a predictor, such as the outcome and its number of trials, comes from one real row.
@@ -89,10 +89,10 @@ def _curves(predictor: Predictor, trials: Trials, outcome: Outcome) -> list[Outc
     if not new_terms or (at := _placed(new, new_terms[0], len(grid))) is None:
         raise NotApplicable("Its terms cannot be matched with rows of the data.")
     predictor.require_same_prior(new, outcome.predictors)
-    trials.confirm(new, outcome)
+    probe.confirm(new, outcome)
     made = predictor.predicted(new, [outcome], outcome.predictors)[outcome.name]
 
-    held = {name: _shown(table[name], position, coded) for name, position in typical.items()}
+    held = {name: _held_value(table[name], position, coded) for name, position in typical.items()}
     held = {name: value for name, value in held.items() if name in leaders}
     points = np.split(at, np.cumsum([len(along.values) for along in sweeps]))[:-1]
     found = []
@@ -131,7 +131,7 @@ def _curves(predictor: Predictor, trials: Trials, outcome: Outcome) -> list[Outc
 
 
 def _placed(new: Rows, terms: Terms, count: int) -> Integers | None:
-    """The term of each of the `count` new rows, or None unless each row has just one."""
+    """Returns the term of each of the `count` new rows, or None unless each row has just one."""
     if not terms.variable:
         return None
     bound, variable = new.bound, terms.variable
@@ -142,7 +142,7 @@ def _placed(new: Rows, terms: Terms, count: int) -> Integers | None:
 
 
 def _without_trials(predictor: Predictor, terms: Terms) -> Outcome:
-    """The number of trials is no predictor of a share of them."""
+    """Returns the outcome without the number of trials among its predictors, since the curve is a share of them."""
     values, trials = predictor.fit.bound.values, terms.observed.trials
 
     def is_trials(name: str) -> bool:
@@ -160,7 +160,7 @@ def _rows(table: pd.DataFrame, typical: dict[str, int], along: Sweep) -> pd.Data
     return pd.DataFrame({name: values.reset_index(drop=True) for name, values in (held | dict(along.values)).items()})
 
 
-def _shown(column: pd.Series, position: int, coded: set[str]) -> str | float:
+def _held_value(column: pd.Series, position: int, coded: set[str]) -> str | float:
     value = column.iloc[position]
     if column.dtype.kind == "M":
         return str(value).removesuffix(" 00:00:00")

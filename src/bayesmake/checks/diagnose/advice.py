@@ -22,26 +22,24 @@ _NON_CENTRED = (
 
 @dataclass(frozen=True)
 class FitContext:
-    """What the advice depends on, besides the problem."""
-
     program: Program
     given: SamplerSettings
     attempts: list[Attempt]
     names: Mapping[str, str]
-    """Display names, by column."""
+    """This maps each column to its display name."""
     sites: Mapping[str, float] = field(default_factory=dict)
-    """The median rank of the divergent draws, in the columns where it is most extreme."""
+    """This is the median rank of the divergent draws, in the columns where it is most extreme."""
     complaints: list[str] = field(default_factory=list)
     is_formula: bool = False
 
 
-def findings(problems: list[Problem], circumstances: FitContext) -> list[Finding]:
-    """Causes come first. Where one is known, its symptoms point to it and not to settings that cannot help."""
+def findings(problems: list[Problem], context: FitContext) -> list[Finding]:
+    """Words the problems, causes first. Symptoms point to a known cause, and not to settings that cannot help."""
     ordered = sorted(problems, key=lambda problem: get_args(Kind).index(problem.kind))
     has_cause = any(problem.kind in _CAUSES for problem in ordered)
     found: list[Finding] = []
     for problem in ordered:
-        words = _Words(problem, circumstances)
+        words = _Wording(problem, context)
         message, advice = getattr(words, problem.kind)()
         if has_cause and problem.kind in ("divergences", "r_hat", "ess_bulk", "ess_tail", "treedepth", "e_bfmi"):
             advice = f"Mend the cause first. {found[0].advice}"
@@ -53,24 +51,24 @@ def findings(problems: list[Problem], circumstances: FitContext) -> list[Finding
 
 
 def self_check_finding(text: str) -> Finding:
-    """Where such a text has several sentences, the last says what to do."""
+    """Splits a self-check's text into message and advice. If it has several sentences, the last is the advice."""
     message, _, advice = text.rpartition(". ")
     message, advice = (f"{message}.", advice) if message else (text, "Correct it, or remove it to have one derived.")
     return Finding(kind="self_check", severity="note", variables=[], message=message, advice=advice)
 
 
-class _Words:
-    """A method for each kind of problem, which gives what it means and what to change."""
+class _Wording:
+    """Has a method for each kind of problem, which returns what it means and what to change."""
 
-    def __init__(self, problem: Problem, circumstances: FitContext) -> None:
-        self.problem, self.around = problem, circumstances
-        self.plan = circumstances.attempts[-1].settings
-        self.marked = {column: rank for column, rank in circumstances.sites.items() if abs(rank - 0.5) >= MARKED_RANK}
+    def __init__(self, problem: Problem, context: FitContext) -> None:
+        self.problem, self.context = problem, context
+        self.plan = context.attempts[-1].settings
+        self.marked = {column: rank for column, rank in context.sites.items() if abs(rank - 0.5) >= MARKED_RANK}
         columns = list(self.marked) if problem.kind == "divergences" else problem.columns
-        self.variables = [circumstances.names.get(column, column) for column in columns]
-        shown = [f"`{name}`" for name in self.variables[: 4 if problem.count <= 4 else 3]]
-        others = problem.count - len(shown)
-        self.named = listed([*shown, f"{count(others)} more"] if others > 0 else shown)
+        self.variables = [context.names.get(column, column) for column in columns]
+        names = [f"`{name}`" for name in self.variables[: 4 if problem.count <= 4 else 3]]
+        others = problem.count - len(names)
+        self.named = listed([*names, f"{count(others)} more"] if others > 0 else names)
 
     def improper(self) -> tuple[str, str]:
         name = declared_name(self.problem.columns[0])
@@ -108,12 +106,12 @@ class _Words:
         )
 
     def funnel(self) -> tuple[str, str]:
-        seen = "" if "funnel" in self.around.attempts[-1].kinds else " It showed on an earlier attempt."
+        seen = "" if "funnel" in self.context.attempts[-1].kinds else " It showed on an earlier attempt."
         return (
             f"The posterior is a funnel: at one end of {self.named}, other parameters are squeezed into a neck that "
             f"the sampler cannot explore, which biases the estimates.{seen}",
             f"Give {self.named} a more informative prior under `priors:`, or drop the term."
-            if self.around.is_formula
+            if self.context.is_formula
             else f"If {self.named} is the scale of a hierarchical prior, {_NON_CENTRED}. If it is non-centred already "
             "and every group has much data, use the centred form.",
         )
@@ -127,11 +125,11 @@ class _Words:
         )
 
     def not_finite(self) -> tuple[str, str]:
-        said = "".join(f" Stan said: {complaint}" for complaint in self.around.complaints[:2])
-        generated = {declaration.name for declaration in self.around.program.generated}
+        complaints = "".join(f" Stan said: {complaint}" for complaint in self.context.complaints[:2])
+        generated = {declaration.name for declaration in self.context.program.generated}
         place = "generated quantities" if declared_name(self.problem.columns[0]) in generated else "the program"
         return (
-            f"Up to {percent(self.problem.value)} of the draws of {self.named} are NaN or infinite.{said}",
+            f"Up to {percent(self.problem.value)} of the draws of {self.named} are NaN or infinite.{complaints}",
             "Give the parameter a proper prior, or bounds."
             if self.problem.fails
             else f"In {place}, look for an element that is never assigned, a division by zero, an overflow, or the "
@@ -155,7 +153,7 @@ class _Words:
         setting = f"Set `sampler: {{adapt_delta: {higher}}}` for smaller steps. If they remain, " if higher else ""
         remedy = (
             "use more informative `priors:`, above all for group standard deviations, or fewer group-level terms."
-            if self.around.is_formula
+            if self.context.is_formula
             else "change the model: tighten the priors, declare as a bound any limit at which the density stops, and "
             f"if it is hierarchical, {_NON_CENTRED}."
         )
@@ -191,7 +189,7 @@ class _Words:
             f"E-BFMI is as low as {fixed(self.problem.value, 2)} in {count(self.problem.count, 'chain')}, and should "
             f"be {convergence.E_BFMI_WARNS} or more: the sampler moves too slowly between the peak and the tails.",
             "Use priors with lighter tails."
-            + ("" if self.around.is_formula else f" If the model is hierarchical, {_NON_CENTRED}."),
+            + ("" if self.context.is_formula else f" If the model is hierarchical, {_NON_CENTRED}."),
         )
 
     def one_chain(self) -> tuple[str, str]:
@@ -209,9 +207,9 @@ class _Words:
         )
 
     def _mix_better(self) -> str:
-        given, last = self.around.given, self.around.attempts[-1]
+        given, last = self.context.given, self.context.attempts[-1]
         concerned = map(declared_name, self.problem.columns)
-        flat = list(dict.fromkeys(name for name in concerned if name in self.around.program.improper))
+        flat = list(dict.fromkeys(name for name in concerned if name in self.context.program.improper))
         priors = f" Give {listed(flat, code=True)} a proper prior." if flat else ""
         if given.warmup is not None and given.warmup < 150:
             return f"Remove `sampler.warmup`: {count(given.warmup, 'iteration')} cannot tune the sampler."

@@ -1,4 +1,4 @@
-"""The few draws and counts from which the figures of a fit's diagnosis are made."""
+"""Picks the few draws and counts from which the figures of a fit's diagnosis are made."""
 
 import math
 from collections import Counter
@@ -22,20 +22,20 @@ _LARGEST_DRAWN = 1e150
 class Trace(Result):
     name: str
     values: list[list[float]]
-    """Chain × thinned draw."""
+    """They are chain × thinned draw."""
     at: list[float]
     densities: list[list[float]]
-    """Of each chain, from all its draws."""
+    """Each chain has one, estimated from all its draws."""
 
 
 class RankCounts(Result):
     name: str
     shares: list[list[float]]
-    """Chain × bin of rank among the draws of all chains."""
+    """They are chain × bin of rank among the draws of all chains."""
 
 
 class Cloud(Result):
-    """Two variables, across and up."""
+    """Holds a scatter plot of two variables, the horizontal one first."""
 
     names: tuple[str, str]
     logged: tuple[bool, bool]
@@ -56,25 +56,25 @@ class Diagnosis(Result):
     """The program has no parameters."""
     varying: int
     constant: int
-    """How many of the reported scalars do, and do not, change from draw to draw."""
+    """`varying` and `constant` count the reported scalars that do, and do not, change from draw to draw."""
     rows: list[MixingRow]
-    """The scalars that mix worst."""
+    """These are the scalars that mix worst."""
     iterations: list[int]
-    """Of the points in each trace, from 1."""
+    """These number the points of each trace, from 1."""
     traces: list[Trace]
     ranks: list[RankCounts]
     clouds: list[Cloud]
 
 
-def in_shown_terms(problem: Problem, draws: Draws, shown: list[int]) -> Problem:
-    """For each variable that only serves the sampler, names the reported one that follows it most closely."""
-    visible = [draws.columns[position] for position in shown]
+def in_reported_terms(problem: Problem, draws: Draws, reported: list[int]) -> Problem:
+    """Replaces each variable that only serves the sampler with the reported one that follows it most closely."""
+    visible = [draws.columns[position] for position in reported]
     hidden = set(problem.columns) - {*visible, LOG_DENSITY}
     if not hidden or not visible:
         return problem
     few = draws.thinned(400)
-    others = ranks(few.pooled[:, shown]) - 0.5
-    others[:, np.ptp(few.pooled[:, shown], axis=0) == 0] = 0
+    others = ranks(few.pooled[:, reported]) - 0.5
+    others[:, np.ptp(few.pooled[:, reported], axis=0) == 0] = 0
     closest = {column: visible[np.abs(ranks(_values(few, column).ravel()) @ others).argmax()] for column in hidden}
     columns = list(dict.fromkeys(closest.get(column, column) for column in problem.columns))
     count = max(problem.count - len(problem.columns), 0) + len(columns)
@@ -82,15 +82,15 @@ def in_shown_terms(problem: Problem, draws: Draws, shown: list[int]) -> Problem:
 
 
 def worst_first(mixed: Mixing, eligible: list[int]) -> list[int]:
-    """Of the columns that vary. R-hat counts as the effective sample size at which it would be typical."""
+    """Sorts the varying columns by effective sample size. R-hat counts as the size at which it would be typical."""
     typical = 4 / np.fmax(mixed.r_hat - 1, 1e-9)
     size = np.fmin(np.fmin(mixed.ess_bulk, mixed.ess_tail), typical)
     return sorted((position for position in eligible if not np.isnan(mixed.r_hat[position])), key=size.__getitem__)
 
 
-def to_trace(draws: Draws, shown: list[int], worst: list[int], troubled: list[str]) -> list[str]:
-    """Everything in a small fit. In a large one, what is in trouble, then what stands alone, then the worst."""
-    in_order, columns = ([draws.columns[position] for position in part] for part in (shown, worst))
+def to_trace(draws: Draws, reported: list[int], worst: list[int], troubled: list[str]) -> list[str]:
+    """Chooses the columns to trace: those with problems, then those of small variables, then the worst mixing."""
+    in_order, columns = ([draws.columns[position] for position in part] for part in (reported, worst))
     sizes = Counter(map(variable_of, columns))
     small = [column for column in in_order if 0 < sizes[variable_of(column)] <= 3]
     varying = set(columns)
@@ -113,7 +113,7 @@ def trace(draws: Draws, column: str, name: str) -> Trace:
         name = f"{name} {'−' if centre > 0 else '+'} {abs(centre):.15g}"
         values, low, high = values - centre, low - centre, high - centre
     at = np.linspace(*((low, high) if high > low else (values.min() - 0.5, values.max() + 0.5)), _GRID)
-    # The chains' own spreads, so that chains in different modes are not smoothed into one.
+    # The bandwidth comes from each chain's own spread, so that chains in different modes are not smoothed into one.
     width = float(np.median([bandwidth(chain) for chain in values]))
     with np.errstate(all="ignore"):
         curves = np.nan_to_num(densities(values, at, width))
@@ -123,14 +123,14 @@ def trace(draws: Draws, column: str, name: str) -> Trace:
 
 def rank_counts(draws: Draws, column: str, name: str) -> RankCounts:
     values = _values(draws, column)
-    # Draw by draw, so that ties are shared evenly between the chains.
+    # Ranking draw by draw shares ties evenly between the chains.
     bins = (ranks(values.T.reshape(-1, 1)) * _RANK_BINS).astype(int).reshape(values.shape[::-1]).T
     shares = [np.bincount(chain, minlength=_RANK_BINS) / len(chain) for chain in bins[:MOST_CHAINS]]
     return RankCounts(name=name, shares=np.array(shares).tolist())
 
 
 def clouds(parameters: Draws, problems: list[Problem], sites: list[str], names: Mapping[str, str]) -> list[Cloud]:
-    """A ridge's own parameters; or the variable at which divergences gather, against those whose spread it governs."""
+    """Pairs a ridge's parameters, or else the variable where divergences gather with those whose spread it governs."""
     columns = {problem.kind: problem.columns for problem in problems}
     if ridge := columns.get("unidentified"):
         pairs = [(other, ridge[0]) for other in ridge[1:]]

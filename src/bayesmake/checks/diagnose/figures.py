@@ -1,4 +1,4 @@
-"""Traces, densities, ranks and divergences."""
+"""Draws the traces, densities, ranks and divergences of a fit."""
 
 from typing import TYPE_CHECKING
 
@@ -18,11 +18,11 @@ def trace_figure(result: Diagnosis, canvas: Canvas) -> Figure | None:
     traces = result.traces
     if not traces:
         return None
+    columns = 2 if len(traces) <= 3 else 4
 
     def draw(axes: list["Axes"]) -> None:
         from matplotlib.collections import LineCollection
 
-        columns = 2 if len(traces) <= 3 else 4
         for number, trace in enumerate(traces):
             density, history = axes[2 * number : 2 * number + 2]
             colors = [style.color(chain) for chain in range(len(trace.values))]
@@ -51,7 +51,7 @@ def trace_figure(result: Diagnosis, canvas: Canvas) -> Figure | None:
         f"should overlap with no drift and no flat stretch.{left_out}",
         f"Density and trace plots of {listed([trace.name for trace in traces])}, by chain.",
         draw,
-        columns=2 if len(traces) <= 3 else 4,
+        columns=columns,
         panels=2 * len(traces),
         height=1.6 if len(traces) == 1 else 1.2,
     )

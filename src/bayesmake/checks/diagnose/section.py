@@ -1,4 +1,4 @@
-"""The verdict on a fit's draws, its reasons, and the attempts that led to it."""
+"""Shows the verdict on a fit's draws, its reasons, and the attempts that led to it."""
 
 from bayesmake.base.wording import MISSING, count, listed
 from bayesmake.checks.diagnose.evidence import Diagnosis
@@ -9,8 +9,8 @@ from bayesmake.report.blocks import Block, Bullets, Fold, Section, Table
 from bayesmake.report.canvas import Canvas
 from bayesmake.report.numbers import fixed, plain_number
 
-_METRICS = {"diag_e": "diagonal", "dense_e": "dense", "unit_e": "unit", None: MISSING}
-_SHORT: dict[Kind, str] = {
+METRICS = {"diag_e": "diagonal", "dense_e": "dense", "unit_e": "unit", None: MISSING}
+_PROBLEM_NAMES: dict[Kind, str] = {
     "r_hat": "R-hat",
     "ess_bulk": "ESS",
     "ess_tail": "ESS",
@@ -78,7 +78,7 @@ def _lead(result: Diagnosis) -> list[str]:
 
 
 def _further(findings: list[Finding]) -> Bullets | None:
-    """The findings after the first, each with its advice unless that has been given."""
+    """Lists the findings after the first, each with its advice unless that has been given."""
     items = []
     for number, finding in enumerate(findings[1:], 1):
         is_said = any(finding.advice.endswith(earlier.advice) for earlier in findings[:number])
@@ -94,10 +94,10 @@ def _attempts(attempts: list[Attempt]) -> Table:
     for number, attempt in enumerate(attempts, 1):
         plan, worst = attempt.settings, attempt.statistics
         warmup = "continued" if attempt.continued else count(plan.warmup)
-        settings = [_METRICS[plan.metric], plain_number(plan.adapt_delta), warmup, count(plan.draws)]
-        statistics = [fixed(worst.r_hat, 3), _ess(worst.ess_bulk), count(worst.divergences)]
+        settings = [METRICS[plan.metric], plain_number(plan.adapt_delta), warmup, count(plan.draws)]
+        statistics = [fixed(worst.r_hat, 3), ess_text(worst.ess_bulk), count(worst.divergences)]
         rows.append([str(number), *settings, *statistics, attempt.verdict])
-        if missed := list(dict.fromkeys(_SHORT.get(problem.kind, problem.kind) for problem in attempt.problems)):
+        if missed := list(dict.fromkeys(_PROBLEM_NAMES.get(each.kind, each.kind) for each in attempt.problems)):
             reasons.append(f"Attempt {number} missed on {listed(missed, 9)}.")
         elif number < len(attempts):
             reasons.append(f"Attempt {number} passed, and was lengthened for more effective draws.")
@@ -118,7 +118,7 @@ def _attempts(attempts: list[Attempt]) -> Table:
     )
 
 
-def _ess(size: float | None) -> str:
+def ess_text(size: float | None) -> str:
     return MISSING if size is None else count(size)
 
 
@@ -132,7 +132,10 @@ def _mixing(result: Diagnosis) -> Table | None:
         name="mixing",
         caption="The scalars that mix worst." if left_out else "Mixing of each scalar, worst first.",
         columns=["Variable", "R-hat", "Bulk ESS", "Tail ESS"],
-        rows=[[f"`{row.name}`", fixed(row.r_hat, 3), _ess(row.ess_bulk), _ess(row.ess_tail)] for row in result.rows],
+        rows=[
+            [f"`{row.name}`", fixed(row.r_hat, 3), ess_text(row.ess_bulk), ess_text(row.ess_tail)]
+            for row in result.rows
+        ],
         flagged=[
             number
             for number, row in enumerate(result.rows)

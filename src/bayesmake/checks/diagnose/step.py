@@ -5,6 +5,7 @@ import numpy as np
 from bayesmake.base.draws import Draws
 from bayesmake.checks.diagnose import DIAGNOSTICS, SUMMARY, evidence
 from bayesmake.checks.diagnose.advice import FitContext, findings, self_check_finding
+from bayesmake.checks.shared.selection import column_numbers
 from bayesmake.checks.shared.summary import summary
 from bayesmake.engine.convergence import judged, was_sampled
 from bayesmake.engine.geometry import divergence_sites
@@ -22,21 +23,20 @@ def run(job: Job[Summarising]) -> None:
     stored = StoredFit(job)
     draws, program, record = stored.draws, stored.program, stored.record
     mixed = mixing(draws.values)
-    position = {column: number for number, column in enumerate(draws.columns)}
-    shown = [position[column] for column in reported(draws, program, stored.labels)]
+    reported_at = column_numbers(draws, reported(draws, program, stored.labels))
     names = display_names(draws, program, stored.labels)
-    table = summary(draws.values, mixed, job.settings.interval).iloc[shown]
-    table.insert(0, "variable", [names[draws.columns[number]] for number in shown])
+    table = summary(draws.values, mixed, job.settings.interval).iloc[reported_at]
+    table.insert(0, "variable", [names[draws.columns[number]] for number in reported_at])
     write_csv(table, job.output(SUMMARY))
 
     statistics, problems = judged(draws, mixed, program, stored.sampler.max_treedepth)
-    problems = [evidence.in_shown_terms(problem, draws, shown) for problem in (*problems, *record.lasting)]
+    problems = [evidence.in_reported_terms(problem, draws, reported_at) for problem in (*problems, *record.lasting)]
     # What a formula samples is hidden, and has its counterparts among the transformed parameters.
     declared = declarations(program) if stored.labels.hidden else [each.name for each in program.parameters]
     parameters = draws.only(set(declared) - set(stored.labels.hidden))
     sites = divergence_sites(parameters) if statistics.divergences else {}
     explain = load_notes(job.results, job.model).explain if record.complaints or record.self_check.findings else str
-    circumstances = FitContext(
+    context = FitContext(
         program=program,
         given=job.settings.sampler,
         attempts=record.attempts,
@@ -48,25 +48,25 @@ def run(job: Job[Summarising]) -> None:
     notes = [self_check_finding(explain(text)) for text in record.self_check.findings]
     diagnostics = Diagnostics(
         verdict=verdict_of(problems),
-        findings=findings(problems, circumstances) + notes,
+        findings=findings(problems, context) + notes,
         statistics=statistics,
         attempts=record.attempts,
     )
     job.output(DIAGNOSTICS).write_text(diagnostics.model_dump_json(indent=2) + "\n", encoding="utf-8")
     clouds = evidence.clouds(parameters, problems, list(sites), names)
-    job.save_details(_diagnosis(diagnostics, draws, mixed, shown, names, problems, clouds))
+    job.save_details(_diagnosis(diagnostics, draws, mixed, reported_at, names, problems, clouds))
 
 
 def _diagnosis(
     diagnostics: Diagnostics,
     draws: Draws,
     mixed: Mixing,
-    shown: list[int],
+    reported_at: list[int],
     names: dict[str, str],
     problems: list[Problem],
     clouds: list[evidence.Cloud],
 ) -> evidence.Diagnosis:
-    worst = evidence.worst_first(mixed, shown)
+    worst = evidence.worst_first(mixed, reported_at)
     mixing_problems = [
         problem for problem in reversed(problems) if problem.kind not in ("not_finite", "one_chain", "unidentified")
     ]
@@ -76,7 +76,7 @@ def _diagnosis(
         diagnostics=diagnostics,
         simulated=not was_sampled(draws),
         varying=len(worst),
-        constant=int((np.isnan(mixed.r_hat) & mixed.finite)[shown].sum()),
+        constant=int((np.isnan(mixed.r_hat) & mixed.finite)[reported_at].sum()),
         rows=[
             evidence.MixingRow(
                 name=names[draws.columns[number]],
@@ -88,7 +88,8 @@ def _diagnosis(
         ],
         iterations=evidence.trace_iterations(draws),
         traces=[
-            evidence.trace(draws, column, names[column]) for column in evidence.to_trace(draws, shown, worst, troubled)
+            evidence.trace(draws, column, names[column])
+            for column in evidence.to_trace(draws, reported_at, worst, troubled)
         ],
         ranks=[
             evidence.rank_counts(draws, column, names.get(column, column)) for column in ranked[: evidence.MOST_RANKED]

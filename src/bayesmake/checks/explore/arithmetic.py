@@ -1,4 +1,4 @@
-"""A first look at the data: each variable's distribution, and each outcome against each predictor."""
+"""Describes each variable's distribution, and each outcome against each predictor."""
 
 from collections.abc import Mapping
 
@@ -19,31 +19,31 @@ class VariableSummary(Result):
     is_outcome: bool
     known: int
     missing: int
-    """In the rows that were read, before any was dropped."""
+    """This counts in the rows that were read, before any was dropped."""
     distinct: int
     axis: Axis
-    """Its commonest levels; for numbers, the minimum, median and maximum."""
+    """It has the commonest levels or, for numbers, the minimum, median and maximum."""
     counts: Numbers = []
     mean: float | None = None
     sd: float | None = None
     histogram: Histogram | None = None
-    """Of its values, or of the sizes of its levels if they are too many to name."""
+    """It counts the values, or the sizes of the levels if those are too many to name."""
 
 
 class Scatter(Result):
-    """An outcome against one predictor, as it was observed."""
+    """Holds an observed outcome against one predictor."""
 
     axis: Axis
     label: str
     means: dict[str, Numbers]
-    """At each point of the axis, by category if the outcome has several."""
+    """Each point of the axis has a mean, by category if the outcome has several."""
     sizes: Numbers = []
-    """The number of observations behind each mean, if the means are shares of them."""
+    """These count the observations behind each mean, if the means are shares of them."""
     x: Numbers = []
     y: Numbers = []
-    """A sample of the observations, unless they are categories."""
+    """`x` and `y` are a sample of the observations, unless those are categories."""
     correlation: float | None = None
-    """Of ranks; None where either has no order."""
+    """This is the rank correlation, or None where either variable has no order."""
 
 
 class Relations(Result):
@@ -88,7 +88,7 @@ def describe(name: str, column: pd.Series, is_outcome: bool = False, missing: in
 
 
 def relations(observed: Observations, predictors: Mapping[str, pd.Series]) -> Relations:
-    """Each predictor has a value for each term. If they are too many, the most correlated are kept."""
+    """Sets an outcome against predictors that have a value for each term. Of too many, the most correlated stay."""
     every = [scatter(observed, name, column) for name, column in predictors.items()]
     strongest = sorted(range(len(every)), key=lambda position: -abs(every[position].correlation or 1))[:MOST_PANELS]
     return Relations(
@@ -112,8 +112,8 @@ def scatter(observed: Observations, name: str, column: pd.Series) -> Scatter:
     y = observed.values if observed.trials is None else observed.values / np.maximum(observed.trials, 1)
     known = np.flatnonzero(groups.codes < len(groups.axis.at))
     if observed.is_numeric:
-        shown = sample(known, y[known])
-        result.x, result.y = x[shown].tolist(), y[shown].tolist()
+        plotted = sample(known, y[known])
+        result.x, result.y = x[plotted].tolist(), y[plotted].tolist()
     elif observed.support != "ordinal":
         result.sizes = groups.sums(np.ones(len(y))).tolist()
     if groups.axis.labels is None and len(chosen) == 1 and len(known) > 2 and np.ptp(x[known]) and np.ptp(y[known]):
@@ -122,7 +122,7 @@ def scatter(observed: Observations, name: str, column: pd.Series) -> Scatter:
 
 
 def sample(terms: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """As many of the terms as a plot can show, with the two extremes among them."""
+    """Returns as many of the terms as a plot can show, with the two extremes among them."""
     if len(terms) <= _MOST_POINTS:
         return terms
     drawn = np.random.default_rng(0).choice(len(terms), _MOST_POINTS - 2, replace=False)

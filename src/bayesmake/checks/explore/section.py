@@ -1,4 +1,4 @@
-"""A look at the data, before any model."""
+"""Shows the data, before any model."""
 
 from __future__ import annotations
 
@@ -97,24 +97,24 @@ def _table(result: DataLook) -> Table:
 
 def _distributions(result: DataLook, canvas: Canvas) -> Figure | None:
     drawable = [each for each in result.variables if each.known > 1 and (each.histogram or each.counts)]
-    shown = drawable[:MOST_PANELS]
-    if not shown:
+    plotted = drawable[:MOST_PANELS]
+    if not plotted:
         return None
 
     def draw(axes: list[Axes]) -> None:
-        for one, variable in zip(axes, shown, strict=True):
+        for one, variable in zip(axes, plotted, strict=True):
             _distribution(one, variable)
 
     return canvas.figure(
         "data-distributions",
         "How often each value occurs, with outcomes in blue. Look for impossible values, heaps and long tails."
-        + (f" {count(len(drawable) - len(shown))} more variables are not drawn." if drawable != shown else ""),
-        f"Histograms of {listed([each.name for each in shown])}. {_outcome_sentence(shown[0])}".replace("`", ""),
+        + (f" {count(len(drawable) - len(plotted))} more variables are not drawn." if drawable != plotted else ""),
+        f"Histograms of {listed([each.name for each in plotted])}. {_outcome_sentence(plotted[0])}".replace("`", ""),
         draw,
-        panels=len(shown),
-        columns=4 if len(shown) in (4, 7, 8) or len(shown) > 9 else 3,
+        panels=len(plotted),
+        columns=4 if len(plotted) in (4, 7, 8) or len(plotted) > 9 else 3,
         height=1.6,
-        width=3.6 if len(shown) == 1 else None,
+        width=3.6 if len(plotted) == 1 else None,
     )
 
 
@@ -159,7 +159,7 @@ def _relations_figure(relations: Relations, canvas: Canvas) -> Figure | None:
 
 
 def _share_interval(shares: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The central 95% under Jeffreys' prior."""
+    """Returns the central 95% interval of each share under Jeffreys' prior."""
     return betaincinv(shares * sizes + 0.5, (1 - shares) * sizes + 0.5, np.array([[0.025], [0.975]]))
 
 

@@ -50,11 +50,11 @@ def run(job: Job[NoSettings]) -> None:
         root for variable, _ in outcomes for root in bound.roots.get(variable, []) if not columns.own.is_column(root)
     }
     others = [pair for root in roots if root not in variables.keys() | sliced for pair in _parts(columns, root)]
-    shown = others[: _MOST_VARIABLES - len(variables)]
-    variables |= {name: describe(name, as_used(name, values), missing=missing.get(name, 0)) for name, values in shown}
+    kept = others[: _MOST_VARIABLES - len(variables)]
+    variables |= {name: describe(name, as_used(name, values), missing=missing.get(name, 0)) for name, values in kept}
     if not variables:
         raise NotApplicable("The model is given no data to look at.")
-    job.save_details(DataLook(variables=list(variables.values()), relations=related, left_out=len(others) - len(shown)))
+    job.save_details(DataLook(variables=list(variables.values()), relations=related, left_out=len(others) - len(kept)))
 
 
 def _observed(bound: Bound, variable: str, outcome: Outcome) -> list[tuple[Observations, Integers]]:
@@ -85,7 +85,7 @@ def _as_series(observed: Observations) -> pd.Series:
 
 
 def _dimensions(bound: Bound, variable: str, outcome: Outcome, index: Integers) -> dict[str, pd.Series]:
-    """An outcome laid out as person × trial is also drawn along each of those."""
+    """Returns each dimension of an outcome laid out as, say, person × trial, so that it is drawn along those too."""
     sizes = bound.sizes.get(variable, [])[: -1 if outcome.support == "multivariate" else None]
     if len(sizes) < 2:
         return {}
@@ -95,7 +95,7 @@ def _dimensions(bound: Bound, variable: str, outcome: Outcome, index: Integers) 
 
 
 def _parts(columns: Columns, root: str) -> list[tuple[str, pd.Series]]:
-    """A matrix with named columns is several variables. Constants, such as sizes, are none."""
+    """Returns the variables in one value of the data: each named column of a matrix, and none for a constant."""
     own = columns.own
     if own.table is not None and own.is_column(root):
         return [(root, own.table[root])]

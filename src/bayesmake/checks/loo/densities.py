@@ -30,11 +30,11 @@ class NormalisationTest:
     fit: StoredFit
     outcome: Outcome
     counted: Ints
-    """The terms that are not padding."""
+    """These are the terms that are not padding."""
     place: Callable[[int], str]
-    """What the user calls a term."""
+    """This gives the user's name for a term."""
     choice: str | None = None
-    """The variable that the terms are found to predict as well, as those of a race predict the response."""
+    """The terms are found to predict this variable as well, as those of a race model predict the response."""
 
     @cached_property
     def _moved(self) -> PerturbedOutcome:
@@ -42,12 +42,12 @@ class NormalisationTest:
 
     @cached_property
     def factors(self) -> list[Factor]:
-        """The statements behind the terms. There are none if only the user's own terms are known."""
+        """Returns the statements behind the terms. There are none if only the user's own terms are known."""
         found = self._moved.found
         return [self.fit.program.factors[number] for number in np.unique(found.factors)] if found.is_divided else []
 
     def _where(self, has: Callable[[Factor], bool]) -> Flags:
-        """For each counted observation, whether some statement about it has the property."""
+        """Tells, for each counted observation, whether some statement about it has the property."""
         found = self._moved.found
         if not found.is_divided:
             return np.zeros(len(self.counted), bool)
@@ -55,7 +55,7 @@ class NormalisationTest:
         return np.bincount(found.owners, flags[found.factors])[self.counted] > 0
 
     def verified(self) -> Flags:
-        """Whether each counted term is the probability of an event, such as censoring. Raises if any is unsound."""
+        """Tells whether each counted term is the chance of an event, such as censoring. Raises if any is unsound."""
         self._require_one_use()
         if self.outcome.own_log_lik:
             self._require_the_models_terms()
@@ -67,7 +67,7 @@ class NormalisationTest:
             is_mixture = self._where(lambda factor: factor.is_mixture) & (self._statements == 1)
             is_known |= is_mixture & self._moved.mixes_to_one()[self.counted]
         if not is_known.all():
-            is_event[~is_known] = self._shown_normalised(self.counted[~is_known], bool(is_known.any()))
+            is_event[~is_known] = self._require_normalised(self.counted[~is_known], bool(is_known.any()))
         if self._is_continuous and (not self.factors or any(factor.has_edge for factor in self.factors)):
             self._require_no_edge()
         if double_use.flatters_itself(self.fit, self.outcome, self.counted):
@@ -126,7 +126,7 @@ class NormalisationTest:
             )
 
     def _changed(self, term: int) -> tuple[Ints, Floats, Floats] | None:
-        """The term, another value that its observation may have, and the change that this makes to every term."""
+        """Returns the term, another value for its observation, and the change that this makes to every term."""
         moved, chosen = self._moved, np.array([term])
         values = np.nan_to_num(moved.values[self.counted])
         distances = np.abs(values - np.nan_to_num(moved.values[term])).reshape(len(values), -1).sum(axis=1)
@@ -142,7 +142,7 @@ class NormalisationTest:
         return self._moved.log_liks(self.counted, self._moved.values[self.counted])
 
     def _require_an_order(self) -> None:
-        """Conditional densities multiply to a joint one only if no two observations are each given the other."""
+        # Conditional densities multiply to a joint one only if no two observations are each given the other.
         if self._moved.positions is None:
             return
         for term in self._some(self.counted):
@@ -157,7 +157,7 @@ class NormalisationTest:
                     )
 
     def _require_the_models_terms(self) -> None:
-        """Own terms must follow the program's density: as its factors, or each as a conditional given all the rest."""
+        """Requires the user's terms to follow the program's density, as its factors or as its full conditionals."""
         moved = self._moved
         if moved.positions is None:
             return
@@ -175,7 +175,7 @@ class NormalisationTest:
             )
 
     def _has_the_models_total(self) -> bool:
-        """A normaliser does not change with the outcome, so its absence shows only in the total."""
+        # A normaliser does not change with the outcome, so its absence shows only in the total.
         moved, layout = self._moved, self._moved.reader.layout
         output = moved.runner.run(moved.draws, walks=1, sums=1, terms=layout.terms)
         stated, own = output.total(Total.POINTWISE) + output.total(Total.LUMP), self._terms[:, self.counted].sum(axis=1)
@@ -184,12 +184,12 @@ class NormalisationTest:
         # Statements that could be prior or likelihood are added up with those that are given.
         return any(_differ_by_a_constant(total, own) for total in (stated, stated + output.total(Total.GIVEN)))
 
-    def _shown_normalised(self, terms: Ints, has_others: bool) -> Flags:
+    def _require_normalised(self, terms: Ints, has_others: bool) -> Flags:
         moved = self._moved
         if not self._can_sum:
             raise NotApplicable(
-                f"{self._subject} cannot be shown to be normalised, since they are not each about one value of a data "
-                "variable, or about a short row of codes. Use Stan's own densities, with weights that add up to 1."
+                f"{self._terms_name} cannot be shown to be normalised, since they are not each about one value of a "
+                "data variable, or about a short row of codes. Use Stan's own densities, with weights that add up to 1."
             )
         is_event = np.zeros(len(terms), bool)
         if self._is_continuous:
@@ -247,7 +247,7 @@ class NormalisationTest:
 
     @cached_property
     def _edges(self) -> list[float]:
-        """The declared bounds, and the data's single numbers, one of which may be a limit of truncation.
+        """Returns the declared bounds, and the data's single numbers, one of which may be a limit of truncation.
 
         One that was copied from a single observation is no limit for the others.
         """
@@ -283,7 +283,7 @@ class NormalisationTest:
         return found
 
     @property
-    def _subject(self) -> str:
+    def _terms_name(self) -> str:
         return "Its terms" if self.factors else f"The terms of `{self.outcome.own_log_lik}`"
 
     def _not_normalised(self, term: int, total: float) -> str:
@@ -299,17 +299,17 @@ class NormalisationTest:
             )
         amount = f"{total:.4g}" if total < 1e4 else "far more"
         return (
-            f"{self._subject} are not normalised: over all the values that {self.place(term)} could have had, its "
+            f"{self._terms_name} are not normalised: over all the values that {self.place(term)} could have had, its "
             f"likelihood adds up to {amount}, not 1. {cause}"
         )
 
 
 def _chance_of_a_copy(values: Floats) -> float:
-    """The chance that another outcome, with the same shares of each value, equals this one in every row."""
+    """Returns the chance that another outcome, with the same shares of each value, equals this one in every row."""
     counts = np.unique(np.nan_to_num(values), axis=0, return_counts=True)[1]
     return float(np.square(counts / len(values)).sum() ** len(values))
 
 
 def _differ_by_a_constant(first: Floats, second: Floats) -> bool:
-    """The margin leaves room for the tolerance of a solver."""
+    # The margin leaves room for the tolerance of a solver.
     return bool(np.ptp(first - second) <= 1e-4 + 0.01 * np.ptp(second))

@@ -1,4 +1,4 @@
-"""Each unit's log predictive density when it is left out: from the fit's own draws, or with those of a refit."""
+"""Estimates each unit's log predictive density when it is left out, from the fit's own draws or with a refit's."""
 
 from dataclasses import dataclass
 
@@ -16,10 +16,10 @@ from bayesmake.checks.shared.psis import column_blocks, smoothed
 class UnitEstimates:
     elpd: Floats
     in_sample: Floats
-    """The log predictive density given all the data."""
+    """This is the log predictive density given all the data."""
     pareto_k: Floats
     variance: Floats
-    """Each unit's share of the Monte Carlo variance of the total."""
+    """This is each unit's share of the Monte Carlo variance of the total."""
 
     def replace(self, units: Positions, better: "UnitEstimates") -> None:
         for name, values in vars(better).items():
@@ -31,7 +31,7 @@ class UnitEstimates:
 
 
 def importance_sampled(log_lik: Floats, chains: int) -> UnitEstimates:
-    """PSIS-LOO for a draw × unit array, which is read in blocks."""
+    """Computes PSIS-LOO from a draw × unit array, which is read in blocks."""
     draws, units = log_lik.shape
     elpd, in_sample, pareto_k, alone = np.empty((4, units))
     leverage = np.zeros(draws)
@@ -50,7 +50,7 @@ def importance_sampled(log_lik: Floats, chains: int) -> UnitEstimates:
 
 
 def bridged(without: Floats, with_all: Floats, chains: int) -> tuple[Floats, float]:
-    """The log predictive density of units that a refit left out, and the Monte Carlo variance of their total.
+    """Returns the log predictive density of units that a refit left out, and the Monte Carlo variance of their total.
 
     Both arrays are draw × unit log-likelihoods: at the refit's draws, and at the fit's. The plain mean over the
     refit's draws is far too low for an outlier, whose likelihood lies where that posterior seldom goes. Bridge
@@ -84,12 +84,12 @@ def bridged(without: Floats, with_all: Floats, chains: int) -> tuple[Floats, flo
 
 
 def relative_variance(log_values: Floats) -> Floats:
-    """This is the relative variance of each column's mean over independent draws: near 1 if one draw makes it up."""
+    """Returns the relative variance of each column's mean over independent draws: near 1 if one draw makes it up."""
     return np.square(softmax(log_values, axis=0)).sum(axis=0) - 1 / len(log_values)
 
 
 def standard_error(pointwise: Floats) -> float:
-    """Of the sum, over datasets like this one."""
+    """Returns the standard error of the sum, over datasets like this one."""
     return float(np.sqrt(len(pointwise) * pointwise.var(ddof=1)))
 
 

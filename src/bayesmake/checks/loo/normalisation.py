@@ -16,7 +16,7 @@ from bayesmake.checks.shared.moment_matching import bounded, log_slope, unbounde
 from bayesmake.engine.observations import Flags
 
 LogTerms = Callable[[Floats], Floats]
-"""From a value for each observation to draw × observation, with −∞ where a value is impossible."""
+"""It maps a value for each observation to draw × observation log terms, with −∞ where a value is impossible."""
 
 TOLERANCE = 1e-3
 MOST_PATTERNS = 512
@@ -30,13 +30,11 @@ _EDGES_A_SIDE = 4
 
 @dataclass(frozen=True)
 class Masses:
-    """Each has an element for each observation."""
-
     total: Floats
-    """At the first draw. If it is not 1 and the search was thorough, it is over the widest support."""
+    """It is taken at the first draw, and over the widest support if it is not 1 and the search was thorough."""
     is_one: Flags
     is_probability: Flags
-    """Whether the observed value has a probability, not a density."""
+    """This tells whether the observed value has a probability, and not a density."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ class _Sum:
 
 @np.errstate(all="ignore")
 def of_densities(terms: LogTerms, values: Floats, sample: Floats, edges: Iterable[float], is_thorough: bool) -> Masses:
-    """`sample` is the whole outcome, and `edges` are the numbers at which its support may end.
+    """Integrates each term. `sample` is the whole outcome, and `edges` are the numbers at which its support may end.
 
     Zero and the ends of the support may hold a probability of their own, as with a hurdle or a detection limit.
     """
@@ -105,7 +103,7 @@ def of_densities(terms: LogTerms, values: Floats, sample: Floats, edges: Iterabl
 
 
 def _ends(sample: Floats, edges: Iterable[float]) -> tuple[list[float], list[float]]:
-    """The candidates below the data and those above, nearest first. Values pile up at a limit of censoring."""
+    """Returns the support's possible ends below and above the data, nearest first. Ties at an end suggest censoring."""
     least, greatest = sample.min(), sample.max()
     piles = [end for end in (least, greatest) if (sample == end).sum() > 1]
     circle = [-np.pi, np.pi, 2 * np.pi] if -np.pi <= least and greatest <= 2 * np.pi else []
@@ -175,14 +173,14 @@ def _peaks(log_integrand: LogTerms, centres: Floats, widest: float) -> tuple[Flo
 
 @np.errstate(all="ignore")
 def of_counts(terms: LogTerms, values: Floats, sample: Floats, is_thorough: bool) -> Masses:
-    """The support is a run of whole numbers that holds the observation."""
+    """Sums each term over a run of whole numbers that holds the observation."""
 
     @cache
     def chance(count: int) -> Floats:
         return np.exp(terms(np.full(len(values), float(count))))
 
     def tail(sign: int, last: int) -> _Sum:
-        """The sum beyond `last`, as the area under straight lines between the counts."""
+        """Returns the sum beyond `last`, as the area under straight lines between the counts."""
 
         def between(at: Floats) -> Floats:
             share, whole = np.modf(at.clip(max=2e9))
@@ -223,7 +221,7 @@ def of_patterns(terms: LogTerms, values: Floats, levels: Floats) -> Masses:
 
 @np.errstate(all="ignore")
 def tails(terms: LogTerms, values: Floats, edges: Iterable[float]) -> Flags:
-    """Whether each term is the probability of a censored value, which rises to 1 at an end of the support."""
+    """Tells whether each term is the probability of a censored value, which rises to 1 at an end of the support."""
     here, found = terms(values), np.zeros(len(values), bool)
     lows, highs = _ends(values, edges)
     far = 1e12 * (np.abs(values).max() or 1)

@@ -21,23 +21,25 @@ _TOO_MANY_FOR_CHANCE = 8
 
 @dataclass(frozen=True)
 class ValidatedOutcome:
-    """An outcome, as cross-validation sees it."""
+    """Holds an outcome whose terms have been verified and gathered into the units that are left out."""
 
     outcome: Outcome
     terms: int
     units: Units
     places: Callable[[Positions], list[str]]
-    """What the user calls the units with these numbers."""
+    """This gives the user's names for the units with these numbers."""
     axis: str
     positions: Positions
-    """Of each unit along that axis."""
+    """They place each unit along that axis."""
     fingerprint: Fingerprint
     own_parameters: list[str]
     can_hold_out: bool
 
 
-def subject_of(fit: StoredFit, outcome: Outcome, observed: Observed, by: str | None, terms: int) -> ValidatedOutcome:
-    """`terms` is the width of the outcome's pointwise log-likelihood."""
+def validated_outcome(
+    fit: StoredFit, outcome: Outcome, observed: Observed, by: str | None, terms: int
+) -> ValidatedOutcome:
+    """Verifies an outcome's terms and gathers them into units. `terms` is the width of its log-likelihood."""
     variable, index = outcome.variable or "", np.asarray(observed.index)
     rows, real = np.full(len(index), -1), np.ones(len(index), dtype=bool)
     if is_known := bool(variable) and bool(len(index)) and bool((index >= 0).all()):
@@ -117,7 +119,7 @@ def _scale(fit: StoredFit, outcome: Outcome, densities: NormalisationTest, is_ev
 
 
 def _as_written(outcome: Outcome, terms: int, by: str | None, levels: int) -> Units:
-    """The user's own pointwise terms are other than the observations, so they are the only units there are."""
+    """Makes a unit of each of the user's own pointwise terms, where those are not one for each observation."""
     if by and levels != terms:
         raise NotApplicable(
             f"The program's `{outcome.own_log_lik}` has {terms:,} elements, which are neither the observations nor the "
@@ -138,14 +140,14 @@ def _check_number(units: Units) -> None:
 
 
 def _own_parameters(fit: StoredFit, outcome: Outcome, units: Units, levels: list[str]) -> list[str]:
-    """Those that the program shows to have an element for each unit, and those whose size shows it."""
+    """Returns the parameters that have an element for each unit, as the program or their size shows."""
     found = list(outcome.per_observation) if units.name == OBSERVATION else []
     for each in fit.program.parameters:
         shape = fit.draws.positions[each.name].shape if each.name in fit.draws.positions else ()
         labelled = any(levels and set(fit.labels.sizes.get(size, [])) == set(levels) for size in each.sizes)
         if len(units) in shape and (len(units) >= _TOO_MANY_FOR_CHANCE or labelled or units.name in each.sizes):
             found.append(each.name)
-    # A formula keeps all its effects in one variable, which their shown names tell apart.
+    # A formula keeps all its effects in one variable, which their display names tell apart.
     stems = Counter(name.partition("[")[0] for names in fit.labels.elements.values() for name in names if "[" in name)
     found += [
         stem

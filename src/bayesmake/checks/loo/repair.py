@@ -17,6 +17,7 @@ from bayesmake.checks.loo.result import Repair, folds
 from bayesmake.checks.loo.terms import LogLikReader
 from bayesmake.checks.loo.units import Positions, Units
 from bayesmake.checks.shared.moment_matching import Support, matched
+from bayesmake.checks.shared.selection import column_numbers
 from bayesmake.engine.cmdstan import Instance, StanError
 from bayesmake.engine.fitting import refit
 from bayesmake.engine.mixing import mixing
@@ -25,7 +26,7 @@ from bayesmake.steps.fit import StoredFit
 _CHAINS, _DRAWS = 2, 2000
 _LARGEST_R_HAT = 1.1
 _LARGEST_VARIANCE, _USELESS_VARIANCE = 0.01, 0.5
-_MOST = 0.75
+_SATURATED_SHARE = 0.75
 _MOVED_DRAWS, _MOST_MOVED_CELLS = 1000, 50_000_000
 _NARROWED, _LINKED, _WIDENING = 0.7, 0.2, 1.5
 
@@ -34,37 +35,37 @@ _NARROWED, _LINKED, _WIDENING = 0.7, 0.2, 1.5
 class Refitter:
     fit: StoredFit
     terms: LogLikReader
-    subject: ValidatedOutcome
+    validated: ValidatedOutcome
     draws: Draws
     log_lik: Floats
-    """Draw × unit, at those draws of the fit."""
+    """It is draw × unit, at those draws of the fit."""
 
     def repair(self, estimates: UnitEstimates, threshold: float, allowed: int) -> Repair:
-        """Puts what the refits find into the estimates."""
-        subject = self.subject
-        repair = Repair(["psis"] * len(subject.units))
-        is_flattered = bool(subject.own_parameters) or self._is_saturated(estimates)
+        """Refits without the doubtful units, and puts what the refits find into the estimates."""
+        validated = self.validated
+        repair = Repair(["psis"] * len(validated.units))
+        is_flattered = bool(validated.own_parameters) or self._is_saturated(estimates)
         planned = folds(estimates, threshold, allowed, is_flattered)
         if self.fit.verdict == "fail":
-            repair.setbacks.append("refits would be of no use, as the fit itself did not converge")
-        elif not subject.can_hold_out:
-            repair.setbacks.append(f"no refit can leave out an element of `{subject.outcome.own_log_lik}`")
+            repair.obstacles.append("refits would be of no use, as the fit itself did not converge")
+        elif not validated.can_hold_out:
+            repair.obstacles.append(f"no refit can leave out an element of `{validated.outcome.own_log_lik}`")
         elif not planned:
-            repair.setbacks.append(f"`loo.refits` is {allowed}")
-        if not repair.setbacks:
+            repair.obstacles.append(f"`loo.refits` is {allowed}")
+        if not repair.obstacles:
             self._refit(planned, estimates, repair)
         if is_flattered and "psis" in repair.methods:
             raise NotApplicable(
                 "With a parameter for each unit that is left out, importance sampling flatters the model, so only "
-                f"refits can give its elpd, and {repair.setbacks[0]}."
+                f"refits can give its elpd, and {repair.obstacles[0]}."
             )
         return repair
 
     def _is_saturated(self, estimates: UnitEstimates) -> bool:
-        """Whether most units have a parameter to themselves, as in a random walk or with groups of one."""
+        """Tells whether most units have a parameter to themselves, as in a random walk or with groups of one."""
         units = len(estimates.elpd)
         largest = max(grid.size for grid in self._parameters.positions.values())
-        return bool(largest >= _MOST * units and (estimates.in_sample - estimates.elpd).sum() > units / 10)
+        return bool(largest >= _SATURATED_SHARE * units and (estimates.in_sample - estimates.elpd).sum() > units / 10)
 
     @cached_property
     def _parameters(self) -> Draws:
@@ -83,18 +84,18 @@ class Refitter:
                 repair.methods[unit] = "refit" if len(fold) == 1 else "k-fold"
             return ""
 
-        repair.setbacks = list(filter(None, in_parallel(attempt, range(len(planned)))))
+        repair.obstacles = list(filter(None, in_parallel(attempt, range(len(planned)))))
         repair.refits = len(planned)
 
     def _without(self, fold: Positions) -> tuple[Floats, float]:
-        """The elpd of the fold's units in a fit without them, and the Monte Carlo variance of their total."""
-        fit, units = self.fit, self.subject.units.only(fold)
-        held_out = np.zeros(self.subject.terms, dtype=bool)
+        """Returns the elpd of the fold's units in a fit without them, and the Monte Carlo variance of their total."""
+        fit, units = self.fit, self.validated.units.only(fold)
+        held_out = np.zeros(self.validated.terms, dtype=bool)
         held_out[units.terms] = True
-        instance = fit.model.instance(held_out={self.subject.outcome.name: held_out})
+        instance = fit.model.instance(held_out={self.validated.outcome.name: held_out})
         settings = fit.sampler.model_copy(update={"chains": _CHAINS, "save_warmup": False})
         draws = refit(instance, settings, fit.program).thinned(min(_DRAWS, 2 * self.draws.count))
-        (log_lik,) = self.terms.log_liks(draws, [(self.subject, units)])
+        (log_lik,) = self.terms.log_liks(draws, [(self.validated, units)])
         watched = np.dstack([draws.stats["lp__"], log_lik.sum(axis=1).reshape(_CHAINS, -1)])
         if np.isnan(log_lik).any() or (mixing(watched).r_hat > _LARGEST_R_HAT).any():
             raise NotApplicable("it did not converge")
@@ -109,10 +110,10 @@ class Refitter:
     def _sharpened(
         self, instance: Instance, fold: Positions, refitted: Draws, log_lik: Floats, elpd: Floats, variance: float
     ) -> tuple[Floats, float]:
-        """Few of a refit's draws suit a unit that pins down a parameter of its own, so that is moved to suit it."""
+        """Improves the elpd of units that pin down their own parameter, by moving the refit's draws to suit each."""
         layout, errors = self._parameters, relative_variance(log_lik)
         step = max(len(log_lik) // _MOVED_DRAWS, 1)
-        without, with_all = _columns(refitted, layout)[::step], layout.pooled
+        without, with_all = refitted.pooled[:, column_numbers(refitted, layout.columns)][::step], layout.pooled
         narrowed = np.flatnonzero(with_all.std(axis=0) < _NARROWED * without.std(axis=0))
         worst = np.argsort(-errors)[: (errors > _LARGEST_VARIANCE).sum()]
         if not (len(narrowed) and len(worst)):
@@ -127,26 +128,26 @@ class Refitter:
             moved[:, own], stretch = matched(without[:, own], with_all[:, own], bounds, _WIDENING)
             points = Draws(layout.columns, moved[None])
             with suppress(StanError):
-                (terms,) = self.terms.log_liks(points, [(self.subject, self.subject.units.only(fold[[unit]]))])
+                (terms,) = self.terms.log_liks(points, [(self.validated, self.validated.units.only(fold[[unit]]))])
                 weighted = terms + (instance.log_density(points)[0] + stretch - before)[:, None]
                 if (error := relative_variance(weighted)[0]) < errors[unit]:
                     variance = max(variance - errors[unit], 0) + error
                     elpd[unit], errors[unit] = logsumexp(weighted) - np.log(len(weighted)), error
-        if errors.max() > _USELESS_VARIANCE and self.subject.own_parameters:
+        if errors.max() > _USELESS_VARIANCE and self.validated.own_parameters:
             raise NotApplicable("its draws hardly reach the values that were left out")
         return elpd, variance
 
     def _across_a_gap(self, instance: Instance, unit: Units, refitted: Draws, log_lik: Floats) -> tuple[Floats, float]:
-        """A gross outlier puts the posterior clear of the one without it, so each set of draws is moved across."""
+        """Bridges to the posterior without a gross outlier, which lies far off, by moving each set of draws across."""
         layout = self._parameters
-        with_all, without = layout.pooled, _columns(refitted, layout)
+        with_all, without = layout.pooled, refitted.pooled[:, column_numbers(refitted, layout.columns)]
         support = _support(self.fit, layout)
         (onward, stretch), (back, shrink) = matched(without, with_all, support), matched(with_all, without, support)
 
         def rest(points: Floats) -> Floats:
             return instance.log_density(Draws(layout.columns, points[None]))[0]
 
-        (onward_log_lik,) = self.terms.log_liks(Draws(layout.columns, onward[None]), [(self.subject, unit)])
+        (onward_log_lik,) = self.terms.log_liks(Draws(layout.columns, onward[None]), [(self.validated, unit)])
         from_refit = rest(onward) + onward_log_lik[:, 0] + stretch - rest(without)
         from_fit = rest(with_all) + log_lik - shrink - rest(back)
         if not np.isfinite([*from_refit, *from_fit]).all():
@@ -154,13 +155,8 @@ class Refitter:
         return bridged(from_refit[:, None], from_fit[:, None], _CHAINS)
 
 
-def _columns(draws: Draws, like: Draws) -> Floats:
-    position = {column: number for number, column in enumerate(draws.columns)}
-    return draws.pooled[:, [position[column] for column in like.columns]]
-
-
 def _support(fit: StoredFit, parameters: Draws) -> Support:
-    """The bounds that can be worked out from the data."""
+    """Returns the bounds that can be worked out from the data."""
     lower, upper = np.full((2, len(parameters.columns)), np.nan)
     for each in fit.program.parameters:
         if each.kind in ("real", "vector", "row_vector", "matrix") and each.name in parameters.positions:

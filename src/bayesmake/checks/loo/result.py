@@ -1,4 +1,4 @@
-"""The result of cross-validating an outcome, and the rules for what to repair."""
+"""Summarises the cross-validation of an outcome, and decides which units to refit."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ class ParetoCounts(Result):
     threshold: float
     good: int
     high: int
-    """Above the threshold, up to 1."""
+    """These lie above the threshold, up to 1."""
     very_high: int
     largest: float
 
@@ -42,23 +42,23 @@ class OutcomeLoo(Result):
     n: int
     unit: str
     pareto_k: ParetoCounts
-    """Before any repair."""
+    """They are counted before any repair."""
     mcse: float
     draws: int
     method: Method
     refits: int
     all_refitted: bool = False
-    """Whether importance sampling is known to have no part in the elpd."""
+    """This tells whether importance sampling is known to have no part in the elpd."""
     repaired: int
     unrepaired: int
     why_unrepaired: str
     own_parameters: list[str]
-    """Those with an element for each unit."""
+    """These have an element for each unit."""
     parameters: int
     overfits: bool
-    """Whether p_loo is so far above the number of parameters that the model must be wrong."""
+    """This tells whether p_loo is so far above the number of parameters that the model must be wrong."""
     influential: list[Influential]
-    """The units with the highest Pareto k, highest first."""
+    """These are the units with the highest Pareto k, highest first."""
     fingerprint: Fingerprint
 
     @property
@@ -76,21 +76,20 @@ class LooResult(Result):
     outcomes: list[OutcomeLoo]
     plots: list[ParetoPlot]
     skipped: dict[str, str]
-    """Why an outcome could not be cross-validated."""
+    """This says why each outcome that is absent could not be cross-validated."""
 
 
 @dataclass
 class Repair:
-    """What came of the refits."""
+    """Records how each unit's elpd was computed, and what stood in the way of refits."""
 
     methods: list[Method]
-    """For each unit."""
     refits: int = 0
-    setbacks: list[str] = field(default_factory=list)
+    obstacles: list[str] = field(default_factory=list)
 
 
 def folds(estimates: UnitEstimates, threshold: float, refits: int, own_parameters: bool) -> list[Positions]:
-    """The units that each refit leaves out: one if the high Pareto k are few, and a share of them if they are many.
+    """Returns the units that each refit leaves out: one if the high Pareto k are few, and a share if they are many.
 
     Units whose importance sampling is sound stay in every refit, which keeps the folds close to leaving out one.
     Where each has a parameter of its own, it is sound for none: it flatters even where k is low. Dealing the units out
@@ -148,7 +147,7 @@ def summarise(
         all_refitted=refitted.all(),
         repaired=(refitted & (k > threshold)).sum(),
         unrepaired=unrepaired,
-        why_unrepaired=repair.setbacks[0] if unrepaired else "",
+        why_unrepaired=repair.obstacles[0] if unrepaired else "",
         own_parameters=own_parameters,
         parameters=parameters,
         overfits=not own_parameters and p_loo > max(2 * parameters, parameters + 2 * standard_error(penalties)),
@@ -163,8 +162,8 @@ def summarise(
 
 
 def pareto_plot(estimates: UnitEstimates, axis: str, positions: Positions) -> ParetoPlot:
-    """Of a great many units, the highest and an even spread of the rest."""
+    """Picks the Pareto k to plot: of a great many units, the highest and an even spread of the rest."""
     k = estimates.pareto_k
     spread = evenly_spaced(len(k), _PLOTTED)
-    shown = np.union1d(spread, np.argsort(-k, kind="stable")[: _PLOTTED // 5])
-    return ParetoPlot(axis=axis, positions=positions[shown].tolist(), pareto_k=k[shown].round(4).tolist())
+    plotted = np.union1d(spread, np.argsort(-k, kind="stable")[: _PLOTTED // 5])
+    return ParetoPlot(axis=axis, positions=positions[plotted].tolist(), pareto_k=k[plotted].round(4).tolist())

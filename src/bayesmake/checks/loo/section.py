@@ -1,4 +1,4 @@
-"""How well the model predicts what it has not seen, and which observations sway it."""
+"""Shows how well the model predicts what it has not seen, and which observations sway it."""
 
 from typing import TYPE_CHECKING
 
@@ -20,15 +20,15 @@ _HIGHEST_DRAWN = 2.0
 _MOST_PANELS = 6
 _NOTICEABLE_ERROR = 1.0
 _SWAYS = 0.2
-"""In effective parameters: a unit that takes up less is no outlier, whatever its Pareto k."""
+"""A unit that takes up less than this much of an effective parameter is no outlier, whatever its Pareto k."""
 
 
 def section(result: LooResult, canvas: Canvas) -> Section:
     outcomes = result.outcomes
-    shown = list(zip(outcomes, result.plots, strict=True))[:_MOST_PANELS]
+    plotted = list(zip(outcomes, result.plots, strict=True))[:_MOST_PANELS]
 
     def draw(axes: list["Axes"]) -> None:
-        for ax, (loo, plot) in zip(axes, shown, strict=True):
+        for ax, (loo, plot) in zip(axes, plotted, strict=True):
             _draw(ax, loo, plot)
 
     figure = canvas.figure(
@@ -38,7 +38,7 @@ def section(result: LooResult, canvas: Canvas) -> Section:
         f"Pareto k against position in the data. The largest is "
         f"{fixed(max(each.pareto_k.largest for each in outcomes), 2)}.",
         draw,
-        panels=len(shown),
+        panels=len(plotted),
         columns=2,
         height=2.2,
     )
@@ -65,7 +65,7 @@ def section(result: LooResult, canvas: Canvas) -> Section:
 
 
 def units(number: int, unit: str) -> str:
-    """`352 observations`, or ``20 levels of `subjID` ``."""
+    """Counts units in words, as `352 observations` or ``20 levels of `subjID` ``."""
     return count(number, unit) if unit == OBSERVATION else f"{count(number, 'level')} of `{unit}`"
 
 

@@ -8,7 +8,7 @@ from bayesmake.base.draws import Draws, Floats
 from bayesmake.base.errors import NotApplicable, UserError
 from bayesmake.checks.loo import POINTWISE, TOTALS, LooInputs
 from bayesmake.checks.loo.estimates import UnitEstimates, importance_sampled
-from bayesmake.checks.loo.outcomes import ValidatedOutcome, subject_of
+from bayesmake.checks.loo.outcomes import ValidatedOutcome, validated_outcome
 from bayesmake.checks.loo.repair import Refitter
 from bayesmake.checks.loo.result import LooResult, Repair, pareto_plot, summarise
 from bayesmake.checks.loo.terms import LogLikReader
@@ -26,17 +26,17 @@ _K_WORTH_MORE_DRAWS = 0.6
 
 def run(job: Job[LooInputs]) -> None:
     fit, refits = StoredFit(job), job.settings.options.refits
-    subjects, skipped = _subjects(fit, job.settings.options.by)
-    terms = LogLikReader(fit.model, sum(each.terms for each in subjects))
-    units = sum(len(each.units) for each in subjects)
+    accepted, skipped = _validated_outcomes(fit, job.settings.options.by)
+    terms = LogLikReader(fit.model, sum(each.terms for each in accepted))
+    units = sum(len(each.units) for each in accepted)
     # Stan writes every term as text, so only as many draws are used as the Monte Carlo error calls for.
     draws = _affordable(fit.draws, min(max(_FIRST_DRAWS, _CHEAP_CELLS // terms.count), _MOST_DRAWS), units)
-    log_liks = terms.log_liks(draws, [(each, each.units) for each in subjects])
+    log_liks = terms.log_liks(draws, [(each, each.units) for each in accepted])
     result, tables = LooResult(outcomes=[], plots=[], skipped=skipped), []
-    for subject in subjects:
-        name = fit.name_of(subject.outcome)
+    for validated in accepted:
+        name = fit.name_of(validated.outcome)
         try:
-            estimates, repair, threshold = _cross_validate(fit, terms, subject, draws, log_liks.pop(0), refits)
+            estimates, repair, threshold = _cross_validate(fit, terms, validated, draws, log_liks.pop(0), refits)
         except NotApplicable as reason:
             result.skipped[name] = str(reason)
             continue
@@ -45,17 +45,17 @@ def run(job: Job[LooInputs]) -> None:
                 estimates,
                 repair,
                 threshold,
-                subject.places,
+                validated.places,
                 outcome=name,
-                unit=subject.units.name,
+                unit=validated.units.name,
                 draws=draws.count,
                 parameters=len(fit.draws.only({each.name for each in fit.program.parameters}).columns),
-                own_parameters=subject.own_parameters,
-                fingerprint=subject.fingerprint,
+                own_parameters=validated.own_parameters,
+                fingerprint=validated.fingerprint,
             )
         )
-        result.plots.append(pareto_plot(estimates, subject.axis, subject.positions))
-        tables.append(_pointwise_table(name, subject, estimates, repair))
+        result.plots.append(pareto_plot(estimates, validated.axis, validated.positions))
+        tables.append(_pointwise_table(name, validated, estimates, repair))
     if not result.outcomes:
         raise _none_applies(result.skipped)
     write_csv(pd.concat(tables), job.output(POINTWISE))
@@ -64,10 +64,10 @@ def run(job: Job[LooInputs]) -> None:
     job.save_details(result)
 
 
-def _subjects(fit: StoredFit, by: str | None) -> tuple[list[ValidatedOutcome], dict[str, str]]:
+def _validated_outcomes(fit: StoredFit, by: str | None) -> tuple[list[ValidatedOutcome], dict[str, str]]:
     if not fit.program.parameters:
         raise NotApplicable("The program has no parameters, so it learns nothing from the data.")
-    subjects, mistakes = [], []
+    accepted, mistakes = [], []
     skipped = {
         fit.name_of(each): "It has no pointwise log-likelihood." for each in fit.outcomes if not each.has_log_lik
     }
@@ -78,14 +78,14 @@ def _subjects(fit: StoredFit, by: str | None) -> tuple[list[ValidatedOutcome], d
         own = fit.model.pointwise(fit.draws.thinned(1), log_lik=True)[outcome.name].log_lik if seen.grouped else None
         terms = len(seen.index) if own is None else own.shape[1]
         try:
-            subjects.append(subject_of(fit, outcome, seen, by, terms))
+            accepted.append(validated_outcome(fit, outcome, seen, by, terms))
         except (NotApplicable, UserError) as reason:
             skipped[fit.name_of(outcome)] = str(reason)
             mistakes += [reason] if isinstance(reason, UserError) else []
     # A grouping need not suit every outcome, but one that suits none is a mistake in the config.
-    if not subjects:
+    if not accepted:
         raise mistakes[0] if mistakes else _none_applies(skipped)
-    return subjects, skipped
+    return accepted, skipped
 
 
 def _none_applies(skipped: dict[str, str]) -> NotApplicable:
@@ -98,28 +98,28 @@ def _affordable(draws: Draws, wanted: int, units: int) -> Draws:
 
 
 def _cross_validate(
-    fit: StoredFit, terms: LogLikReader, subject: ValidatedOutcome, draws: Draws, log_lik: Floats, refits: int
+    fit: StoredFit, terms: LogLikReader, validated: ValidatedOutcome, draws: Draws, log_lik: Floats, refits: int
 ) -> tuple[UnitEstimates, Repair, float]:
-    """With the threshold for Pareto k, which is that of the draws behind the doubtful units."""
+    """Returns the estimates, their repair, and the threshold for Pareto k at the draws behind the doubtful units."""
     if not np.isfinite(totals := log_lik.sum(axis=0)).all():
-        place = subject.places(np.flatnonzero(~np.isfinite(totals))[:1])[0]
+        place = validated.places(np.flatnonzero(~np.isfinite(totals))[:1])[0]
         raise NotApplicable(f"Its log-likelihood is not finite at {place}.")
     chains = len(draws.values)
     estimates = importance_sampled(log_lik, chains)
     again = np.flatnonzero((estimates.pareto_k > _K_WORTH_MORE_DRAWS) | (estimates.mcse > _LARGEST_ERROR))
     more = _affordable(fit.draws, _MOST_DRAWS, len(again) or 1)
     if len(again) and more.count > draws.count:
-        (closer,) = terms.log_liks(more, [(subject, subject.units.only(again))])
+        (closer,) = terms.log_liks(more, [(validated, validated.units.only(again))])
         estimates.replace(again, importance_sampled(closer, chains))
-    threshold, refitter = k_threshold(more.count), Refitter(fit, terms, subject, draws, log_lik)
+    threshold, refitter = k_threshold(more.count), Refitter(fit, terms, validated, draws, log_lik)
     return estimates, refitter.repair(estimates, threshold, refits), threshold
 
 
-def _pointwise_table(name: str, subject: ValidatedOutcome, estimates: UnitEstimates, repair: Repair) -> pd.DataFrame:
+def _pointwise_table(name: str, validated: ValidatedOutcome, estimates: UnitEstimates, repair: Repair) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "outcome": name,
-            "place": subject.places(np.arange(len(subject.units))),
+            "place": validated.places(np.arange(len(validated.units))),
             "elpd": estimates.elpd,
             "p_loo": estimates.in_sample - estimates.elpd,
             "pareto_k": estimates.pareto_k,

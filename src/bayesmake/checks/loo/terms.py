@@ -17,16 +17,16 @@ _CELLS_PER_RUN = 10_000_000
 class LogLikReader:
     model: Model
     count: int
-    """Of all outcomes together, since a run writes them all."""
+    """This counts the terms of all outcomes together, since a run writes them all."""
 
     def log_liks(self, draws: Draws, wanted: Sequence[tuple[ValidatedOutcome, Units]]) -> list[Floats]:
-        """Draw × unit for each subject. The other terms pass through memory a few draws at a time."""
+        """Returns a draw × unit array for each outcome. The other terms pass through memory a few draws at a time."""
         tables = [np.empty((draws.count, len(units))) for _, units in wanted]
         pooled, step = draws.pooled, max(_CELLS_PER_RUN // self.count, 1)
         for start in range(0, draws.count, step):
             found = self.model.pointwise(Draws(draws.columns, pooled[None, start : start + step]), log_lik=True)
-            for table, (subject, units) in zip(tables, wanted, strict=True):
-                log_lik = found[subject.outcome.name].log_lik
+            for table, (validated, units) in zip(tables, wanted, strict=True):
+                log_lik = found[validated.outcome.name].log_lik
                 assert log_lik is not None
                 table[start : start + step] = units.summed(log_lik)
         return tables

@@ -1,4 +1,4 @@
-"""What is left out at a time, and how to tell whether two models predict the very same thing."""
+"""Defines the units that are left out, and tells whether two models predict the very same thing."""
 
 import hashlib
 from dataclasses import dataclass
@@ -19,17 +19,17 @@ Scale = Literal["probability", "density", "partly censored density", "joint dens
 
 @dataclass(frozen=True)
 class Units:
-    """The terms of an outcome's likelihood, gathered into units, both in the order of the user's file."""
+    """Gathers the terms of an outcome's likelihood into units, both in the order of the user's file."""
 
     name: str
     terms: Positions
-    """The terms that count, unit after unit."""
+    """These are the terms that count, unit after unit."""
     starts: Positions
-    """Where each unit starts among them."""
+    """Each unit starts at this position among them."""
 
     @classmethod
     def gather(cls, name: str, terms: Positions, members: Positions) -> "Units":
-        """`terms` are in file order, and `members` numbers each one's unit by its first appearance."""
+        """Groups terms that are in file order. `members` numbers each one's unit by its first appearance."""
         order = np.argsort(members, kind="stable")
         return cls(name, terms[order], np.flatnonzero(np.diff(members[order], prepend=-1)))
 
@@ -41,13 +41,13 @@ class Units:
         return np.diff(self.starts, append=len(self.terms))
 
     def only(self, chosen: Positions) -> "Units":
-        """Those with these ascending numbers."""
+        """Returns the units with these ascending numbers."""
         members = np.repeat(np.arange(len(self)), self.sizes)
         kept = np.isin(members, chosen)
         return Units.gather(self.name, self.terms[kept], members[kept])
 
     def summed(self, log_lik: Floats) -> Floats:
-        """From draw × term to draw × unit."""
+        """Sums a draw × term array to draw × unit."""
         taken = log_lik[:, self.terms]
         return taken if len(self) == len(self.terms) else np.add.reduceat(taken, self.starts, axis=1)
 
@@ -61,16 +61,16 @@ class Fingerprint(Result):
     scale: Scale
     units: str
     censored: str = ""
-    """Which observations have a probability among densities, or that of a tail."""
+    """This is a digest of the rows that have a probability among densities, or the probability of a tail."""
 
     @model_validator(mode="before")
     @classmethod
     def _from_format_1(cls, stored: Any) -> Any:
-        """Version 0.1.0 stored a field that no longer has a use."""
+        """Drops a field that version 0.1.0 stored."""
         return {key: value for key, value in stored.items() if key != "unverified"}
 
     def difference(self, other: "Fingerprint") -> str:
-        """Why this cannot be ranked with the other, as a clause; empty if it can."""
+        """Returns a clause that says why this cannot be ranked with the other, or "" if it can."""
         if self.observations != other.observations:
             return f"it predicts {self.observations:,} observations, not {other.observations:,}"
         if self.rows != other.rows:
@@ -87,7 +87,7 @@ class Fingerprint(Result):
 def fingerprint(
     units: Units, rows: Positions, values: Floats, scale: Scale, censored: Positions | None = None
 ) -> Fingerprint:
-    """`rows` and `values` go with the observations in the order of `units.terms`, and `censored` picks some."""
+    """Identifies what is predicted. `rows` and `values` are in the order of `units.terms`; `censored` picks some."""
     order = np.argsort(rows, kind="stable")
     # A probability does not change when levels are renumbered, as from 0 and 1 to 1 and 2. A density does.
     seen = np.unique(values, return_inverse=True)[1] if scale == "probability" else values.astype(np.float32) + 0.0

@@ -1,4 +1,4 @@
-"""The curvature of a likelihood at its maximum, and the standard errors that follow from it."""
+"""Finds the curvature of a likelihood at its maximum, and the standard errors that follow from it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,10 +9,10 @@ from bayesmake.base.draws import Floats
 from bayesmake.base.result import Result
 
 AtPoints = Callable[[Floats], Floats]
-"""A function of each row of a point × parameter array."""
+"""It is a function of each row of a point × parameter array."""
 
 _STEP = 0.01
-"""In standard errors: long enough to rise above rounding, and short enough for four digits."""
+"""This many standard errors is long enough to rise above rounding, and short enough for four digits."""
 _MOST_ROUNDS = 8
 
 
@@ -27,7 +27,7 @@ class NoMaximum(Exception):
 class Maximum:
     point: Floats
     axes: Floats
-    """Direction × parameter: independent moves, each one standard error long."""
+    """They are direction × parameter: independent moves, each one standard error long."""
 
 
 class MleEstimate(Result):
@@ -38,11 +38,11 @@ class MleEstimate(Result):
     sd: float
     lower: float
     upper: float
-    """The posterior's."""
+    """`mean`, `sd`, `lower` and `upper` describe the posterior."""
 
     @property
     def shift(self) -> float:
-        """From this estimate to the posterior mean, in standard errors."""
+        """Returns the distance from this estimate to the posterior mean, in standard errors."""
         return (self.mean - self.estimate) / self.se
 
 
@@ -54,7 +54,7 @@ class MleResult(Result):
 
 
 def free_directions(draws: Floats) -> Floats:
-    """Independent moves, of one posterior sd each, that keep to linear constraints such as a simplex's."""
+    """Returns independent moves, of one posterior sd each, that keep to linear constraints such as a simplex's."""
     deviations = (draws - draws.mean(axis=0)) * (np.ptp(draws, axis=0) > 0)
     scale = deviations.std(axis=0)
     _, lengths, directions = np.linalg.svd(deviations / np.where(scale > 0, scale, 1), full_matrices=False)
@@ -63,7 +63,7 @@ def free_directions(draws: Floats) -> Floats:
 
 
 def polish(log_lik: AtPoints, point: Floats, axes: Floats) -> Maximum:
-    """Newton's method from near the maximum, with the axes rescaled each round until they are standard errors.
+    """Runs Newton's method from near the maximum, rescaling the axes each round until they are standard errors.
 
     Differences are taken on the parameters' own scale. On Stan's unconstrained scale a maximum on a bound would
     pass for a true one, since the gradient vanishes there.
@@ -86,7 +86,6 @@ def polish(log_lik: AtPoints, point: Floats, axes: Floats) -> Maximum:
 
 
 def delta_method(quantities: AtPoints, maximum: Maximum) -> tuple[Floats, Floats]:
-    """The value and standard error of each quantity at the maximum."""
     centre, ahead, behind = _either_side(quantities, maximum.point, _STEP * maximum.axes)
     return centre, np.linalg.norm((ahead - behind) / (2 * _STEP), axis=0)
 
@@ -109,7 +108,7 @@ def _derivatives(log_lik: AtPoints, point: Floats, axes: Floats) -> tuple[Floats
 
 
 def _confirm_parabola(log_lik: AtPoints, point: Floats, axes: Floats) -> None:
-    """A kink, a ridge or a plateau can look curved at one step length, but not alike at two."""
+    # A kink, a ridge or a plateau can look curved at one step length, but not alike at two.
     step = 3 * _STEP
     centre, ahead, behind = _either_side(log_lik, point, step * axes)
     misfit = np.nan_to_num(np.abs((centre - np.array([ahead, behind])) / (step**2 / 2) - 1).max(axis=0), nan=np.inf)

@@ -1,4 +1,4 @@
-"""The maximum-likelihood estimates beside the posterior."""
+"""Shows the maximum-likelihood estimates beside the posterior."""
 
 from typing import TYPE_CHECKING
 
@@ -15,13 +15,13 @@ from bayesmake.report.numbers import estimate, fixed, interval_name
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_SHOWN = 20
+_MOST_ROWS = 20
 _CLOSE = 0.5
 
 
 def section(result: MleResult, canvas: Canvas) -> Section:
     furthest = max(result.estimates, key=lambda each: abs(each.shift))
-    shown = result.estimates[:_MOST_SHOWN]
+    tabled = result.estimates[:_MOST_ROWS]
     distance = f"{fixed(abs(furthest.shift), 2)} standard errors"
     if abs(furthest.shift) < _CLOSE:
         lead = (
@@ -40,10 +40,10 @@ def section(result: MleResult, canvas: Canvas) -> Section:
         f"Each posterior mean and {interval_name(canvas.interval)}, measured from the maximum-likelihood estimate in "
         f"standard errors. Where the priors add nothing, the line spans the shaded confidence interval.",
         f"Posterior intervals against maximum-likelihood intervals. {lead}",
-        lambda axes: _draw(axes[0], shown, reach),
-        height=forest_height(len(shown) + 1),
+        lambda axes: _draw(axes[0], tabled, reach),
+        height=forest_height(len(tabled) + 1),
     )
-    hidden = len(result.estimates) - len(shown)
+    hidden = len(result.estimates) - len(tabled)
     table = Table(
         name="mle",
         caption="Maximum-likelihood estimates, without the priors, beside the posterior.",
@@ -54,7 +54,7 @@ def section(result: MleResult, canvas: Canvas) -> Section:
                 *(estimate(value, None, each.se) for value in (each.estimate, each.se, each.mean, each.sd)),
                 fixed(each.shift, 2),
             ]
-            for each in shown
+            for each in tabled
         ],
         note=f"The maximised log-likelihood is {fixed(result.log_lik, 2)}, with "
         f"{count(result.parameters, 'free parameter')}. Standard errors come from the curvature at the maximum."

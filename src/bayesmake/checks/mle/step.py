@@ -33,7 +33,8 @@ _NO_MAXIMUM = (
 def run(job: Job[Summarising]) -> None:
     fit = StoredFit(job)
     program, model = fit.program, fit.model
-    parameters = fit.draws.only({each.name for each in program.parameters}).thinned(1000)
+    declared = {each.name for each in program.parameters}
+    parameters = fit.draws.only(declared).thinned(1000)
     _require_meaning(fit, parameters)
     instance = model.instance("likelihood")
     best = parameters.pooled[np.nanargmax(model.total_log_lik(parameters))]
@@ -41,21 +42,15 @@ def run(job: Job[Summarising]) -> None:
     axes = free_directions(parameters.pooled * free)
     if len(axes) != unconstrained_size(parameters, program):
         raise NotApplicable("The posterior draws are too few, or too alike, to show where the maximum is to be sought.")
-    chosen = select(
-        fit.draws.only({each.name for each in (*program.parameters, *program.transformed)}),
-        program,
-        fit.labels,
-        _MOST_SCALARS,
-    )
+    estimated = fit.draws.only(declared | {each.name for each in program.transformed})
+    chosen = select(estimated, program, fit.labels, _MOST_SCALARS)
     posterior = chosen.of(fit.draws).reshape(fit.draws.count, -1)
 
     def quantities(points: Floats) -> Floats:
         return chosen.of(completed(model, program, as_draws(points)))[0]
 
     try:
-        top = climb(instance, {name: best[grid] for name, grid in parameters.positions.items()}).only(
-            {each.name for each in program.parameters}
-        )
+        top = climb(instance, {name: best[grid] for name, grid in parameters.positions.items()}).only(declared)
         maximum = polish(lambda points: instance.log_density(as_draws(points))[0], top.pooled[0], axes)
         values, errors = delta_method(quantities, maximum)
     except NoMaximum as failure:
@@ -101,7 +96,10 @@ def _require_meaning(fit: StoredFit, parameters: Draws) -> None:
 
 
 def _free_parameters(fit: StoredFit, parameters: Draws) -> tuple[np.ndarray, Callable[[Floats], Draws]]:
-    """The diagonal of a correlation matrix's Cholesky factor follows from the rest, and not linearly."""
+    """Returns a mask of the free parameters, and a function that fills in the others.
+
+    The diagonal of a correlation matrix's Cholesky factor follows from the rest, and not linearly.
+    """
     factors = [
         parameters.positions[each.name]
         for each in fit.program.parameters
@@ -125,7 +123,9 @@ def _along(direction: Floats, parameters: Draws, chosen: Selection, fit: StoredF
     """Names the estimates that move most in this direction, by their regression on the parameters."""
     values = chosen.of(fit.draws.thinned(1000)).reshape(parameters.count, -1)
     deviations = [table - table.mean(axis=0) for table in (parameters.pooled, values)]
-    own, shown = (np.where(table.std(axis=0) > 0, table.std(axis=0), np.inf) for table in deviations)
-    moves = np.abs((direction / own) @ np.linalg.lstsq(deviations[0] / own, deviations[1] / shown)[0])
+    parameter_sds, value_sds = (np.where(table.std(axis=0) > 0, table.std(axis=0), np.inf) for table in deviations)
+    moves = np.abs(
+        (direction / parameter_sds) @ np.linalg.lstsq(deviations[0] / parameter_sds, deviations[1] / value_sds)[0]
+    )
     names = [name for name, move in zip(chosen.names, moves, strict=True) if move > 0.3 * moves.max()]
     return f": see {listed(names, 3, code=True)}" if names else ""

@@ -1,4 +1,4 @@
-"""The posterior predictive check of one outcome."""
+"""Computes the posterior predictive check of one outcome."""
 
 from collections.abc import Sequence
 
@@ -44,14 +44,14 @@ class Trend(Result):
 
 
 class Along(Result):
-    """The outcome's mean at each point of a column or dimension."""
+    """Holds the outcome's mean at each point of a column or dimension."""
 
     axis: Axis
     binned: bool
     label: str
     trends: list[Trend]
     outside: int
-    """How many of the observed means lie outside their 95% band."""
+    """This many of the observed means lie outside their 95% band."""
     p_value: float
     flagged: bool = False
 
@@ -72,7 +72,7 @@ class OutcomeCheck(Result):
     r_squared: Spread | None = None
     tests: int = 0
     level: float = FALSE_ALARM_RATE
-    """The p-value below which one of the tests is flagged."""
+    """A test is flagged if its p-value is below this."""
 
     @property
     def is_numeric(self) -> bool:
@@ -87,9 +87,9 @@ class OutcomeCheck(Result):
 class PosteriorCheck(Result):
     outcomes: list[OutcomeCheck]
     notes: list[str] = []
-    """What could not be checked, and why."""
+    """These say what could not be checked, and why."""
     failures: list[str] = []
-    """Draws for which Stan could not make replicates."""
+    """These tell of draws for which Stan could not make replicates."""
 
 
 def check_outcome(
@@ -100,7 +100,7 @@ def check_outcome(
     by: Sequence[Groups] = (),
     seed: int = 0,
 ) -> OutcomeCheck:
-    """All arrays are draw × term, at the same draws; expected values of categories are draw × term × category."""
+    """Runs every test. Arrays are draw × term at the same draws, with a third axis for the chances of categories."""
     values, size = observed.values, len(observed.values)
     is_ample = size >= _FEWEST_TO_COMPARE
     found = statistics(observed, replicates)
@@ -171,7 +171,7 @@ def _along(observed: Observations, replicates: Floats, groups: Groups) -> Along:
 
 
 def _r_squared(values: Floats, expected: Floats, trials: Floats | None) -> Spread | None:
-    """None where there is nothing to explain, or nothing to explain it with. Trials do not count as explaining."""
+    """Returns Bayesian R², or None if the data or their expected values are constant as shares of the trials."""
     out_of = 1 if trials is None else np.maximum(trials, 1)
     if not np.ptp(values / out_of) or np.allclose(first := expected[0] / out_of, first[0], rtol=1e-8, atol=0):
         return None

@@ -1,4 +1,4 @@
-"""The figures of a posterior predictive check."""
+"""Draws the figures of a posterior predictive check."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from bayesmake.base.wording import count
 from bayesmake.checks.ppc.arithmetic import Along, OutcomeCheck
-from bayesmake.checks.ppc.pointwise import LARGEST_RESIDUAL, SKEW, Pit, Single
+from bayesmake.checks.ppc.pointwise import LARGEST_RESIDUAL, SKEW, Pit
 from bayesmake.checks.ppc.reliability import Reliability
 from bayesmake.checks.shared.predictive import panels
 from bayesmake.checks.shared.predictive.statistics import GREATEST, LEAST, MEAN, SD, ZEROS
@@ -34,14 +34,14 @@ _SHAPES = {
 
 def overview(check: OutcomeCheck, canvas: Canvas) -> Figure | None:
     drawers: list[Callable[[Axes], None]] = []
-    told = []
+    caption = []
     if check.size > 1:
         title, text = _SHAPES[check.shape.kind]
         drawers.append(partial(_shape, check, title))
-        told.append(f"{title}: {text}.")
+        caption.append(f"{title}: {text}.")
     if check.pit:
         drawers.append(partial(_pit, check.pit))
-        told.append(
+        caption.append(
             "LOO-PIT: where each observation falls in its prediction from the others. A right model keeps the line "
             "in the band; a fall and then a rise means predictions too wide, and the reverse too narrow."
             if check.pit.left_out
@@ -50,19 +50,19 @@ def overview(check: OutcomeCheck, canvas: Canvas) -> Figure | None:
         )
     if check.calibration and check.is_numeric:
         drawers.append(partial(_residuals, check.name, check.calibration[0]))
-        told.append("Residuals: their mean in bins of the predicted value should stay near zero.")
+        caption.append("Residuals: their mean in bins of the predicted value should stay near zero.")
     elif check.calibration:
         drawers += [partial(_reliability, curve) for curve in check.calibration]
-        told.append("Calibration: how often an event happened, by its predicted probability; look for the diagonal.")
+        caption.append("Calibration: how often an event happened, by its predicted probability; look for the diagonal.")
     drawers.append(partial(_single, check))
-    told.append(
+    caption.append(
         f"{_single_title(check)}: the prediction of the least expected observation, so some surprise is normal."
         if check.size > 1
         else "The observed value should lie among the simulated ones."
     )
-    if shown := _statistics_shown(check, max(_MOST_PANELS - len(drawers), 0)):
-        drawers += [partial(_statistic, check.name, found) for found in shown]
-        told.append("The rest: the observed statistic should lie among the simulated ones.")
+    if chosen := _statistics_to_draw(check, max(_MOST_PANELS - len(drawers), 0)):
+        drawers += [partial(_statistic, check.name, found) for found in chosen]
+        caption.append("The rest: the observed statistic should lie among the simulated ones.")
 
     def draw(axes: list[Axes]) -> None:
         for one, drawer in zip(axes, drawers, strict=True):
@@ -70,15 +70,15 @@ def overview(check: OutcomeCheck, canvas: Canvas) -> Figure | None:
 
     return canvas.figure(
         f"posterior-{check.name}",
-        f"`{check.name}` against {count(check.draws, 'dataset')} simulated from the posterior. {' '.join(told)}",
+        f"`{check.name}` against {count(check.draws, 'dataset')} simulated from the posterior. {' '.join(caption)}",
         f"Observed {check.name} beside simulated data: {'they differ' if check.flagged else 'they look alike'}.",
         draw,
         panels=len(drawers),
     )
 
 
-def _statistics_shown(check: OutcomeCheck, room: int) -> list[Statistic]:
-    """Shares of categories are in the first panel already. Of the others, flagged ones are never left out."""
+def _statistics_to_draw(check: OutcomeCheck, room: int) -> list[Statistic]:
+    """Chooses flagged statistics first, and no shares of categories, which the first panel has already."""
     order = [SD, ZEROS, GREATEST, LEAST, MEAN, LARGEST_RESIDUAL, SKEW]
     numeric = [found for found in check.statistics if found.name in order]
     chosen = sorted(numeric, key=lambda found: (not found.flagged, order.index(found.name)))[:room]
@@ -129,7 +129,7 @@ def _single_title(check: OutcomeCheck) -> str:
 
 
 def _single(check: OutcomeCheck, axes: Axes) -> None:
-    one: Single = check.single
+    one = check.single
     if one.bars is None:
         axes.fill_between(one.at, one.density, color=style.REPLICATE, alpha=0.8, linewidth=0)
         panels.without_height(axes)

@@ -1,4 +1,4 @@
-"""Each observation against its own predictive distribution: PIT values, coverage, and the most surprising one."""
+"""Sets each observation against its own predictive distribution, for PIT values, coverage and the most surprising."""
 
 import numpy as np
 
@@ -19,26 +19,26 @@ _LEAST_SPREAD_TO_SMOOTH = 0.25
 
 class Pit(Result):
     left_out: bool
-    """Whether each observation was predicted without itself. If not, uniformity is not expected, and not tested."""
+    """This tells whether each observation was predicted without itself. Only then is uniformity expected and tested."""
     at: Numbers
     excess: Numbers
-    """The ECDF of the PIT values less that of uniform ones."""
+    """This is the ECDF of the PIT values less that of uniform ones."""
     lower: Numbers = []
     upper: Numbers = []
     coverage: Numbers
-    """The share of observations in their central predictive intervals, for each of `COVERAGE_MASSES`."""
+    """These shares of the observations lie in their central predictive intervals, for each of `COVERAGE_MASSES`."""
     p_value: float | None
     flagged: bool = False
 
 
 class Single(Result):
-    """The predictive distribution of one observation."""
+    """Holds the predictive distribution of one observation."""
 
     place: str
     observed: float
     lower: float
     upper: float
-    """Its central 95%."""
+    """`lower` and `upper` enclose its central 95%."""
     bars: Histogram | None = None
     at: Numbers = []
     density: Numbers = []
@@ -46,7 +46,7 @@ class Single(Result):
 
 
 def pit_values(values: Floats, replicates: Floats, log_lik: Floats | None, seed: int) -> tuple[Floats, bool]:
-    """Each observation's rank among its replicates, from 0 to 1, and whether it could be left out of them."""
+    """Returns each observation's rank among its replicates, from 0 to 1, and whether leave-one-out weights served."""
     jitter = np.random.default_rng(seed).random(len(values))
     pit, unreliable = np.empty(len(values)), 0
     for block in column_blocks(*replicates.shape):
@@ -65,7 +65,7 @@ def pit_values(values: Floats, replicates: Floats, log_lik: Floats | None, seed:
 
 
 def _leave_one_out(log_lik: Floats) -> tuple[Floats, Floats]:
-    """Weights and Pareto k. Nearly even weights, which are most of them in a large dataset, need no smoothing."""
+    """Returns weights and Pareto k. Nearly even weights, which are most in a large dataset, are not smoothed."""
     with np.errstate(invalid="ignore"):
         uneven = ~(log_lik.std(axis=0) < _LEAST_SPREAD_TO_SMOOTH)
         weights, pareto_k = np.exp(log_lik.min(axis=0) - log_lik), np.zeros(log_lik.shape[1])
@@ -76,7 +76,7 @@ def _leave_one_out(log_lik: Floats) -> tuple[Floats, Floats]:
 
 
 def pit_check(pit: Floats, left_out: bool, level: float) -> Pit:
-    """The band is the one that the ECDF leaves when its p-value falls below `level`."""
+    """Tests the PIT values for uniformity, with the band that their ECDF leaves when p falls below `level`."""
 
     def excess(counts: np.ndarray) -> Floats:
         return np.pad(counts / len(pit) - uniformity.GRID, 1)
@@ -94,7 +94,7 @@ def pit_check(pit: Floats, left_out: bool, level: float) -> Pit:
 
 
 def residual_statistics(values: Floats, replicates: Floats) -> tuple[int, list[Statistic]]:
-    """The term that lies furthest from its prediction, and statistics of the standardised residuals."""
+    """Returns the term that lies furthest from its prediction, and statistics of the standardised residuals."""
     distances = np.empty(len(values))
     furthest, mean, square, cube = np.zeros((4, 1 + len(replicates)))
     for block in column_blocks(*replicates.shape):

@@ -14,7 +14,7 @@ _MOST_EVENTS = 4
 
 class Reliability(Result):
     event: str
-    """Empty for the values of a numeric outcome."""
+    """It is empty for the values of a numeric outcome."""
     predicted: Numbers
     observed: Numbers
     simulated: Band
@@ -23,7 +23,7 @@ class Reliability(Result):
 
 
 def reliabilities(observed: Observations, replicates: Floats, expected: Floats) -> list[Reliability]:
-    """One curve, or one for each threshold of an ordinal outcome, or one for each category."""
+    """Returns one curve, or one for each threshold of an ordinal outcome, or one for each category."""
     draws = evenly_spaced(len(replicates), _MOST_DRAWS)
     name, values, drawn = observed.name, observed.values, replicates[draws]
     if observed.is_numeric:
@@ -47,7 +47,7 @@ def reliabilities(observed: Observations, replicates: Floats, expected: Floats) 
 def _reliability(
     event: str, values: np.ndarray, replicates: np.ndarray, means: Floats, is_discrete: bool = True
 ) -> Reliability:
-    """Terms are binned afresh by each draw's own expected values.
+    """Compares observed with expected values, in bins that are made afresh from each draw's own expected values.
 
     Bins of the posterior mean would depend on the outcomes, and make a right hierarchical model look too timid.
     Given one draw of a right model, the data are just one more replicate.
@@ -68,14 +68,14 @@ def _reliability(
 
     # Tied predictions leave bins empty.
     occupied = (sizes > 0).mean(axis=0)
-    shown = occupied >= min(0.5, occupied.max())
-    total = sizes.sum(axis=0)[shown]
-    predicted = expected.sum(axis=0)[shown] / total
-    scatter = ((drawn - expected) / np.maximum(sizes, 1))[:, shown]
+    kept = occupied >= min(0.5, occupied.max())
+    total = sizes.sum(axis=0)[kept]
+    predicted = expected.sum(axis=0)[kept] / total
+    scatter = ((drawn - expected) / np.maximum(sizes, 1))[:, kept]
     return Reliability(
         event=event,
         predicted=predicted,
-        observed=seen.sum(axis=0)[shown] / total,
+        observed=seen.sum(axis=0)[kept] / total,
         simulated=Band.of(np.clip(predicted + scatter, 0, 1) if event else predicted + scatter),
         p_value=upper_tail(float(np.median(distances[0])), distances[1], step=1),
     )

@@ -1,17 +1,10 @@
-"""Posterior predictive checks."""
+"""Shows the posterior predictive checks."""
 
 from bayesmake.base.wording import count, listed
 from bayesmake.checks.ppc.arithmetic import OutcomeCheck, PosteriorCheck
 from bayesmake.checks.ppc.figures import overview, trends
 from bayesmake.checks.ppc.pointwise import COVERAGE_MASSES, LARGEST_RESIDUAL
-from bayesmake.checks.shared.predictive.panels import (
-    between,
-    contrast,
-    folded,
-    measured,
-    paragraphs,
-    statistics_table,
-)
+from bayesmake.checks.shared.predictive.panels import between, contrast, folded, measured, paragraphs, statistics_table
 from bayesmake.checks.shared.predictive.statistics import SD, ZEROS
 from bayesmake.checks.shared.predictive.tails import FALSE_ALARM_RATE
 from bayesmake.report.blocks import Block, Paragraph, Section, Table
@@ -42,21 +35,21 @@ def _findings(check: OutcomeCheck) -> list[str]:
         seen = measured(one.observed, one.lower, one.upper)
         return [f"The observed {name} is {seen}, and 95% of simulated values are {between(one.lower, one.upper)}."]
     if check.flagged:
-        said = [f"Data simulated from the fit differ from the observed {name}: {'; '.join(_differences(check))}."]
+        sentences = [f"Data simulated from the fit differ from the observed {name}: {'; '.join(_differences(check))}."]
     else:
-        said = [f"Data simulated from the fit resemble the observed {name}: no check finds a clear misfit."]
+        sentences = [f"Data simulated from the fit resemble the observed {name}: no check finds a clear misfit."]
     if check.pit:
         masses, shares = (listed([percent(share) for share in each]) for each in (COVERAGE_MASSES, check.pit.coverage))
         kind = "leave-one-out predictive" if check.pit.left_out else "predictive"
-        said.append(f"The {masses} {kind} intervals hold {shares} of the {count(check.size, 'observation')}.")
+        sentences.append(f"The {masses} {kind} intervals hold {shares} of the {count(check.size, 'observation')}.")
     if explained := check.r_squared:
         low, middle, high = (fixed(share, 2) for share in (explained.lower, explained.median, explained.upper))
-        said.append(f"Bayesian R² is {middle} (95% interval {low} to {high}).")
-    return said
+        sentences.append(f"Bayesian R² is {middle} (95% interval {low} to {high}).")
+    return sentences
 
 
 def _differences(check: OutcomeCheck) -> list[str]:
-    """The plainest few. The tables have the rest."""
+    """Words the three plainest misfits. The tables have the rest."""
     found = [contrast(each) for each in check.statistics if each.flagged and each.name != LARGEST_RESIDUAL][:1]
     found += [
         f"by `{along.axis.name}`, {count(along.outside)} of "
@@ -122,11 +115,7 @@ def _patterns(check: OutcomeCheck) -> Table | None:
         caption=f"Checks of whole patterns in `{check.name}`.",
         columns=["Pattern", "p-value", "Finding"],
         rows=[
-            [
-                name,
-                "<0.001" if p < 0.001 else fixed(p, 3 if p < 0.01 else 2),
-                "misfit" if flagged else "passes",
-            ]
+            [name, "<0.001" if p < 0.001 else fixed(p, 3 if p < 0.01 else 2), "misfit" if flagged else "passes"]
             for name, p, flagged in made
         ],
         flagged=[row for row, (_, _, flagged) in enumerate(made) if flagged],

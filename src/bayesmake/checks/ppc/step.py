@@ -80,7 +80,7 @@ def _check(
 
 
 def _groups(fit: StoredFit, every: list[Terms], names: list[str | int], notes: list[str]) -> list[list[Groups]]:
-    """Each `by` must suit some outcome, but need not suit all."""
+    """Groups each outcome's terms by each `by`, which must suit some outcome but need not suit all."""
     groups: list[list[Groups]] = [[] for _ in every]
     bound, coded = fit.bound, Columns(fit.bound).coded(fit.program)
     for by in names:

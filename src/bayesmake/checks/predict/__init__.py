@@ -13,7 +13,7 @@ TABLE = "predictions/{}.csv"
 @dataclass(frozen=True)
 class PredictInputs(Evaluating):
     new: dict[str, tuple[str, DatasetSettings]]
-    """The datasets of new rows, each with its entry in the config and that entry's settings."""
+    """These are the datasets of new rows, each with its entry in the config and that entry's settings."""
 
 
 CHECK = Check(

@@ -1,4 +1,4 @@
-"""Predictions for new rows, and their errors where the outcome is known."""
+"""Summarises the predictions for new rows, and their errors where the outcome is known."""
 
 from dataclasses import replace
 
@@ -23,34 +23,34 @@ class Errors(Result):
     rmse: float | None = None
     mae: float | None = None
     bias: float | None = None
-    """The mean of observed less predicted."""
+    """This is the mean of observed less predicted."""
     coverage: float | None = None
     accuracy: float | None = None
-    """The share of rows whose most probable category is the observed one."""
+    """In this share of the rows, the most probable category is the observed one."""
     brier: float | None = None
     calibration: Scatter | None = None
-    """Observed shares by predicted probability."""
+    """It has the observed shares by predicted probability."""
 
 
 class Predicted(Result):
-    """One outcome in one new dataset. The lists are for a sample of its rows that starts with the first few."""
+    """Holds one outcome in one new dataset. The lists cover a sample of its rows that starts with the first few."""
 
     outcome: str
     support: Support
     size: int
     places: list[str]
-    """Of the first few."""
+    """These name the first few rows."""
     columns: dict[str, Numbers]
-    """As in the CSV file."""
+    """These are the columns of the CSV file."""
     observed: Numbers | None
     observed_names: list[str] = []
-    """The categories observed in the first few."""
+    """These are the categories observed in the first few rows."""
     category: str = ""
     target: str
-    """The column that the figure and sentence show: the mean, or the probability of a category."""
+    """The figure and the sentence show this column, which is the mean or the probability of a category."""
     least: float
     greatest: float
-    """Of that column, over all rows."""
+    """`least` and `greatest` are the range of that column over all rows."""
     errors: Errors | None
 
 
@@ -76,7 +76,7 @@ def chance_column(category: str) -> str:
 def summarise(
     replicates: Floats, expected: Floats | None, categories: list[str], settings: Interval, circle: Circle | None = None
 ) -> pd.DataFrame:
-    """A row for each term. `categories` names those of an ordinal or categorical outcome, and is empty otherwise."""
+    """Returns a row for each term. `categories` is empty unless the outcome is ordinal or categorical."""
     parts = []
     for block in column_blocks(*replicates.shape):
         drawn = np.asarray(replicates[:, block])
@@ -102,21 +102,21 @@ def summarise(
 
 
 def predicted(observed: Observations, is_known: np.ndarray, table: pd.DataFrame) -> Predicted:
-    """`table` is the summary of all terms. The observed values count only where `is_known`."""
+    """Picks what the report shows from the summary of all terms. Observed values count only where `is_known`."""
     chances = [column for column in table.columns if column not in COLUMNS]
     target = chances[-1] if observed.support == "categorical" else "mean"
     centre, first = table[target].to_numpy(), np.arange(min(len(table), _FIRST_ROWS))
     if observed.circle:
         observed = replace(observed, values=observed.circle.near(observed.values, centre))
-    shown = np.union1d(first, sample(np.arange(len(table)), centre))
+    kept = np.union1d(first, sample(np.arange(len(table)), centre))
     labels = [] if observed.is_numeric else observed.categories(np.array([len(chances)]))
     return Predicted(
         outcome=observed.name,
         support=observed.support,
         size=len(table),
         places=observed.places(first.tolist()),
-        columns={name: column.to_numpy()[shown] for name, column in table.items()},
-        observed=np.where(is_known, observed.values, np.nan)[shown] if is_known.any() else None,
+        columns={name: column.to_numpy()[kept] for name, column in table.items()},
+        observed=np.where(is_known, observed.values, np.nan)[kept] if is_known.any() else None,
         observed_names=[
             labels[int(observed.values[term]) - observed.first_code] if is_known[term] else ""
             for term in (first if labels else [])

@@ -1,4 +1,4 @@
-"""Predictions for new rows."""
+"""Shows the predictions for new rows."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 from bayesmake.base.draws import evenly_spaced
 from bayesmake.base.wording import MISSING, count
 from bayesmake.checks.predict.arithmetic import COLUMNS, Errors, NewDataset, Predicted, Predictions
-from bayesmake.checks.shared.predictive.panels import between, folded, like, measured, paragraphs
+from bayesmake.checks.shared.predictive.panels import approximate, between, folded, measured, paragraphs
 from bayesmake.report import style
 from bayesmake.report.blocks import Block, Figure, Paragraph, Section, Table
 from bayesmake.report.canvas import Canvas
@@ -52,7 +52,9 @@ def _quantity(outcome: Predicted, quote: str = "") -> str:
 
 
 def _mean(outcome: Predicted, value: float) -> str:
-    return fixed(value, 3) if _is_chance(outcome) else like(value, 0, 2 * float(np.median(outcome.columns["sd"])))
+    if _is_chance(outcome):
+        return fixed(value, 3)
+    return approximate(value, 0, 2 * float(np.median(outcome.columns["sd"])))
 
 
 def _finding(dataset: NewDataset, outcome: Predicted, canvas: Canvas) -> str:
@@ -60,20 +62,20 @@ def _finding(dataset: NewDataset, outcome: Predicted, canvas: Canvas) -> str:
     least, greatest = (_mean(outcome, value) for value in (outcome.least, outcome.greatest))
     span = f"is {least}" if least == greatest else f"runs from {least} to {greatest}"
     rows = "new observation" if outcome.size == 1 else count(outcome.size, "new observation")
-    said = f"For the {rows} in `{dataset.name}`, the predicted {quantity} {span}."
+    sentence = f"For the {rows} in `{dataset.name}`, the predicted {quantity} {span}."
     errors = outcome.errors
     if errors is None:
-        return said
+        return sentence
     known = "the observed values" if errors.size == outcome.size else f"the {count(errors.size)} that were observed"
     if errors.coverage is None:
         return (
-            f"{said} The most probable category is right for {percent(errors.accuracy or 0)} of {known}, and the Brier "
-            f"score is {fixed(errors.brier, 3)} (0 is perfect)."
+            f"{sentence} The most probable category is right for {percent(errors.accuracy or 0)} of {known}, and the "
+            f"Brier score is {fixed(errors.brier, 3)} (0 is perfect)."
         )
     return (
-        f"{said} Against {known}, the root mean squared error is {significant(errors.rmse)}, the mean absolute error "
-        f"{significant(errors.mae)} and the mean error {significant(errors.bias, 2)}; {percent(errors.coverage)} lie "
-        f"in their {interval_name(canvas.interval)}."
+        f"{sentence} Against {known}, the root mean squared error is {significant(errors.rmse)}, the mean absolute "
+        f"error {significant(errors.mae)} and the mean error {significant(errors.bias, 2)}; {percent(errors.coverage)} "
+        f"lie in their {interval_name(canvas.interval)}."
     )
 
 
@@ -124,15 +126,15 @@ def _figure(dataset: NewDataset, outcome: Predicted, canvas: Canvas) -> Figure |
             _calibration(axes[1], errors)
 
     if against:
-        told = "Observed against predicted values, and the errors. Points should scatter evenly about the line."
+        reading = "Observed against predicted values, and the errors. Points should scatter evenly about the line."
     else:
-        told = "The predictions, in order of size."
-        told += " Beside them, how often a prediction came true; look for the diagonal." if errors else ""
-    shown = len(outcome.columns["mean"])
+        reading = "The predictions, in order of size."
+        reading += " Beside them, how often a prediction came true; look for the diagonal." if errors else ""
+    plotted = len(outcome.columns["mean"])
     return canvas.figure(
         f"predictions-{dataset.name}-{outcome.outcome}",
-        f"`{outcome.outcome}` in `{dataset.name}`. {told}"
-        + (f" A sample of {count(shown)} is drawn." if shown < outcome.size else ""),
+        f"`{outcome.outcome}` in `{dataset.name}`. {reading}"
+        + (f" A sample of {count(plotted)} is drawn." if plotted < outcome.size else ""),
         f"Predictions of {outcome.outcome} in {dataset.name}{', against the observed values' if errors else ''}.",
         draw,
         columns=2 if errors else 1,

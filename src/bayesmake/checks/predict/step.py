@@ -9,9 +9,9 @@ from bayesmake.base.errors import NotApplicable
 from bayesmake.base.wording import listed
 from bayesmake.checks.predict import TABLE, PredictInputs
 from bayesmake.checks.predict.arithmetic import COLUMNS, NewDataset, Predictions, predicted, summarise
+from bayesmake.checks.shared.predictive.row_dependence import RowDependence, RowProbe
 from bayesmake.checks.shared.predictive.rows import Predictor, Rows
 from bayesmake.checks.shared.predictive.terms import MOST_VALUES, Terms, complete_draws, outcome_name, replicable
-from bayesmake.checks.shared.predictive.trials import RowDependence, Trials
 from bayesmake.checks.shared.predictive.types import Observations
 from bayesmake.data.dataset import Dataset
 from bayesmake.data.value import Integers
@@ -27,20 +27,22 @@ def run(job: Job[PredictInputs]) -> None:
     predictor = Predictor(job)
     outcomes, notes = replicable(predictor.fit.bound, predictor.fit.outcomes)
     result = Predictions(datasets=[], draws=predictor.fit.draws.count)
-    trials, standings, refusals = Trials(predictor), {}, []
+    probe, dependences, refusals = RowProbe(predictor), {}, []
     for outcome in outcomes:
         try:
-            standings[outcome.name] = trials.standing(outcome)
+            dependences[outcome.name] = probe.dependence(outcome)
         except NotApplicable as reason:
             refusals.append(str(reason))
-    if not standings:
+    if not dependences:
         raise NotApplicable(" ".join(["New data cannot be predicted.", *refusals]))
-    if series := [outcome_name(predictor.fit.bound, each) for each in outcomes if standings.get(each.name) == "series"]:
+    if series := [
+        outcome_name(predictor.fit.bound, each) for each in outcomes if dependences.get(each.name) == "series"
+    ]:
         notes.append(
             f"A row's prediction of {listed(series, code=True)} depends on the rows before it. New rows are taken as a "
             "series of their own, from its start: they do not continue the training data."
         )
-    trained = (terms.observed for name in standings for terms in predictor.fitted.trained[name])
+    trained = (terms.observed for name in dependences for terms in predictor.fitted.trained[name])
     if angles := [observed.name for observed in trained if observed.circle]:
         notes.append(
             f"Values of {listed(angles, code=True)} are angles. A mean is the mean direction, and intervals and errors "
@@ -50,7 +52,7 @@ def run(job: Job[PredictInputs]) -> None:
         found = NewDataset(name=name, outcomes=[])
         result.datasets.append(found)
         try:
-            table = _predict(predictor, trials, load_dataset(job.results, source, name), standings, found)
+            table = _predict(predictor, probe, load_dataset(job.results, source, name), dependences, found)
         except NotApplicable as reason:
             found.notes, found.refusals = [], [f"No predictions for `{name}`. {reason}"]
         else:
@@ -62,16 +64,16 @@ def run(job: Job[PredictInputs]) -> None:
 
 
 def _predict(
-    predictor: Predictor, trials: Trials, rows: Dataset, standings: dict[str, RowDependence], found: NewDataset
+    predictor: Predictor, probe: RowProbe, rows: Dataset, dependences: dict[str, RowDependence], found: NewDataset
 ) -> pd.DataFrame:
-    outcomes = [outcome for outcome in predictor.fit.outcomes if outcome.name in standings]
-    stand_alone = set(standings.values()) == {"alone"}
+    outcomes = [outcome for outcome in predictor.fit.outcomes if outcome.name in dependences]
+    stand_alone = set(dependences.values()) == {"alone"}
     whole = predictor.on(rows, predictor.fit.draws)
     predictor.require_same_prior(whole, whole.bound.values)
     if whole.bound.passes is not None:
         absent = set(whole.bound.absent)
         tied = [
-            each for each in outcomes if standings[each.name] == "series" or absent.intersection(each.conditions_on)
+            each for each in outcomes if dependences[each.name] == "series" or absent.intersection(each.conditions_on)
         ]
         outcomes = [outcome for outcome in outcomes if outcome not in tied]
         names = listed([outcome_name(whole.bound, outcome) for outcome in tied], code=True) if tied else ""
@@ -83,8 +85,8 @@ def _predict(
             raise NotApplicable(reason)
         found.refusals += [f"Not all of `{found.name}` is predicted. {reason}"] * bool(tied)
     forward = _needing_simulation(predictor, whole, outcomes, found)
-    for outcome in (outcome for outcome in outcomes if standings[outcome.name] == "alone"):
-        trials.confirm(whole, outcome)
+    for outcome in (outcome for outcome in outcomes if dependences[outcome.name] == "alone"):
+        probe.confirm(whole, outcome)
     every = [terms for outcome in outcomes for terms in whole.terms(outcome)]
     if not every:
         raise NotApplicable("It holds no observation of an outcome.")
@@ -107,33 +109,30 @@ def _predict(
 
 
 def _needing_simulation(predictor: Predictor, new: Rows, outcomes: list[Outcome], found: NewDataset) -> set[str]:
-    """The outcomes that depend on one which the new rows lack. Its stand-ins must never reach a prediction."""
-    bound, forward = predictor.fit.bound, set()
+    """Returns the outcomes that depend on one which the new rows lack, whose stand-ins must not reach a prediction."""
+    fit, forward = predictor.fit, set()
     for outcome in outcomes:
-        name = outcome_name(bound, outcome)
+        name = fit.name_of(outcome)
         if lacking := [variable for variable in outcome.conditions_on if variable in new.bound.absent]:
             for variable in lacking:
                 _require_modelled(predictor, new, outcomes, variable)
             forward.add(outcome.name)
-            names = listed([bound.labels.outcomes.get(variable, variable) for variable in lacking], code=True)
+            names = listed([fit.name_of(variable) for variable in lacking], code=True)
             on = "its own earlier values" if lacking == [outcome.variable] else names
             found.notes.append(
                 f"`{name}` depends on {on}, which `{found.name}` lacks wholly or in part, so every value that the "
                 "model describes was simulated. That gives new observations, but no interval for their expected value."
             )
         elif outcome.conditions_on:
-            names = listed([bound.labels.outcomes.get(each, each) for each in outcome.conditions_on], code=True)
-            on = (
-                "the values observed before it"
-                if outcome.variable in outcome.conditions_on
-                else f"the observed {names}"
-            )
+            names = listed([fit.name_of(variable) for variable in outcome.conditions_on], code=True)
+            is_series = outcome.variable in outcome.conditions_on
+            on = "the values observed before it" if is_series else f"the observed {names}"
             found.notes.append(f"Each `{name}` is predicted given {on} in `{found.name}`.")
     return forward
 
 
 def _require_modelled(predictor: Predictor, new: Rows, outcomes: list[Outcome], variable: str) -> None:
-    """The first value of an autoregression, say, is read but has no distribution to be simulated from."""
+    """Refuses an absent value that is read but has no distribution, such as the first of an autoregression."""
     size = new.bound.values[variable].size
     unknown = ~_is_known(predictor, new, variable, np.arange(size)) & ~new.bound.is_padding(variable, np.arange(size))
     for outcome in outcomes:
@@ -141,12 +140,12 @@ def _require_modelled(predictor: Predictor, new: Rows, outcomes: list[Outcome], 
             unknown[terms.index[terms.index >= 0] + (terms.component or 0)] = False
     if unknown.any():
         place = new.bound.places(variable, np.flatnonzero(unknown)[:1])[0]
-        name = predictor.fit.bound.labels.outcomes.get(variable, variable)
+        name = predictor.fit.name_of(variable)
         raise NotApplicable(f"The model reads `{name}` at {place}, but cannot simulate it there. Give that value.")
 
 
 def _is_known(predictor: Predictor, new: Rows, variable: str | None, index: Integers) -> np.ndarray:
-    """Which of these elements the new data hold, as against stand-ins."""
+    """Tells which of these elements the new data hold. The others are stand-ins."""
     if variable is None or (index < 0).any() or variable not in new.bound.absent:
         is_whole = not new.bound.absent if variable is None else variable not in new.bound.absent
         return np.full(len(index), is_whole)
@@ -157,7 +156,7 @@ def _is_known(predictor: Predictor, new: Rows, variable: str | None, index: Inte
 
 
 def _blocks(predictor: Predictor, whole: Rows, rows: Dataset, every: list[Terms], can_cut: bool) -> list[Dataset]:
-    """Pieces of the new rows for which all draws fit in memory, if each row is one term that stands alone."""
+    """Cuts the new rows into pieces for which all draws fit in memory, if each row is one term that stands alone."""
     used = whole.columns.own.row_numbers
     values = 2 * whole.draws.count * sum(len(terms.index) for terms in every)
     pieces = min(-(-values // _VALUES_PER_BLOCK), len(used)) if can_cut and not whole.bound.account.nesting else 1
@@ -211,7 +210,7 @@ def _categories(observed: Observations, expected: Floats | None) -> list[str]:
 
 
 def _places(new: Rows, terms: Terms) -> pd.DataFrame:
-    """`row` is that of the new file. Where the data are arrays it is the first index, and `element` has them all."""
+    """Locates each term by its `row` in the new file. In arrays that is the first index, and `element` has all."""
     places: dict[str, object] = {"row": np.arange(1, len(terms.index) + 1), "outcome": terms.observed.name}
     if variable := terms.variable:
         rows, shape = new.bound.rows(variable, terms.index), new.bound.values[variable].shape

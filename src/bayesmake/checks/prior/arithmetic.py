@@ -1,4 +1,4 @@
-"""What the priors imply for the data, and how far the data have moved each parameter from its prior."""
+"""Computes what the priors imply for the data, and how far the data have moved each parameter from its prior."""
 
 from collections.abc import Sequence
 
@@ -6,13 +6,7 @@ import numpy as np
 
 from bayesmake.base.draws import Floats
 from bayesmake.base.result import Result
-from bayesmake.checks.shared.predictive.shapes import (
-    Frequencies,
-    Overlay,
-    category_shares,
-    density,
-    ecdf_overlay,
-)
+from bayesmake.checks.shared.predictive.shapes import Frequencies, Overlay, category_shares, density, ecdf_overlay
 from bayesmake.checks.shared.predictive.statistics import GREATEST, LEAST, SD, statistics
 from bayesmake.checks.shared.predictive.tails import FALSE_ALARM_RATE, Statistic, statistic
 from bayesmake.checks.shared.predictive.types import Numbers, Observations, Spread, Support
@@ -31,7 +25,7 @@ class PriorOutcome(Result):
     shape: Overlay | Frequencies
     statistics: list[Statistic]
     simulated_range: tuple[float, float]
-    """The central 95% of all simulated values."""
+    """This is the central 95% of all simulated values."""
     observed_range: tuple[float, float]
 
     @property
@@ -46,20 +40,18 @@ class PriorAndPosterior(Result):
 
 
 class Update(Result):
-    """One parameter, before and after the data."""
-
     name: str
     prior: Spread
     posterior: Spread
     narrowing: float
-    """The width of the posterior's 95% as a share of the prior's."""
+    """This is the width of the posterior's 95% interval as a share of the prior's."""
     flagged: bool
-    """Whether the posterior median lies where the prior has next to no mass."""
+    """This tells whether the posterior median lies where the prior has next to no mass."""
     densities: PriorAndPosterior | None = None
 
 
 class Violation(Result):
-    """Simulated data that the program's own declarations would refuse."""
+    """Counts simulated data that the program's own declarations would refuse."""
 
     variable: str
     declaration: str
@@ -74,20 +66,19 @@ class PriorCheck(Result):
     parameters: list[Update]
     parameter_count: int
     of_groups: list[str] = []
-    """The parameters shown that are effects of single groups, which the data need not narrow."""
+    """These of `parameters` are effects of single groups, which the data need not narrow."""
     scaled_by: list[str] = []
-    """The outcomes that the priors take their centre or scale from."""
+    """The priors take their centre or scale from these outcomes."""
     violations: list[Violation] = []
     unsimulated: int = 0
-    """The datasets that Stan gave up on."""
+    """Stan gave up on this many datasets."""
     unsimulated_reason: str = ""
     trouble: list[str] = []
-    """What went wrong in sampling the prior."""
     notes: list[str] = []
 
 
 def check_prior_outcome(observed: Observations, simulated: Floats) -> PriorOutcome:
-    """`simulated` is dataset × term."""
+    """Sets an outcome against a dataset × term array simulated from the priors."""
     with np.errstate(over="ignore", invalid="ignore"):
         found = statistics(observed, simulated, _SURPRISING_SIDES)
     for each in found:
@@ -111,7 +102,7 @@ def check_prior_outcome(observed: Observations, simulated: Floats) -> PriorOutco
 
 
 def updates(names: Sequence[str], prior: Floats, posterior: Floats) -> tuple[list[Update], int]:
-    """From draw × parameter: those in conflict first, then as they come; and how many there are in all."""
+    """Compares draw × parameter arrays. Returns some parameters, those in conflict first, and how many vary."""
     before, after = (np.quantile(draws, [0.025, 0.5, 0.975], axis=0) for draws in (prior, posterior))
     varying = np.flatnonzero((before[2] > before[0]) & (after[2] > after[0]))
     beyond = varying[(after[1] < prior.min(axis=0))[varying] | (after[1] > prior.max(axis=0))[varying]]
@@ -135,7 +126,7 @@ def updates(names: Sequence[str], prior: Floats, posterior: Floats) -> tuple[lis
 
 
 def _densities(prior: Floats, posterior: Floats) -> PriorAndPosterior:
-    """Each has a grid of its own, since a posterior can be a thousand times narrower than its prior."""
+    # Each has a grid of its own, since a posterior can be a thousand times narrower than its prior.
     quartiles = np.quantile(prior, [0.25, 0.75])
     reach = 2 * np.ptp(quartiles)
     ranges = [

@@ -1,4 +1,4 @@
-"""The prior predictive check, and each parameter's prior against its posterior."""
+"""Shows the prior predictive check, and each parameter's prior against its posterior."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from bayesmake.base.wording import count, listed
 from bayesmake.checks.prior.arithmetic import PriorCheck, PriorOutcome, Update
 from bayesmake.checks.shared.predictive import panels
 from bayesmake.checks.shared.predictive.panels import (
+    approximate,
     between,
     contrast,
     folded,
-    like,
     measured,
     paragraphs,
     statistics_table,
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _VAGUE = 20
-"""How many times the data's range the prior's must be to deserve a remark."""
+"""The prior's range deserves a remark if it is this many times the data's."""
 _LITTLE_LEARNT = 0.9
 _ZOOM = 12
 """A panel is at most this many times as wide as the posterior, so that it can still be seen."""
@@ -105,20 +105,20 @@ def _unsimulated(result: PriorCheck) -> str:
 
 
 def _learning(result: PriorCheck) -> str:
-    shown = [update for update in result.parameters if update.name not in result.of_groups] or result.parameters
-    least = max(shown, key=lambda update: update.narrowing)
+    judged = [update for update in result.parameters if update.name not in result.of_groups] or result.parameters
+    least = max(judged, key=lambda update: update.narrowing)
     width = f"{percent(least.narrowing, 0 if least.narrowing >= 0.01 else 1)} as wide as its prior"
-    if len(shown) == 1:
+    if len(judged) == 1:
         return f"The posterior of `{least.name}` is {width}."
-    if unmoved := [update.name for update in shown if update.narrowing > _LITTLE_LEARNT]:
+    if unmoved := [update.name for update in judged if update.narrowing > _LITTLE_LEARNT]:
         return f"The data hardly narrow the prior of {listed(unmoved, code=True)}: `{least.name}` is {width}."
     which = "parameter" if len(result.parameters) == result.parameter_count else "parameter shown"
-    aside = " (effects of single groups aside)" if len(shown) < len(result.parameters) else ""
+    aside = " (effects of single groups aside)" if len(judged) < len(result.parameters) else ""
     return f"The posterior of every {which}{aside} is at most about {width}."
 
 
 def _alarms(result: PriorCheck) -> list[str]:
-    """One sentence, since both symptoms have one cause. Prior draws that cannot be trusted raise no alarm."""
+    """Returns one sentence, since both symptoms have one cause, or none if the prior draws cannot be trusted."""
     outcomes = [outcome.name for outcome in result.outcomes if outcome.flagged]
     parameters = [update.name for update in result.parameters if update.flagged]
     symptoms = [
@@ -131,14 +131,14 @@ def _alarms(result: PriorCheck) -> list[str]:
 
 
 def _simulated_figure(outcome: PriorOutcome, canvas: Canvas) -> Figure | None:
-    shown = [found for found in outcome.statistics if found.name in (MEAN, SD, VALUE) or len(outcome.statistics) == 1]
+    plotted = [found for found in outcome.statistics if found.name in (MEAN, SD, VALUE) or len(outcome.statistics) == 1]
     has_shape = outcome.size > 1
 
     def draw(axes: list[Axes]) -> None:
         if has_shape:
             panels.shape_panel(axes[0], outcome.name, outcome.shape, style.PRIOR)
             axes[0].set_title("Distribution" if outcome.shape.kind == "ecdf" else "Categories")
-        for one, found in zip(axes[has_shape:], shown, strict=True):
+        for one, found in zip(axes[has_shape:], plotted, strict=True):
             panels.statistic_panel(one, outcome.name, found, style.PRIOR)
 
     return canvas.figure(
@@ -147,30 +147,30 @@ def _simulated_figure(outcome: PriorOutcome, canvas: Canvas) -> Figure | None:
         "simulations should cover the data, and vary more, but should rarely be absurd.",
         f"Observed {outcome.name} {'outside' if outcome.flagged else 'among'} datasets simulated from the priors.",
         draw,
-        panels=has_shape + len(shown),
+        panels=has_shape + len(plotted),
         height=2.1,
     )
 
 
 def _updates_figure(result: PriorCheck, canvas: Canvas) -> Figure | None:
-    shown = [update for update in result.parameters if update.densities]
+    plotted = [update for update in result.parameters if update.densities]
 
     def draw(axes: list[Axes]) -> None:
-        for one, update in zip(axes, shown, strict=True):
+        for one, update in zip(axes, plotted, strict=True):
             _update_panel(one, update)
 
-    left_out = result.parameter_count - len(shown)
+    left_out = result.parameter_count - len(plotted)
     return canvas.figure(
         "prior-and-posterior",
         "Each parameter before and after seeing the data. A posterior much like its prior was not informed by the "
         "data; one in the prior's far tail conflicts with it. Each curve is scaled to its own peak, and a wide prior "
         "is shown only near the posterior." + (f" {count(left_out)} more are not drawn." if left_out else ""),
-        f"Prior and posterior densities of {listed([update.name for update in shown])}.",
+        f"Prior and posterior densities of {listed([update.name for update in plotted])}.",
         draw,
-        panels=len(shown),
-        columns=2 if len(shown) == 4 else 3,
-        height=1.9 if len(shown) <= 3 else 1.4,
-        width=3.6 if len(shown) == 1 else None,
+        panels=len(plotted),
+        columns=2 if len(plotted) == 4 else 3,
+        height=1.9 if len(plotted) <= 3 else 1.4,
+        width=3.6 if len(plotted) == 1 else None,
     )
 
 
@@ -194,7 +194,7 @@ def _update_panel(axes: Axes, update: Update) -> None:
 
 def _updates_table(result: PriorCheck) -> Table:
     def cells(spread: Spread) -> list[str]:
-        return [like(spread.median, spread.lower, spread.upper), between(spread.lower, spread.upper)]
+        return [approximate(spread.median, spread.lower, spread.upper), between(spread.lower, spread.upper)]
 
     left_out = result.parameter_count - len(result.parameters)
     return Table(

@@ -19,6 +19,7 @@ from bayesmake.checks.shared.predictive.terms import (
     replicable,
     terms_of,
 )
+from bayesmake.checks.shared.selection import column_numbers
 from bayesmake.config.sampler import SamplerSettings
 from bayesmake.engine import fitting
 from bayesmake.engine.forward import Simulated
@@ -105,7 +106,7 @@ def _judge_sampling(result: PriorCheck, prior: fitting.Fitted) -> None:
 
 
 def _updates(fit: StoredFit, prior: Draws) -> PriorCheck:
-    """Of the parameters, those of groups last. Transformed ones stand in for any that only serve the sampler."""
+    """Compares each parameter with its prior, those of groups last. Transformed ones stand in for hidden ones."""
     program = fit.program
     declared = {each.name for each in (*program.parameters, *(program.transformed if fit.labels.hidden else []))}
     before, after = prior.only(declared), fit.draws.only(declared)
@@ -113,20 +114,16 @@ def _updates(fit: StoredFit, prior: Draws) -> PriorCheck:
     # A formula keeps its groups' effects in a transformed parameter.
     of_groups = {*program.group_level, *(["u"] if fit.labels.hidden else [])}
     columns = sorted(names, key=lambda column: declared_name(column) in of_groups)
-
-    def pooled(draws: Draws) -> np.ndarray:
-        position = {column: number for number, column in enumerate(draws.columns)}
-        return draws.pooled[:, [position[column] for column in columns]]
-
-    shown, varying = updates([names[column] for column in columns], pooled(before), pooled(after))
+    pooled = (draws.pooled[:, column_numbers(draws, columns)] for draws in (before, after))
+    compared, varying = updates([names[column] for column in columns], *pooled)
     grouped = {name for column, name in names.items() if declared_name(column) in of_groups}
     return PriorCheck(
         draws=prior.count,
         datasets=0,
         outcomes=[],
-        parameters=shown,
+        parameters=compared,
         parameter_count=varying,
-        of_groups=[update.name for update in shown if update.name in grouped],
+        of_groups=[update.name for update in compared if update.name in grouped],
     )
 
 
@@ -150,7 +147,7 @@ def _simulate(result: PriorCheck, fit: StoredFit, prior: Draws, asked: int | Non
 def _one_step_ahead(
     result: PriorCheck, fit: StoredFit, outcomes: list[Outcome], draws: Draws
 ) -> dict[str, Floats | None]:
-    """For learning models and their like; empty for others.
+    """Simulates each choice of a learning model given the observed ones before it. Returns {} for other models.
 
     A reward answers the choice that was really made. Kept beside simulated choices it would be noise, and sound
     priors would seem unable to produce the data.
@@ -177,9 +174,8 @@ def _whole_datasets(
 ) -> dict[str, Floats | None]:
     datasets = fit.model.simulate(draws)
     result.violations = _violations(fit, datasets)
-    result.unsimulated_reason = next((dataset.failure for dataset in datasets if dataset.failure), "").partition(
-        " (in '"
-    )[0]
+    failure = next((dataset.failure for dataset in datasets if dataset.failure), "")
+    result.unsimulated_reason = failure.partition(" (in '")[0]
     return {each.name: np.array([dataset.outcomes[each.name] for dataset in datasets], float) for each in outcomes}
 
 

@@ -1,4 +1,4 @@
-"""Whether a fit to simulated data finds the values that the data were simulated from."""
+"""Tests whether a fit to simulated data finds the values that the data were simulated from."""
 
 import numpy as np
 from scipy.special import ndtri
@@ -23,18 +23,18 @@ class Recovered(Result):
     upper: float
     covered: bool
     z: float
-    """The error of the posterior mean, in posterior sds."""
+    """This is the error of the posterior mean, in posterior sds."""
     missed: bool
-    """Further out than chance would put any one of this many estimates."""
+    """This tells whether the truth is further out than chance would put any one of this many estimates."""
 
 
 class RecoveredVariable(Result):
-    """A variable with many elements, such as one for each person."""
+    """Describes a variable with many elements, such as one for each person."""
 
     name: str
     members: list[int]
     correlation: float
-    """Of the true values and the posterior means."""
+    """It is between the true values and the posterior means."""
 
 
 class Recovery(Result):
@@ -42,17 +42,17 @@ class Recovery(Result):
     families: list[RecoveredVariable]
     interval: Interval
     verdict: Verdict
-    """Of the fit to the simulated data."""
+    """It judges the fit to the simulated data."""
     datasets: int
     violations: list[str]
-    """The bound broken by each dataset that was simulated before the one fitted."""
+    """Each dataset that was simulated before the one fitted broke one of these bounds."""
     redrawn: list[str]
-    """Parameters drawn afresh, because their distribution depends on a given value."""
+    """These parameters were drawn afresh, because their distribution depends on a given value."""
     unexamined: int
 
 
 def recovered(names: list[str], truth: Floats, given: list[bool], draws: Floats, settings: Interval) -> list[Recovered]:
-    """`draws` is draw × scalar."""
+    """Sets each true value against its column of a draw × scalar array."""
     mean, sd = draws.mean(axis=0), draws.std(axis=0, ddof=1)
     lower, upper = interval(draws, settings)
     z = (mean - truth) / sd

@@ -1,4 +1,4 @@
-"""Whether data of this design can reveal the parameters."""
+"""Shows whether data of this design can reveal the parameters."""
 
 from typing import TYPE_CHECKING
 
@@ -70,7 +70,7 @@ def section(result: Recovery, canvas: Canvas) -> Section:
 
 
 def _first(scalars: list[Recovered], most: int) -> list[Recovered]:
-    """Those missed, then those given, have the first claim to the room. They keep their order."""
+    """Returns at most this many scalars in their own order, preferring those missed and then those given."""
     by_claim = sorted(range(len(scalars)), key=lambda number: (not scalars[number].missed, not scalars[number].given))
     return [scalars[number] for number in sorted(by_claim[:most])]
 
@@ -101,7 +101,7 @@ def _origin(result: Recovery) -> str:
 
 
 def _table(result: Recovery, interval: str) -> Table:
-    shown = _first(result.scalars, _MOST_ROWS)
+    tabled = _first(result.scalars, _MOST_ROWS)
     return Table(
         name="recovery",
         caption="True values, and their estimates from the simulated data.",
@@ -111,11 +111,11 @@ def _table(result: Recovery, interval: str) -> Table:
                 *(f"`{each.variable}`", estimate(each.truth, None, each.sd), estimate(each.mean, None, each.sd)),
                 *(span(each.lower, each.upper, sd=each.sd), fixed(each.z, 1), "yes" if each.covered else "no"),
             ]
-            for each in shown
+            for each in tabled
         ],
-        flagged=[number for number, each in enumerate(shown) if each.missed],
+        flagged=[number for number, each in enumerate(tabled) if each.missed],
         note=f"About one interval in {count(1 / (1 - result.interval.mass))} misses by chance."
-        + (" `recovery.csv` has every estimate." if len(shown) < len(result.scalars) else ""),
+        + (" `recovery.csv` has every estimate." if len(tabled) < len(result.scalars) else ""),
     )
 
 

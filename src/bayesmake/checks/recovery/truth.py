@@ -1,4 +1,4 @@
-"""The parameter values that a recovery simulates from: the config's, and otherwise one posterior draw."""
+"""Chooses the parameter values that a recovery simulates from: the config's, and otherwise one posterior draw."""
 
 import re
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ _CANDIDATES = 200
 class Truth:
     draw: Draws
     given: set[str]
-    """The shown names of the scalars that the config sets."""
+    """These are the display names of the scalars that the config sets."""
     redrawn: list[str]
 
 
@@ -51,7 +51,7 @@ def truth_for(fit: StoredFit, wanted: Mapping[str, Any]) -> Truth:
 
 
 def _typical(parameters: Draws) -> Draws:
-    """A draw with no parameter far out in its tail, where a weakly informed one would seem not to be recovered."""
+    """Returns a draw with no parameter far out in its tail, where a weakly informed one would seem unrecovered."""
     some = parameters.thinned(_CANDIDATES).pooled
     strays = np.abs(some.argsort(axis=0).argsort(axis=0) - (len(some) - 1) / 2)
     return Draws(parameters.columns, some[None, None, (strays**8).sum(axis=1).argmin()])
@@ -63,7 +63,7 @@ def _with(draw: Draws, values: Mapping[str, float]) -> Draws:
 
 
 def _by_column(wanted: Mapping[str, Any], draw: Draws, names: dict[str, str], program: Program) -> dict[str, float]:
-    """A key is a whole parameter, or an element by its shown name or its number. Elements override the whole."""
+    """Reads keys that name a parameter, or an element by its display name or number. Elements override the whole."""
     position = {column: np.array(number) for number, column in enumerate(draw.columns)}
     numbered = {re.sub(r"\.([\d.]+)$", r"[\1]", column).replace(".", ","): at for column, at in position.items()}
     known = numbered | {name: position[column] for column, name in names.items()} | draw.positions
@@ -95,7 +95,7 @@ def _numbers(value: Any, shape: tuple[int, ...]) -> np.ndarray | None:
 
 
 def _dependents(program: Program, draw: Draws, given: Mapping[str, float]) -> list[str]:
-    """The parameters whose prior a given value changes. Their posterior draw would not belong with that value."""
+    """Returns the parameters whose prior a given value changes, so that their posterior draw no longer suits it."""
     open_ = {declared_name(column) for column in draw.columns if column not in given}
     changed, found = {declared_name(column) for column in given}, []
     while more := [
@@ -108,7 +108,7 @@ def _dependents(program: Program, draw: Draws, given: Mapping[str, float]) -> li
 
 
 def _conditional_draw(fit: StoredFit, draw: Draws, free: list[str]) -> dict[str, float]:
-    """From the prior of these parameters, in a program that has all the others as data."""
+    """Draws the `free` parameters from their prior, in a program that has all the others as data."""
     program = fit.program
     pinned = [each for each in program.parameters if each.name not in free]
     block = re.search(r"^parameters \{\n(.*?)^\}\n", program.source, re.MULTILINE | re.DOTALL)

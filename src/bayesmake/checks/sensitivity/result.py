@@ -1,4 +1,4 @@
-"""What each estimate owes to the priors, and whether a prior and the data disagree."""
+"""Finds what each estimate owes to the priors, and whether a prior and the data disagree."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -21,22 +21,22 @@ class Sensitivity(Result):
     variable: str
     prior: float
     likelihood: float
-    """How far the posterior moves as the prior, or the likelihood, is raised to a power (Kallioinen and others, 2024).
+    """These say how far the posterior moves as the prior or likelihood is raised to a power (Kallioinen et al., 2024).
 
     Neither supports a diagnosis: group effects absorb the likelihood's scaling, and any informative prior moves both.
     """
     diagnosis: Diagnosis
     pull: float
-    """The slope of the posterior mean, in posterior sds, per doubling of the prior's power."""
+    """This is the slope of the posterior mean, in posterior sds, per doubling of the prior's power."""
     prior_share: float | None = None
-    """The share of its posterior precision that the priors give."""
+    """The priors give this share of its posterior precision."""
     prior_share_mcse: float | None = None
     conflict: float | None = None
-    """How far the data lie above its own prior, in sds of that distance. None if it has no prior that was tested."""
+    """The data lie this far above its own prior, in sds of that distance. It is None if no such prior was tested."""
 
     @property
     def least_share(self) -> float:
-        """The share that Monte Carlo error cannot explain."""
+        """Returns the share that Monte Carlo error cannot explain."""
         return (self.prior_share or 0) - 3 * (self.prior_share_mcse or 0)
 
 
@@ -46,21 +46,21 @@ class SensitivityResult(Result):
     hierarchical: bool = False
     unexamined: int = 0
     limit: float | None = None
-    """The size of `conflict` that raises the alarm. None in results from 0.1.0, whose diagnoses are not to be shown."""
+    """A larger `conflict` raises the alarm. It is None in results from 0.1.0, whose diagnoses must not be shown."""
     untested: list[str] = []
-    """The variables whose priors could not be tested for a conflict."""
+    """The priors of these variables could not be tested for a conflict."""
     too_tight: list[str] = []
-    """The estimates whose priors the data narrow too little for a conflict to be ruled out."""
+    """The data narrow the priors of these estimates too little for a conflict to be ruled out."""
     structural: list[str] = []
-    """The variables whose distribution is taken as the structure of the model."""
+    """The distribution of these variables is taken as the structure of the model."""
     own_prior: str | None = None
-    """The user's quantity that stood for the log prior."""
+    """This quantity of the user's stood for the log prior."""
 
 
 def sensitivity(
     names: list[str], values: Floats, log_prior: Floats, log_lik: Floats, priors: Priors, columns: Mapping[str, int]
 ) -> SensitivityResult:
-    """`values` is chain × draw × scalar, and the log densities are chain × draw. Constants are passed over.
+    """Diagnoses each scalar that varies in chain × draw × scalar `values`. The log densities are chain × draw.
 
     `columns` says which of the parameters in `priors` a name stands for.
     """

@@ -1,4 +1,4 @@
-"""Each parameter's draws as normal scores of its own prior: the scale on which that prior is standard normal.
+"""Turns each parameter's draws into normal scores of its own prior, on which scale that prior is standard normal.
 
 The priors are read off the program's log prior, by moving one parameter at a time, so any density will do.
 """
@@ -14,7 +14,7 @@ from bayesmake.base.draws import Floats, evenly_spaced
 from bayesmake.checks.shared.moment_matching import bounded, log_slope, unbounded
 
 LogDensity = Callable[[Floats], Floats]
-"""From point × parameter to a value for each point, which is NaN where the program rejects it."""
+"""It maps point × parameter to a value for each point, which is NaN where the program rejects it."""
 
 _MOST_CELLS = 2_000_000
 _MOST_ROUNDS = 16
@@ -22,12 +22,12 @@ _MOST_JOINT = 30
 _FALL = 8
 """A tail is followed until its log mass has fallen by this much."""
 _LARGEST_STEP = 0.7
-"""Between neighbouring values of the log density, where the mass is."""
+"""Where the mass is, neighbouring values of the log density differ by at most this much."""
 
 
 @dataclass(frozen=True)
 class PriorAxis:
-    """A scalar parameter with a prior at the top of the hierarchy."""
+    """Describes a scalar parameter with a prior at the top of the hierarchy."""
 
     column: int
     variable: str
@@ -35,7 +35,7 @@ class PriorAxis:
     upper: float = np.inf
     """Both bounds are NaN if they are unknown, or depend on other parameters."""
     alone: bool = True
-    """Whether it can be moved while the others stay, as an element of a simplex or an ordered vector cannot."""
+    """This tells whether it can move while the others stay, as an element of a simplex or ordered vector cannot."""
 
     @property
     def is_unbounded(self) -> bool:
@@ -50,17 +50,16 @@ class PriorAxis:
 class Scored:
     axis: PriorAxis
     scores: Floats
-    """One for each draw."""
     tails: tuple[bool, bool]
-    """Whether the density thins out below and above. A half-normal has no objection to values near 0."""
+    """These tell whether the density thins out below and above. A half-normal has no objection to values near 0."""
     independent: Floats
-    """The scores given the parameters before it, which differ only under a joint prior."""
+    """These are the scores given the parameters before it, which differ only under a joint prior."""
 
 
 def density_with_column(
     density: LogDensity, points: Floats, rows: np.ndarray, columns: np.ndarray, values: Floats
 ) -> Floats:
-    """The density at these rows of `points`, each with one column set to a value."""
+    """Returns the density at these rows of `points`, each with one column set to a value."""
     found = []
     for part in np.array_split(np.arange(len(rows)), len(rows) * points.shape[1] // _MOST_CELLS + 1):
         changed = points[rows[part]]
@@ -72,7 +71,7 @@ def density_with_column(
 def prior_scores(
     points: Floats, axes: Sequence[PriorAxis], log_prior: LogDensity
 ) -> tuple[list[Scored], list[PriorAxis]]:
-    """The parameters that have a proper prior of their own, and those whose prior is flat without end."""
+    """Returns the scores of parameters with a proper prior of their own, and those whose prior is flat without end."""
     groups, flat = _sharing_a_prior(points, axes, log_prior)
     tables = [_Table(group[0], points[:, [axis.column for axis in group]]) for group in groups]
     for _ in range(_MOST_ROUNDS):
@@ -88,7 +87,7 @@ def prior_scores(
 
 
 def joint_normal_scores(points: Floats, axes: Sequence[PriorAxis], log_prior: LogDensity) -> list[Scored]:
-    """Marginal scores of parameters that cannot be moved alone, if their joint prior is exactly normal."""
+    """Returns marginal scores of parameters that cannot be moved alone, if their joint prior is exactly normal."""
     columns, (first, second) = [axis.column for axis in axes], np.triu_indices(len(axes))
     needed = 2 * (len(first) + len(axes)) + 20
     if not 0 < len(axes) <= _MOST_JOINT or len(points) < needed:
@@ -110,17 +109,15 @@ def joint_normal_scores(points: Floats, axes: Sequence[PriorAxis], log_prior: Lo
         return []
     covariance = np.linalg.inv(precision)
     x -= covariance @ fitted[len(first) : -1]
-    scores, independent = (
-        x.T / np.sqrt(covariance.diagonal())[:, None],
-        np.linalg.solve(np.linalg.cholesky(covariance), x.T),
-    )
+    scores = x.T / np.sqrt(covariance.diagonal())[:, None]
+    independent = np.linalg.solve(np.linalg.cholesky(covariance), x.T)
     return [Scored(axis, scores[at], (True, True), independent[at]) for at, axis in enumerate(axes)]
 
 
 def _sharing_a_prior(
     points: Floats, axes: Sequence[PriorAxis], log_prior: LogDensity
 ) -> tuple[list[list[PriorAxis]], list[PriorAxis]]:
-    """Elements with the same prior need one table. A prior that changes with other parameters gets none."""
+    """Groups the elements by prior, and lists the flat ones. A prior that changes with other parameters is dropped."""
     if not axes:
         return [], []
     kinds = [(axis.variable, axis.lower, axis.upper) for axis in axes]
@@ -148,7 +145,7 @@ def _sharing_a_prior(
 
 
 class _Table:
-    """A prior's log density on the unbounded scale, at nodes that spread from the draws until they hold its mass."""
+    """Tabulates a prior's log density on the unbounded scale, at nodes that spread until they hold its mass."""
 
     def __init__(self, axis: PriorAxis, draws: Floats) -> None:
         self.axis, self._range = axis, (axis.lower, axis.upper)
@@ -181,7 +178,7 @@ class _Table:
         self.wanted = np.setdiff1d(np.concatenate([self._further(0), self._further(1), self._between()]), self._nodes)
 
     def _fall(self, side: int) -> float:
-        """How far the log mass has fallen at the last node on this side, from its height beyond the draws."""
+        """Returns how far the log mass has fallen at the last node on this side, from its height beyond the draws."""
         masses = self._logs + np.log(np.hypot(self._nodes - self._centre, self._spread))
         beyond = self._nodes >= self._ends[1] if side else self._nodes <= self._ends[0]
         return float(masses[beyond].max(initial=-np.inf) - masses[-side])
@@ -190,7 +187,7 @@ class _Table:
         if self._fall(side) >= _FALL or np.isnan(self._limits[side]):
             return np.empty(0)
         distance = self._nodes[-side] - self._centre
-        # Small steps on a log scale, since a program may be slow at absurd values.
+        # The steps on a log scale are small, since a program may be slow at absurd values.
         steps = np.minimum(
             abs(distance) * np.expm1(np.arange(1, 7) / 2), np.arange(1, 7) if self._is_bounded else np.inf
         )
@@ -209,7 +206,7 @@ class _Table:
         )
 
     def scored(self, group: Sequence[PriorAxis]) -> list[Scored]:
-        """There are no scores if the density does not fall away, as an improper one does not."""
+        """Returns the group's scores, or none if the density does not fall away, as an improper one does not."""
         if len(self._nodes) < 4 or min(self._fall(0), self._fall(1)) < _FALL / 2:
             return []
         fine = np.interp(np.arange(16 * len(self._nodes) - 15) / 16, np.arange(len(self._nodes)), self._nodes)

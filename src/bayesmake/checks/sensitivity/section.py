@@ -1,4 +1,4 @@
-"""What the estimates owe to the priors, and whether the priors and the data disagree."""
+"""Shows what the estimates owe to the priors, and whether the priors and the data disagree."""
 
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,7 @@ from bayesmake.report.numbers import fixed, percent
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_SHOWN = 16
+_MOST_ROWS = 16
 _SLIGHT_PULL, _STRONG_PULL = 0.1, 1
 
 
@@ -31,22 +31,22 @@ def section(result: SensitivityResult, canvas: Canvas) -> Section:
     decided = [each for each in ranked if each.diagnosis == "strong prior, weak likelihood"]
     ranked = [*conflicts, *decided, *(each for each in ranked if each.diagnosis == "ok")]
     telling = [each for each in ranked if each.variable in own or each.diagnosis != "ok"] or ranked
-    shown = result.scalars if len(ranked) <= _MOST_SHOWN else telling[:_MOST_SHOWN]
+    tabled = result.scalars if len(ranked) <= _MOST_ROWS else telling[:_MOST_ROWS]
     lead = " ".join(_lead(result, conflicts, decided))
-    has_tests = any(each.conflict is not None for each in shown)
+    has_tests = any(each.conflict is not None for each in tabled)
     figure = canvas.figure(
         "sensitivity",
         "The priors' share of each posterior's precision, give or take three Monte Carlo errors. Right of the dashed "
         "line they count for more than the data."
         + " Beside it, how far the data lie from each parameter's own prior. Beyond the dashed lines they disagree."
         * has_tests,
-        f"The priors' part in {count(len(shown), 'estimate')}. {lead}",
-        lambda axes: _draw(axes, shown, limit),
+        f"The priors' part in {count(len(tabled), 'estimate')}. {lead}",
+        lambda axes: _draw(axes, tabled, limit),
         columns=1 + has_tests,
-        height=forest_height(len(shown) + 1),
+        height=forest_height(len(tabled) + 1),
         share_y=True,
     )
-    table = _table(shown, len(ranked))
+    table = _table(tabled, len(ranked))
     return Section(
         id="sensitivity",
         title="Prior sensitivity",
@@ -151,7 +151,7 @@ def _notes(result: SensitivityResult) -> list[str]:
     return notes
 
 
-def _table(shown: list[Sensitivity], total: int) -> Table:
+def _table(tabled: list[Sensitivity], total: int) -> Table:
     return Table(
         name="sensitivity",
         caption="The priors' part in each estimate.",
@@ -161,26 +161,26 @@ def _table(shown: list[Sensitivity], total: int) -> Table:
                 *(f"`{each.variable}`", percent(each.prior_share or 0), fixed(each.conflict, 1), fixed(each.pull, 2)),
                 *(fixed(each.prior, 3), fixed(each.likelihood, 3), each.diagnosis),
             ]
-            for each in shown
+            for each in tabled
         ],
-        flagged=[number for number, each in enumerate(shown) if each.diagnosis != "ok"],
+        flagged=[number for number, each in enumerate(tabled) if each.diagnosis != "ok"],
         note="The pull is the rate at which the posterior mean moves, in posterior sds, as the priors' weight doubles. "
         "Prior and Likelihood are the power-scaling sensitivities."
-        + f" These are {len(shown)} of {count(total)}; `sensitivity.csv` has them all."
-        * (total > len(shown)),
+        + f" These are {len(tabled)} of {count(total)}; `sensitivity.csv` has them all."
+        * (total > len(tabled)),
     )
 
 
 def _undiagnosed(result: SensitivityResult) -> Section:
-    shown = sorted(result.scalars, key=lambda each: -each.prior)[:_MOST_SHOWN]
+    tabled = sorted(result.scalars, key=lambda each: -each.prior)[:_MOST_ROWS]
     table = Table(
         name="sensitivity",
         caption="Power-scaling sensitivity, of the estimates that the priors move most.",
         columns=["Estimate", "Prior", "Likelihood", "Pull"],
-        rows=[[f"`{s.variable}`", fixed(s.prior, 3), fixed(s.likelihood, 3), fixed(s.pull, 2)] for s in shown],
+        rows=[[f"`{s.variable}`", fixed(s.prior, 3), fixed(s.likelihood, 3), fixed(s.pull, 2)] for s in tabled],
     )
     lead = (
-        f"The largest prior sensitivity is {fixed(shown[0].prior, 3)}, for `{shown[0].variable}`. The diagnoses that "
+        f"The largest prior sensitivity is {fixed(tabled[0].prior, 3)}, for `{tabled[0].variable}`. The diagnoses that "
         "bayesmake 0.1.0 stored with these numbers were unsound, and are left out. Run the study again for new ones."
     )
     return Section(id="sensitivity", title="Prior sensitivity", lead=[lead], blocks=[table])

@@ -1,4 +1,4 @@
-"""The priors' share of each posterior's precision, and how far the data lie from each prior.
+"""Finds the priors' share of each posterior's precision, and how far the data lie from each prior.
 
 Both are worked out from normal scores, on which a prior has mean 0 and precision 1. The scores' posterior variance is
 then the prior's share, and if the truth is drawn from the prior their posterior mean has a variance of 1 minus that.
@@ -23,35 +23,35 @@ from bayesmake.checks.sensitivity.scores import (
 )
 
 FALSE_CONFLICT_RATE = 0.01
-"""For a whole fit. It is exact only for normal posteriors, and so leaves room below the 5% that is promised."""
+"""This is for a whole fit. It is exact only for normal posteriors, so it leaves room below the promised 5%."""
 
 _BATCHES = 20
 _WEAK, TIGHT = 0.05, 0.6
-"""Posterior variances of the scores."""
+"""These are posterior variances of the scores."""
 _MOST_PROBED, _PROBED_DRAWS = 20, 32
 
 
 @dataclass(frozen=True)
 class Priors:
     scores: Floats
-    """Draw × parameter, independent under the priors."""
+    """They are draw × parameter, and independent under the priors."""
     remainder: Floats
-    """The log density of the other priors at each draw."""
+    """This is the log density of the other priors at each draw."""
     conflicts: dict[int, float]
-    """By column."""
+    """The keys are columns."""
     limit: float
-    """The size of a conflict that chance does not explain."""
+    """Chance does not explain a conflict larger than this."""
     untested: list[str]
     too_tight: list[int]
-    """The columns whose priors the data narrow too little for a conflict to be ruled out."""
+    """The data narrow the priors of these columns too little for a conflict to be ruled out."""
 
 
 def weighed(
     points: Floats, axes: Sequence[PriorAxis], log_prior: LogDensity, log_rest: LogDensity, is_whole: bool = True
 ) -> Priors:
-    """`points` is draw × parameter, and `log_rest` is the log posterior without the top-level priors.
+    """Tests each prior against the data, at draw × parameter `points`.
 
-    `is_whole` says that `axes` has every parameter with such a prior.
+    `log_rest` is the log posterior without the top-level priors, and `is_whole` says that `axes` has all of those.
     """
     axes = [axis for axis in axes if np.ptp(points[:, axis.column]) > 0]
     scored, flat = prior_scores(points, [axis for axis in axes if axis.alone], log_prior)
@@ -75,20 +75,19 @@ def weighed(
     middling = [each for each in movable if _WEAK < each.scores.var() <= TIGHT]
     free = [axis.column for axis in axes if axis.is_unbounded and axis.alone]
     open_ended = _open_ended(points, middling[:_MOST_PROBED], free, log_rest)
+    untested = (axis.variable for axis in others if axis.column not in conflicts and np.ptp(remainder) > 1e-9)
     return Priors(
-        _precisions(scored, open_ended, len(points)),
-        remainder,
-        {column: distance for column, distance in conflicts.items() if distance is not None},
-        limit,
-        list(
-            dict.fromkeys(axis.variable for axis in others if axis.column not in conflicts and np.ptp(remainder) > 1e-9)
-        ),
-        [column for column, distance in conflicts.items() if distance is None],
+        scores=_precisions(scored, open_ended, len(points)),
+        remainder=remainder,
+        conflicts={column: distance for column, distance in conflicts.items() if distance is not None},
+        limit=limit,
+        untested=list(dict.fromkeys(untested)),
+        too_tight=[column for column, distance in conflicts.items() if distance is None],
     )
 
 
 def _batches(values: Floats) -> Floats:
-    """Batch × draw × the rest. Batches are long enough to be nearly independent, which gives Monte Carlo errors."""
+    """Splits draws into batches that are long enough to be nearly independent, which gives Monte Carlo errors."""
     length = len(values) // _BATCHES
     return values[: length * _BATCHES].reshape(_BATCHES, length, *values.shape[1:])
 
@@ -98,9 +97,9 @@ def _mcse(batch_means: Floats) -> Floats:
 
 
 def _distance(prior: Scored, limit: float) -> float | None:
-    """For a normal prior and likelihood, the difference of their centres over the root of their summed variances.
+    """Returns the data's distance from a prior, or None if they narrow it too little to judge that against the limit.
 
-    None if the data narrow the prior too little to tell whether that is beyond the limit.
+    For a normal prior and likelihood, it is the difference of their centres over the root of their summed variances.
     """
     mean, learnt = float(prior.scores.mean()), 1 - float(prior.scores.var())
     if not prior.tails[mean > 0]:
@@ -119,10 +118,10 @@ def _probed(points: Floats) -> Floats:
 
 
 def _distances_by_likelihood(points: Floats, tight: list[Scored], log_rest: LogDensity) -> list[tuple[int, float]]:
-    """A tight prior keeps the draws from where the data point, so each parameter is moved there in doubling steps.
+    """Measures the data's distance from tight priors, by moving each parameter towards them in doubling steps.
 
-    The other parameters stay at their draws. By Jensen's inequality the mean gain then understates the log of the
-    likelihood ratio, which is half the squared distance.
+    A tight prior keeps the draws themselves from getting there. The other parameters stay at their draws, so by
+    Jensen's inequality the mean gain understates the log of the likelihood ratio, which is half the squared distance.
     """
     if not tight:
         return []
@@ -136,9 +135,8 @@ def _distances_by_likelihood(points: Floats, tight: list[Scored], log_rest: LogD
             break
         columns = np.repeat([each.axis.column for each, _, _ in walks], len(some))
         values = np.repeat([targets[sign][each.axis.column] for each, sign, _ in walks], len(some))
-        after = density_with_column(log_rest, some, np.arange(len(values)) % len(some), columns, values).reshape(
-            -1, len(some)
-        )
+        rows = np.arange(len(values)) % len(some)
+        after = density_with_column(log_rest, some, rows, columns, values).reshape(-1, len(some))
         rising = []
         for (each, sign, last), gains in zip(walks, after - before, strict=True):
             if np.isfinite(gains).all() and gains.mean() > 1.2 * last:
@@ -150,7 +148,7 @@ def _distances_by_likelihood(points: Floats, tight: list[Scored], log_rest: LogD
 
 
 def _open_ended(points: Floats, priors: list[Scored], free: list[int], log_rest: LogDensity) -> list[PriorAxis]:
-    """The parameters that the data limit on one side only, as under separation: 4 and 8 sds further out fit as well.
+    """Returns the parameters that the data limit on one side only, as under separation: 4 and 8 sds out fit as well.
 
     The unbounded parameters go along, as far as they are correlated with the one that is moved.
     """
@@ -172,7 +170,7 @@ def _open_ended(points: Floats, priors: list[Scored], free: list[int], log_rest:
 
 
 def _precisions(scored: list[Scored], open_ended: list[PriorAxis], draws: int) -> Floats:
-    """Without its prior an open-ended parameter would have no precision at all, so its scores get a variance of 1."""
+    # Without its prior an open-ended parameter would have no precision at all, so its scores get a variance of 1.
     kept = [each.independent for each in scored if each.axis not in open_ended]
     if opened := [each.scores for each in scored if each.axis in open_ended]:
         kept += list(np.linalg.qr(_normalised(np.transpose(opened))).Q.T * np.sqrt(draws))
@@ -185,7 +183,7 @@ def _normalised(values: Floats) -> Floats:
 
 
 def shares(values: Floats, priors: Priors) -> tuple[Floats, Floats]:
-    """For each column of draw × estimate, the priors' share of its precision, and the Monte Carlo error of that.
+    """Returns the priors' share of the precision of each column of draw × estimate, and its Monte Carlo error.
 
     In a normal posterior this is the rate at which the log variance falls as the priors' power rises. That rate is the
     sum of the estimate's squared covariances with the scores, which has far less error than reweighting the draws.

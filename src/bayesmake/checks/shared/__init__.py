@@ -1,1 +1,1 @@
-"""What more than one check uses."""
+"""Holds what more than one check uses."""

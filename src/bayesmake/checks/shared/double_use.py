@@ -16,7 +16,7 @@ from bayesmake.steps.fit import StoredFit
 
 _DRAWS, _RESAMPLES = 200, 8
 _LARGEST_SWAY = 0.25
-"""About the share of a parameter's precision that comes from the data by way of its prior."""
+"""This is about the share of a parameter's precision that comes from the data by way of its prior."""
 _LARGEST_SHARE_BEYOND = 0.03
 _MANY_DRAWS, _MANY_RESAMPLES = 1000, 12
 _LARGEST_OPTIMISM, _ERROR_OF_A_VARIANCE = 0.25, 0.2
@@ -24,7 +24,7 @@ _STATISTICS: list[Callable[[Floats], float]] = [np.mean, np.median, partial(np.s
 
 
 def limits_from(fit: StoredFit, outcome: Outcome) -> list[Limit]:
-    """The bounds that the program or the config computes from the outcome, or that are plainly its extremes."""
+    """Returns the bounds that the program or the config computes from the outcome, or that are plainly its extremes."""
     if outcome.variable is None:
         return []
     values = np.asarray(fit.data[outcome.variable], float)
@@ -42,14 +42,14 @@ def limits_from(fit: StoredFit, outcome: Outcome) -> list[Limit]:
 
 
 def _made_from(fit: StoredFit, outcome: Outcome) -> list[str]:
-    """The data variables whose expressions read the outcome. A size, such as `length(y)`, says nothing of values."""
+    """Returns the data variables whose expressions read the outcome, except sizes, which say nothing of its values."""
     roots, sizes = fit.bound.roots, {size for each in fit.program.data for size in each.sizes}
     own = set(roots.get(outcome.variable or "", []))
     return [name for name in roots if own and own <= set(roots[name]) and name not in {*sizes, outcome.variable}]
 
 
 def is_round(value: float, values: Floats) -> bool:
-    """A number that is rounder than the data, or one digit, may be a true limit that an observation meets by chance."""
+    """Tells whether a number is one digit or rounder than the data, and so may be a true limit met by chance."""
     if float(f"{value:.2g}") != value:
         return False
     decimals = next((each for each in range(12) if np.allclose(values.round(each), values, 1e-13, 0, True)), 12)
@@ -57,14 +57,14 @@ def is_round(value: float, values: Floats) -> bool:
 
 
 def is_chosen(fit: StoredFit, outcome: Outcome, value: float) -> bool:
-    """Whether a number seems to have been chosen without a look at the outcome."""
+    """Tells whether a number seems to have been chosen without a look at the outcome."""
     made = [fit.numbers.get(name) for name in _made_from(fit, outcome)]
     is_made = any(each is not None and not each.ndim and each == value for each in made)
     return not is_made and is_round(value, fit.numbers[outcome.variable or ""])
 
 
 def is_binding(fit: StoredFit, limit: Limit) -> bool:
-    """Whether the posterior reaches the bound: Stan then refuses a point just beyond the draws."""
+    """Tells whether the posterior reaches the bound, in which case Stan refuses a point just beyond the draws."""
     if limit.parameter not in fit.draws.positions:
         return False
     columns, point = fit.draws.positions[limit.parameter].ravel(), fit.draws.values[:1, :1].copy()
@@ -74,7 +74,7 @@ def is_binding(fit: StoredFit, limit: Limit) -> bool:
 
 
 def informs_priors(fit: StoredFit, outcome: Outcome) -> bool:
-    """Whether other data like these would give priors that move the posterior. A mere choice of scale does not."""
+    """Tells whether other data like these would give priors that move the posterior. A choice of scale does not."""
     if not outcome.in_priors:
         return False
     moved = fit.model.moved(outcome.name, fit.draws.thinned(_DRAWS))
@@ -98,7 +98,7 @@ def informs_priors(fit: StoredFit, outcome: Outcome) -> bool:
 
 
 def flatters_itself(fit: StoredFit, outcome: Outcome, counted: Ints) -> bool:
-    """Whether summaries of the outcome act as estimates in its own prediction, which no parameter could make up for.
+    """Tells whether summaries of the outcome act as estimates in its own prediction, with no parameter to offset them.
 
     Each is moved both ways by its sampling error. The marginal likelihood then falls by about as much as the elpd is
     flattered: by 1 in all for a mean that stands in for an intercept, and by 0 for one that is added to an intercept.
@@ -138,7 +138,7 @@ def flatters_itself(fit: StoredFit, outcome: Outcome, counted: Ints) -> bool:
 
 
 def _outwards(values: Floats) -> list[tuple[int, float]]:
-    """Each lone extreme, and a step outwards as long as the gaps beside it that stays short of 0 and 1."""
+    """Returns each lone extreme, with a step outwards as long as the gaps beside it that stays short of 0 and 1."""
     found = []
     for sign in (-1, 1):
         order = np.argsort(-sign * values)[:4]
@@ -149,7 +149,7 @@ def _outwards(values: Floats) -> list[tuple[int, float]]:
 
 
 def holds_an_edge(fit: StoredFit, moved: PerturbedOutcome, counted: Ints) -> int | None:
-    """An extreme observation that fixes where the support ends, if there is one. The others would put it elsewhere."""
+    """Returns an extreme observation that fixes where the support ends, which the others would put elsewhere."""
     for extreme, step in _outwards(moved.values[counted]):
         chosen, value = counted[[extreme]], moved.values[counted[extreme]]
 

@@ -10,14 +10,14 @@ from bayesmake.base.draws import Floats
 
 @dataclass(frozen=True)
 class Support:
-    """Each parameter's bounds, which may be infinite. NaN marks one with other constraints, which is not moved."""
+    """Holds each parameter's bounds, which may be infinite. NaN marks one with other constraints, which stays put."""
 
     lower: Floats
     upper: Floats
 
 
 def matched(draws: Floats, target: Floats, support: Support, widening: float = 1) -> tuple[Floats, Floats]:
-    """The draws, given the target's means and sds on an unbounded scale, and the log Jacobian of each move.
+    """Gives the draws the target's means and sds on an unbounded scale, and returns them with each log Jacobian.
 
     Swapping the two draw × parameter arrays gives the inverse map, unless `widening` multiplies the sds.
     """
@@ -57,6 +57,6 @@ def bounded(values: Floats, lower: float, upper: float) -> Floats:
 
 
 def log_slope(values: Floats, lower: float, upper: float) -> Floats:
-    """The log of the slope of `bounded`, up to a constant."""
+    """Returns the log of the slope of `bounded`, up to a constant."""
     has_lower, has_upper = int(np.isfinite(lower)), int(np.isfinite(upper))
     return values - 2 * np.logaddexp(0, values) if has_lower and has_upper else values * (has_lower - has_upper)

@@ -1,5 +1,6 @@
-"""Which scalars a costly check looks at."""
+"""Chooses the scalars that a costly check looks at."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bayesmake.base.draws import Draws, Floats, evenly_spaced, variable_of
@@ -15,13 +16,17 @@ class Selection:
     unexamined: int
 
     def of(self, draws: Draws) -> Floats:
-        """Chain × draw × scalar."""
-        position = {column: number for number, column in enumerate(draws.columns)}
-        return draws.values.take([position[column] for column in self.columns], axis=2)
+        """Returns the chosen scalars as chain × draw × scalar."""
+        return draws.values.take(column_numbers(draws, self.columns), axis=2)
+
+
+def column_numbers(draws: Draws, columns: Iterable[str]) -> list[int]:
+    numbers = {column: number for number, column in enumerate(draws.columns)}
+    return [numbers[column] for column in columns]
 
 
 def select(draws: Draws, program: Program, labels: Labels, most: int) -> Selection:
-    """The reported scalars. If they are too many: small variables whole, and an even spread of each large one."""
+    """Chooses the reported scalars or, if they are too many, small variables whole and a spread of each large one."""
     names = reported(draws, program, labels)
     by_variable: dict[str, list[str]] = {}
     for column in names:

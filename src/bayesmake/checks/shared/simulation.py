@@ -14,14 +14,13 @@ MOST_DATASETS = 16
 
 
 @dataclass(frozen=True)
-class Trial:
-    """The first simulated dataset that the program accepts, if there was one."""
-
+class SimulatedDataset:
     model: Model | None
+    """It has the first simulated dataset that the program accepts, and is None if there was none."""
     truth: Draws
-    """Its parameters, as one draw."""
+    """These are the dataset's parameters, as one draw."""
     violations: list[str]
-    """What was wrong with each dataset before it."""
+    """These say what was wrong with each dataset before it."""
 
 
 def require_simulation(fit: StoredFit) -> None:
@@ -32,7 +31,7 @@ def require_simulation(fit: StoredFit) -> None:
         raise NotApplicable(f"The program cannot be fitted to data simulated from it: {reason}.")
 
 
-def simulate_trial(fit: StoredFit, candidates: Draws, seed: int) -> Trial:
+def simulate_dataset(fit: StoredFit, candidates: Draws, seed: int) -> SimulatedDataset:
     """Tries the candidate draws in turn. Choosing by the data alone leaves each dataset's posterior as it is."""
     model = Model(fit.program, fit.data, seed, fit.job.scratch)
     violations: list[str] = []
@@ -43,13 +42,13 @@ def simulate_trial(fit: StoredFit, candidates: Draws, seed: int) -> Trial:
             simulated = simulations[position]
             truth = Draws(candidates.columns, candidates.values[:, position : position + 1])
             if not simulated.failure and not any(simulated.violations.values()):
-                return Trial(Model(fit.program, simulated.data, seed, fit.job.scratch), truth, violations)
+                return SimulatedDataset(Model(fit.program, simulated.data, seed, fit.job.scratch), truth, violations)
             violations.append(simulated.failure or _broken(fit, simulated.violations))
-    return Trial(None, truth, violations)
+    return SimulatedDataset(None, truth, violations)
 
 
 def completed(model: Model, program: Program, draws: Draws) -> Draws:
-    """The parameters, and the transformed parameters that follow from them on this model's data."""
+    """Returns the parameters, and the transformed parameters that follow from them on this model's data."""
     own = draws.only({each.name for each in program.parameters})
     transformed = model.transformed(own)
     return Draws(own.columns + transformed.columns, np.concatenate([own.values, transformed.values], axis=2))

@@ -1,4 +1,4 @@
-"""The table of estimates."""
+"""Computes the table of estimates."""
 
 import numpy as np
 import pandas as pd
@@ -10,18 +10,15 @@ from bayesmake.engine.mixing import Mixing, blocks, ess_of_mean, sorted_quantile
 _QUANTILES = {"q2.5": 0.025, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q97.5": 0.975}
 
 
-def interval(values: Floats, settings: Interval, axis: int | tuple[int, ...] = 0) -> tuple[Floats, Floats]:
-    """The lower and upper ends, over the draws along `axis`. NaN where any draw is."""
-    axes = np.atleast_1d(axis).tolist()
-    moved = np.moveaxis(np.asarray(values, dtype=float), axes, range(-len(axes), 0))
-    shape = moved.shape[: -len(axes)]
-    ordered = np.sort(moved.reshape(-1, np.prod(moved.shape[-len(axes) :])), axis=1)
+def interval(draws: Floats, settings: Interval) -> tuple[Floats, Floats]:
+    """Returns the lower and upper ends over the first axis, which are NaN where any draw is."""
+    ordered = np.sort(np.asarray(draws, dtype=float).reshape(len(draws), -1).T, axis=1)
     lower, upper = _sorted_interval(ordered, settings)
-    return lower.reshape(shape), upper.reshape(shape)
+    return lower.reshape(draws.shape[1:]), upper.reshape(draws.shape[1:])
 
 
 def summary(values: Floats, mixing: Mixing, settings: Interval) -> pd.DataFrame:
-    """A row for each scalar of chain × draw × scalar."""
+    """Returns a row for each scalar of chain × draw × scalar."""
     headings = ["mean", "sd", "mcse_mean", *_QUANTILES, "lower", "upper"]
     numbers = np.empty((len(headings), values.shape[2]))
     with np.errstate(all="ignore"):

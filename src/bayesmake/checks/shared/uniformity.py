@@ -1,4 +1,4 @@
-"""Whether values look like independent uniform ones, by a simultaneous band around their ECDF.
+"""Tests whether values look like independent uniform ones, by a simultaneous band around their ECDF.
 
 The band is that of Säilynoja, Bürkner and Vehtari (2022). Its coverage is computed exactly, because a test that is
 shared among hundreds of parameters needs tail probabilities too small to simulate.
@@ -14,19 +14,18 @@ from bayesmake.base.draws import Floats
 
 STEPS = 50
 GRID = np.arange(1, STEPS) / STEPS
-"""Where the ECDF is looked at."""
+"""The ECDF is evaluated at these points."""
 
 Counts = NDArray[np.intp]
 
 
 def ecdf_counts(values: Floats) -> Counts:
-    """How many of the values lie at or below each point of the grid."""
     return np.searchsorted(np.sort(values), GRID, side="right")
 
 
 @cache
 def band(size: int, alpha: float) -> tuple[Counts, Counts]:
-    """The lowest and highest counts on the grid. Uniform values stray outside anywhere with a chance up to alpha."""
+    """Returns the lowest and highest counts on the grid, which uniform values leave with a chance up to alpha."""
     safe, too_narrow = alpha / (2 * STEPS), alpha
     for _ in range(14):
         middle = float(np.sqrt(safe * too_narrow))
@@ -38,7 +37,7 @@ def band(size: int, alpha: float) -> tuple[Counts, Counts]:
 
 
 def p_value(values: Floats) -> float:
-    """The chance that the ECDF of uniform values strays, anywhere, as far as this one does at its worst."""
+    """Returns the chance that the ECDF of uniform values strays, anywhere, as far as this one does at its worst."""
     size, counts = len(values), ecdf_counts(values)
     worst = float(np.minimum(bdtr(counts, size, GRID), bdtrc(counts - 1, size, GRID)).min())
     # Far out, the exact chance is lost to rounding and the union bound serves.
@@ -48,7 +47,7 @@ def p_value(values: Floats) -> float:
 
 
 def _pointwise_band(size: int, tail: float) -> tuple[Counts, Counts]:
-    """At each point, the counts whose binomial tail probabilities are both above `tail`."""
+    """Returns, at each point, the range of counts whose binomial tail probabilities are both above `tail`."""
     lower, beyond = np.zeros(len(GRID), dtype=np.intp), np.full(len(GRID), size)
     while (lower < beyond).any():
         middle = (lower + beyond) // 2
@@ -58,7 +57,7 @@ def _pointwise_band(size: int, tail: float) -> tuple[Counts, Counts]:
 
 
 def _chance_of_leaving(size: int, lower: Counts, upper: Counts) -> float:
-    """Uniform values are a Poisson process given its total, so each step along the grid is a convolution."""
+    # Uniform values are a Poisson process given its total, so each step along the grid is a convolution.
     if (lower > upper).any():
         return 1.0
     inside, first = np.ones(1), 0

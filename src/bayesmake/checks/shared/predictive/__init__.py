@@ -1,1 +1,1 @@
-"""What the checks that simulate or predict data have in common."""
+"""Holds what the checks that simulate or predict data have in common."""

@@ -1,4 +1,4 @@
-"""The file's own columns behind an outcome's predictors, and copies of the data in which they take other values."""
+"""Finds the file's own columns behind an outcome's predictors, and copies the data with other values in them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ _MOST_COLUMNS = 1000
 
 @dataclass(frozen=True)
 class PredictorColumn:
-    """A column of the table, a value beside it, or one column of a matrix."""
+    """Names a column of the table, a value beside it, or one column of a matrix."""
 
     name: str
     root: str
@@ -29,7 +29,7 @@ class Columns:
         self.own = bound.dataset.as_read() if bound.dataset is not None else Dataset("")
 
     def predictors(self, outcome: Outcome) -> list[PredictorColumn]:
-        """Those that have a value for each element of the outcome's variable."""
+        """Returns the predictors that have a value for each element of the outcome's variable."""
         if not (variable := outcome.variable):
             return []
         used = [*outcome.predictors, *outcome.conditions_on]
@@ -38,7 +38,7 @@ class Columns:
         return [column for root in roots if root not in own for column in self._columns(root, outcome)]
 
     def coded(self, program: Program) -> set[str]:
-        """Columns that the model takes as names even if they are numbers: groups, and what was made a factor."""
+        """Returns the columns that the model takes as names even if they are numbers: groups and factors."""
         bound, nesting = self.bound, self.bound.account.nesting
         indices = [
             each.name
@@ -51,7 +51,6 @@ class Columns:
         return {*sources, *([nesting.column] if nesting else [])}
 
     def at(self, column: PredictorColumn, variable: str, index: Integers) -> pd.Series:
-        """Its value at each of these elements."""
         if self.own.table is not None and self.own.is_column(column.root):
             found = self.own.table[column.root].reindex(self.bound.rows(variable, index))
             return found.reset_index(drop=True)
@@ -64,13 +63,13 @@ class Columns:
         return to_series(replace(value, data=data, names=(), rows=None)).rename(column.name)
 
     def positions(self, variable: str, index: Integers) -> Integers:
-        """Where these elements come from: in the table, or else along the first axis of the values."""
+        """Returns where these elements come from: in the table, or else along the first axis of the values."""
         if variable in self.bound.layouts:
             return pd.Index(self.own.row_numbers).get_indexer(self.bound.rows(variable, index)).astype(np.int64)
         return np.unravel_index(index, self.bound.values[variable].shape)[0].astype(np.int64)
 
     def copy(self, variable: str, positions: Integers, changes: dict[PredictorColumn, pd.Series]) -> Dataset:
-        """The rows at these positions, numbered from 1, with some columns replaced. `columns:` is yet to be applied."""
+        """Copies these rows, numbered from 1, with some columns replaced. `columns:` is yet to be applied to them."""
         own, numbers = self.own, np.arange(1, len(positions) + 1)
         derived, has_table = own.history.roots, variable in self.bound.layouts and own.table is not None
         length, table, values = self.bound.values[variable].shape[0], None, {}

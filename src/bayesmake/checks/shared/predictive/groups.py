@@ -19,19 +19,19 @@ _FEWEST_IN_A_GROUP = 5
 class Groups:
     axis: Axis
     codes: NDArray[np.intp]
-    """The group of each term. Terms that lack a value are in a last group, which is not on the axis."""
+    """These give each term's group. Terms that lack a value are in a last group, which is not on the axis."""
     binned: bool = False
 
     def sums(self, values: Floats) -> Floats:
         return np.bincount(self.codes, values, len(self.axis.at) + 1)[:-1].astype(float)
 
     def means(self, rows: Floats, measure: Measure, trials: Floats | None) -> Floats:
-        """Row × group. Binomial counts are pooled over their trials."""
+        """Returns row × group means. Binomial counts are pooled over their trials."""
         sizes = self.sums(np.ones(len(self.codes)) if trials is None else trials)
         return np.array([self.sums(measure.of_values(row)) for row in rows]) / np.maximum(sizes, 1)
 
     def in_order_of(self, sizes: Floats) -> "Groups":
-        """The same levels, from the least of these sizes to the greatest."""
+        """Returns the same levels, from the least of these sizes to the greatest."""
         order = np.argsort(sizes, kind="stable")
         axis = self.axis.model_copy(update={"labels": np.take(self.axis.labels or [], order).tolist()})
         return Groups(axis, np.append(np.argsort(order), len(order))[self.codes])
@@ -42,7 +42,7 @@ def is_number_line(column: pd.Series) -> bool:
 
 
 def as_numbers(column: pd.Series) -> Floats:
-    """Dates count days from 1970."""
+    """Converts a column to floats, and dates to days since 1970."""
     if column.dtype.kind == "M":
         column = (column.dt.tz_localize(None) - pd.Timestamp(0)) / pd.Timedelta(days=1)
     return column.to_numpy(dtype=float, na_value=np.nan)
@@ -53,14 +53,14 @@ def level_name(level: object) -> str:
 
 
 def in_level_order(column: pd.Series) -> pd.Series:
-    """Text sorts as it does in the model's coding, and not by code point."""
+    """Makes text sort as it does in the model's coding, and not by code point."""
     if not isinstance(column.dtype, pd.StringDtype):
         return column
     return column.astype(pd.CategoricalDtype(alphabetical(column.dropna().unique())))
 
 
 def grouped(name: str, column: pd.Series) -> Groups:
-    """By level or by value, unless the values are too many for the terms: then by bins of equal size."""
+    """Groups terms by level or value or, if the values are too many for the terms, in bins of equal size."""
     if not is_number_line(column):
         codes, levels = pd.factorize(in_level_order(column), sort=True)
         axis = Axis(name=name, at=np.arange(len(levels)), labels=[level_name(level) for level in levels])

@@ -1,4 +1,4 @@
-"""Panels and phrases that the sections on data, priors, posteriors and predictions share."""
+"""Provides the panels and phrases that the sections on data, priors, posteriors and predictions share."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ OBSERVED, SIMULATED = "Observed", "Simulated"
 
 
 def _rounded(value: float, unit: float) -> str:
-    """To the decimal place of `unit`. Digits before the point are kept, unless the number is astronomical."""
+    """Rounds to the decimal place of `unit`. Digits before the point are kept, unless the number is astronomical."""
     if not (np.isfinite(value) and 0 < unit < np.inf):
         return significant(value)
     decimals = -int(np.floor(np.log10(unit)))
@@ -35,15 +35,15 @@ def _is_whole(*values: float) -> bool:
     return all(float(value).is_integer() and abs(value) < 1e9 for value in values)
 
 
-def like(value: float, lower: float, upper: float) -> str:
-    """A simulated value, to about the Monte Carlo error of the ends of its 95% interval."""
+def approximate(value: float, lower: float, upper: float) -> str:
+    """Writes a simulated value to about the Monte Carlo error of the ends of its 95% interval."""
     if _is_whole(value, lower, upper):
         return fixed(value, 0)
     return _rounded(value, min((upper - lower) / 15, max(abs(value), 1)))
 
 
 def measured(value: float, lowest: float, highest: float) -> str:
-    """A value of the data, which has no Monte Carlo error: three digits, and more to place it in a narrow range."""
+    """Writes a value of the data, which has no Monte Carlo error, to three digits, or more in a narrow range."""
     if _is_whole(value):
         return fixed(value, 0)
     text = _rounded(value, min((highest - lowest) / 15 or np.inf, max(abs(value), (highest - lowest) / 1e9) / 100))
@@ -51,11 +51,11 @@ def measured(value: float, lowest: float, highest: float) -> str:
 
 
 def between(lower: float, upper: float) -> str:
-    return f"{like(lower, lower, upper)} to {like(upper, lower, upper)}"
+    return f"{approximate(lower, lower, upper)} to {approximate(upper, lower, upper)}"
 
 
 def contrast(found: Statistic) -> str:
-    """`the sd is 7.1, against 2.0 to 2.4`."""
+    """Words a statistic as `the sd is 7.1, against 2.0 to 2.4 in 95% of simulations`."""
     seen = measured(found.observed, found.lower, found.upper)
     return f"the {found.name} is {seen}, against {between(found.lower, found.upper)} in 95% of simulations"
 
@@ -75,7 +75,7 @@ def statistics_table(name: str, caption: str, found: list[Statistic], datasets: 
             [
                 each.name,
                 measured(each.observed, each.lower, each.upper),
-                like(each.median, each.lower, each.upper),
+                approximate(each.median, each.lower, each.upper),
                 between(each.lower, each.upper),
                 tail(each.above),
             ]
@@ -89,12 +89,12 @@ def statistics_table(name: str, caption: str, found: list[Statistic], datasets: 
 
 
 def folded(title: str, blocks: list[Block | None], is_open: bool = False) -> list[Block | None]:
-    """Tables stay out of the way unless they hold something that was flagged."""
+    """Folds the blocks away unless `is_open`, as for tables that hold something flagged."""
     return blocks if is_open or not any(blocks) else [Fold(title=title, blocks=blocks)]
 
 
 def paragraphs(findings: Iterable[str]) -> list[str]:
-    """For a section's lead, in which an empty string starts a new paragraph."""
+    """Separates findings with empty strings, which start new paragraphs in a section's lead."""
     return [part for finding in findings for part in ("", finding)][1:]
 
 
@@ -103,7 +103,7 @@ def titled(axes: Axes, title: str, flagged: bool = False) -> None:
 
 
 def without_height(axes: Axes) -> None:
-    """For a density, whose height has no meaning of its own."""
+    """Hides the vertical scale, since a density's height has no meaning of its own."""
     axes.set_yticks([])
     axes.set_ylim(bottom=0)
 
@@ -111,10 +111,10 @@ def without_height(axes: Axes) -> None:
 def set_axis(axes: Axes, axis: Axis) -> None:
     axes.set_xlabel(axis.name)
     if axis.labels is not None:
-        shown = len(axis.labels) <= MOST_LEVELS
-        axes.set_xticks(axis.at if shown else [], axis.labels if shown else [])
+        named = len(axis.labels) <= MOST_LEVELS
+        axes.set_xticks(axis.at if named else [], axis.labels if named else [])
         axes.set_xlim(-0.6, len(axis.labels) - 0.4)
-        axes.set_xlabel(axis.name if shown else f"{axis.name} ({len(axis.labels):,} levels, in order of their means)")
+        axes.set_xlabel(axis.name if named else f"{axis.name} ({len(axis.labels):,} levels, in order of their means)")
     elif axis.is_date:
         axes.xaxis_date()
     elif len(axis.at) <= 6 and all(round(value, 3) == value for value in axis.at):
@@ -138,7 +138,7 @@ def _label_stretched(axes: Axes, name: str, log_unit: float | None) -> None:
 
 
 def boxes(axes: Axes, at: ArrayLike, lower: ArrayLike, upper: ArrayLike, width: float, **look: object) -> None:
-    """An upright rectangle at each point, as one collection."""
+    """Draws an upright rectangle at each point, as one collection."""
     from matplotlib.collections import PolyCollection
 
     left, right = (np.asarray(at) + side * width / 2 for side in (-1, 1))
@@ -148,7 +148,7 @@ def boxes(axes: Axes, at: ArrayLike, lower: ArrayLike, upper: ArrayLike, width: 
 
 
 def band(axes: Axes, at: ArrayLike, simulated: Band, color: str, width: float = 0, label: str = SIMULATED) -> None:
-    """Ribbons, or with a `width` a box at each point."""
+    """Draws the band as ribbons or, given a `width`, as a box at each point."""
     for lower, upper, alpha, name in (
         (simulated.lowest, simulated.highest, style.OUTER_BAND + 0.1, "95%"),
         (simulated.low, simulated.high, style.INNER_BAND + 0.2, "50%"),
@@ -188,7 +188,7 @@ def shape_panel(axes: Axes, name: str, shape: Overlay | Frequencies, color: str)
 
 
 def _round_roots(top: float) -> list[float]:
-    """Ticks at round frequencies that are well apart on a square-root scale."""
+    """Returns ticks at round frequencies that are well apart on a square-root scale."""
     roots = [0.0]
     for frequency in (first * 10**power for power in range(9) for first in (1, 2, 5)):
         if roots[-1] + top / 7 <= frequency**0.5 <= top:
@@ -234,7 +234,7 @@ def point_name(axis: Axis, point: int) -> str:
 
 
 def observed_points(axes: Axes, seen: Scatter, color: str, alpha: float = 1, label: str | None = None) -> None:
-    """Points that share a level are spread sideways."""
+    """Plots the observations, spreading sideways those that share a level."""
     x, at = np.array(seen.x), seen.axis.at
     if seen.axis.labels is not None or (len(at) <= 6 and set(seen.x) <= set(at)):
         x += np.random.default_rng(0).uniform(-0.17, 0.17, len(x)) * min(np.diff(at), default=1)

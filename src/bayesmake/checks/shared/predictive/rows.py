@@ -1,4 +1,4 @@
-"""A fitted model on other rows than it was fitted to."""
+"""Evaluates a fitted model on rows other than those it was fitted to."""
 
 from collections.abc import Collection
 from copy import deepcopy
@@ -28,7 +28,7 @@ from bayesmake.steps.settings import Evaluating
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """The fitted rows, or new ones, with the model that evaluates them."""
+    """Holds the fitted rows, or new ones, with the model that evaluates them."""
 
     WIDTH: ClassVar[int] = 2**31
 
@@ -43,25 +43,25 @@ class Rows:
         return Columns(self.bound)
 
     def terms(self, outcome: Outcome, most: int | None = None) -> list[Terms]:
-        """Under the training data's names and levels, which new rows that lack the outcome cannot give."""
+        """Returns the terms under the training data's names and levels, which rows without the outcome cannot give."""
         seen = self.observed.get(outcome.name)
         found = terms_of(self.bound, outcome, seen, most) if seen else []
         known = {terms.component: terms.observed for terms in self.trained.get(outcome.name, [])}
         return [_named_like(terms, known.get(terms.component, terms.observed)) for terms in found]
 
     def anchor(self, outcome: Outcome) -> str:
-        """A variable that runs along the outcome's rows. An outcome such as `after - before` is not one itself."""
+        """Returns a variable that runs along the outcome's rows. An outcome such as `after - before` is none."""
         others = [*self.bound.layouts, *outcome.predictors]
         return outcome.variable or next((name for name in others if name in self.bound.values), "")
 
     def count(self, outcome: Outcome) -> int:
-        """The rows of the table, or else the length of the first axis."""
+        """Counts the rows of the table, or else the length of the first axis."""
         if (variable := self.anchor(outcome)) in self.bound.layouts:
             return len(self.columns.own.row_numbers)
         return len(self.bound.values[variable]) if variable and self.bound.values[variable].ndim else 0
 
     def copy(self, outcome: Outcome, positions: Integers) -> Dataset:
-        """Some of the rows, with the values beside them. The number of rows is left to be counted again."""
+        """Copies some of the rows, with the values beside them. The number of rows is left to be counted again."""
         own, count = self.columns.own, self.count(outcome)
         beside = {
             name: value
@@ -72,7 +72,7 @@ class Rows:
         return replace(some, values=beside | some.values)
 
     def keys(self, outcome: Outcome, copied_from: Integers | None = None) -> Integers | None:
-        """For each term, its row's position times `WIDTH`, plus its place in the row. It is negative for padding."""
+        """Keys each term by its row's position times `WIDTH`, plus its place in the row. Padding is negative."""
         seen, count = self.observed.get(outcome.name), self.count(outcome)
         if seen is None or not count:
             return None
@@ -125,7 +125,8 @@ class Predictor:
         return Rows(bound, model, draws, model.observed(draws), self.fitted.trained)
 
     def require_same_prior(self, new: Rows, variables: Collection[str]) -> None:
-        """In `alpha ~ normal(gamma * u, tau)`, another value of `u` cannot move the `alpha` that was fitted."""
+        """Refuses new values of a group's predictor that enter the prior of the group's fitted parameters."""
+        # In `alpha ~ normal(gamma * u, tau)`, another value of `u` cannot move the `alpha` that was fitted.
         fit, draw = self.fit, self.fit.draws.thinned(1)
         for name in sorted(set(new.bound.regrouped).intersection(variables) - self._outside_prior):
             if fit.program.no_prior:
@@ -142,7 +143,7 @@ class Predictor:
             self._outside_prior.add(name)
 
     def predicted(self, new: Rows, outcomes: list[Outcome], variables: Collection[str]) -> dict[str, Pointwise]:
-        """Replicates and expected values. Rows that give one group different values are evaluated in turn."""
+        """Returns replicates and expected values. Rows that give one group different values are evaluated in turn."""
         made = new.model.pointwise(new.draws, replicate=True, expected=True)
         if (passes := new.bound.passes) is None:
             return made

@@ -1,4 +1,4 @@
-"""The distribution of an outcome beside those of simulated datasets: densities, ECDFs, rootograms and shares."""
+"""Sets an outcome's distribution beside those of simulated datasets, as densities, ECDFs, rootograms or shares."""
 
 from typing import Literal
 
@@ -19,7 +19,7 @@ class Histogram(Result):
     edges: Numbers
     shares: Numbers
     log_unit: float | None = None
-    """If given, the bars are even on a scale that is linear below this and logarithmic above."""
+    """If it is given, the bars are even on a scale that is linear below this and logarithmic above."""
 
 
 class Overlay(Result):
@@ -33,14 +33,14 @@ class Overlay(Result):
 class Frequencies(Result):
     kind: Literal["rootogram", "shares"]
     at: Numbers
-    """The lowest count in each bin, or the code of each category."""
+    """This is the lowest count in each bin, or the code of each category."""
     labels: list[str] | None = None
     observed: Numbers
     simulated: Band
 
 
 def histogram(values: Floats, step: float = 0, trimmed: float = 0.01) -> Histogram:
-    """Leaves out far tails that would squeeze the rest. Values on a lattice of this `step` get bars that fit it."""
+    """Bins values without far tails that would squeeze the rest. A lattice of this `step` gets bars that fit it."""
     lowest, highest = float(values.min()), float(values.max())
     low, high = np.quantile(values, [trimmed, 1 - trimmed], method="nearest")
     if high > low and highest - lowest > 2 * (high - low):
@@ -49,13 +49,12 @@ def histogram(values: Floats, step: float = 0, trimmed: float = 0.01) -> Histogr
         width = step * np.ceil((highest - lowest + step) / step / _BARS - 1e-6)
         edges = lowest - step / 2 + width * np.arange(np.ceil((highest - lowest + step / 2) / width) + 1)
     else:
-        margin = 0 if highest - lowest > 1e-9 * abs(lowest) else abs(lowest) / 100 or 0.5
-        edges = np.linspace(lowest - margin, highest + margin, _BARS + 1)
+        edges = grid(lowest, highest, _BARS + 1)
     return Histogram(edges=edges, shares=np.histogram(values, edges)[0] / len(values))
 
 
 def log_unit(values: Floats, step: float = 0) -> float | None:
-    """For values that span orders of magnitude, as those from vague priors do, the size below which all are alike."""
+    """Returns the size below which all values are alike, if they span orders of magnitude as from vague priors."""
     sizes = np.abs(values[values != 0])
     if len(sizes) < 10:
         return None
@@ -71,18 +70,18 @@ def wide_histogram(values: Floats, step: float = 0) -> Histogram:
 
 
 def bin_counts(rows: Floats, cuts: Floats) -> Floats:
-    """For each row, how many values are at most the first cut, above it and at most the second, and so on."""
+    """Counts, in each row, the values up to the first cut, those above it and up to the second, and so on."""
     return np.array([np.bincount(cuts.searchsorted(row), minlength=len(cuts) + 1) for row in rows], dtype=float)
 
 
 def bandwidth(values: Floats) -> float:
-    """Silverman's rule."""
+    """Returns the bandwidth by Silverman's rule."""
     low, high = np.quantile(values, [0.25, 0.75])
     return float(0.9 * min(values.std(), (high - low) / 1.34 or np.inf) * len(values) ** -0.2)
 
 
 def densities(rows: Floats, at: Floats, width: float) -> Floats:
-    """Kernel densities on an even grid, all with one bandwidth so that they can be compared."""
+    """Returns kernel densities on an even grid, all with one bandwidth so that they can be compared."""
     step = at[1] - at[0]
     kernel = np.exp(-0.5 * ((at[:, None] - at) / max(width, step / 2)) ** 2)
     counts = bin_counts(rows, np.append(at - step / 2, at[-1] + step / 2))[:, 1:-1]
@@ -90,13 +89,13 @@ def densities(rows: Floats, at: Floats, width: float) -> Floats:
     return counts @ (kernel / kernel.sum(axis=0)) / (rows.shape[1] * step)
 
 
-def grid(lowest: float, highest: float) -> Floats:
+def grid(lowest: float, highest: float, points: int = _GRID) -> Floats:
     margin = 0 if highest - lowest > 1e-9 * abs(lowest) else abs(lowest) / 100 or 0.5
-    return np.linspace(lowest - margin, highest + margin, _GRID)
+    return np.linspace(lowest - margin, highest + margin, points)
 
 
 def density(draws: Floats, lowest: float, highest: float) -> tuple[Floats, Floats]:
-    """A grid and the density on it. An end where the draws thin out is carried on until the density has died away."""
+    """Returns a grid and the density on it. Where the draws thin out, the grid goes on until the density dies away."""
     width = 1.4 * bandwidth(draws)
     near = [np.count_nonzero(np.abs(draws - point) <= width) for point in (lowest, highest, np.median(draws))]
     is_open = [count < near[-1] / 5 for count in near[:-1]]
@@ -109,7 +108,7 @@ def _not_past_zero(end: float, values: Floats) -> float:
 
 
 def shape(observed: Observations, simulated: Floats) -> Overlay | Frequencies:
-    """The comparison that suits the outcome, for simulated data that are meant to resemble it."""
+    """Returns the comparison that suits the outcome, for simulated data that are meant to resemble it."""
     if not observed.is_numeric:
         return category_shares(observed, simulated)
     if observed.support == "count":
@@ -142,7 +141,7 @@ def category_shares(observed: Observations, simulated: Floats) -> Frequencies:
 
 
 def _rootogram(values: Floats, simulated: Floats) -> Frequencies:
-    """The first and last bins also hold whatever lies beyond them."""
+    """Counts the values in bins, of which the first and last also hold whatever lies beyond them."""
     low, high = np.quantile(_some_of(simulated) if len(values) > 30 else simulated, [0.002, 0.998], method="nearest")
     lowest = min(low, np.quantile(values, 0.002, method="lower"))
     highest = max(high, np.quantile(values, 0.99, method="higher"), lowest + 1)
@@ -152,7 +151,7 @@ def _rootogram(values: Floats, simulated: Floats) -> Frequencies:
 
 
 def _is_smooth(values: Floats) -> bool:
-    """A kernel density misleads where values are few, heaped, or piled against a bound."""
+    """Tells whether a kernel density suits the values. It misleads if they are few, heaped, or piled on a bound."""
     if len(values) < _FEWEST_FOR_A_DENSITY or len(np.unique(values)) < _FEWEST_FOR_A_DENSITY / 2:
         return False
     rim = np.ptp(values) / 10

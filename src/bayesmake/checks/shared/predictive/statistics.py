@@ -1,4 +1,4 @@
-"""The summaries by which a dataset is set against simulated ones."""
+"""Defines the summaries by which a dataset is set against simulated ones."""
 
 from collections.abc import Callable, Mapping
 
@@ -13,11 +13,11 @@ MEAN, SD, LEAST, GREATEST, ZEROS, VALUE = "mean", "standard deviation", "minimum
 _MOST_CATEGORIES = 8
 
 Summary = Callable[[Floats], Floats]
-"""From dataset × term to a number for each dataset."""
+"""It maps dataset × term to a number for each dataset."""
 
 
 def statistics(observed: Observations, simulated: Floats, sides: Mapping[str, int] = {}) -> list[Statistic]:
-    """`sides` names the statistics that are surprising on one side only."""
+    """Compares each summary with its simulated values. `sides` names those that are surprising on one side only."""
     found = []
     for name, (summary, step) in _summaries(observed, simulated).items():
         drawn = np.concatenate([summary(simulated[rows]) for rows in column_blocks(*simulated.shape[::-1])])
@@ -26,7 +26,7 @@ def statistics(observed: Observations, simulated: Floats, sides: Mapping[str, in
 
 
 def _summaries(observed: Observations, simulated: Floats) -> dict[str, tuple[Summary, float]]:
-    """Each summary, with the step between its possible values if it is discrete."""
+    """Returns each summary, with the step between its possible values if it is discrete."""
     size = len(observed.values)
 
     def share_of(code: int) -> tuple[Summary, float]:

@@ -1,4 +1,4 @@
-"""How unusual an observed statistic is among simulated ones."""
+"""Measures how unusual an observed statistic is among simulated ones."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from bayesmake.base.result import Result
 from bayesmake.checks.shared.predictive.shapes import Histogram, wide_histogram
 
 FALSE_ALARM_RATE = 0.01
-"""The chance that an outcome of a right model is flagged at all. It is shared out among the outcome's tests."""
+"""A right model's outcome is flagged with this chance, which is shared out among the outcome's tests."""
 _TAIL_SHARE = 0.1
 
 
@@ -17,16 +17,16 @@ class Statistic(Result):
     lower: float
     median: float
     upper: float
-    """The central 95% of the simulated values."""
+    """`lower` and `upper` enclose the central 95% of the simulated values."""
     above: float
-    """The share of simulated values above the observed one, with ties counted half."""
+    """This share of the simulated values lies above the observed one, with ties counted half."""
     p_value: float
     flagged: bool = False
     histogram: Histogram
 
 
 def upper_tail(observed: float, simulated: Floats, step: float = 0) -> float:
-    """The probability of a value at least this large.
+    """Returns the probability of a value at least this large.
 
     A few hundred draws cannot tell 1 in 500 from 1 in a million, and that difference keeps false alarms rare when
     many statistics are looked at. So past the largest draw, an exponential tail is fitted to the top tenth. `step`
@@ -40,7 +40,7 @@ def upper_tail(observed: float, simulated: Floats, step: float = 0) -> float:
 
 
 def statistic(name: str, observed: float, simulated: Floats, step: float = 0, side: int = 0) -> Statistic:
-    """With `side` 1 only a large observed value is surprising, and with −1 only a small one."""
+    """Compares a value with simulated ones. With `side` 1 only a large one is surprising, and with −1 a small one."""
     tails = {sign: upper_tail(sign * observed, sign * simulated, step) for sign in (1, -1)}
     lower, median, upper = np.quantile(simulated, [0.025, 0.5, 0.975])
     tied = np.isclose(simulated, observed, rtol=1e-9, atol=0)
@@ -57,7 +57,7 @@ def statistic(name: str, observed: float, simulated: Floats, step: float = 0, si
 
 
 def departure(observed: Floats, simulated: Floats) -> float:
-    """The p-value of a whole profile (counts by bin, means by group) against draw × point simulated ones."""
+    """Returns the p-value of a whole profile (counts by bin, means by group) among draw × point simulated ones."""
     # The observed profile is standardised with the others, so that a right model makes them all exchangeable.
     profiles = np.vstack([observed, simulated])
     varying = profiles[:, np.ptp(profiles, axis=0) > 1e-9 * np.abs(profiles).max(axis=0)]

@@ -26,22 +26,22 @@ _AFFORDABLE_VALUES = 4_000_000
 
 @dataclass(frozen=True)
 class Terms:
-    """The real terms of an outcome, or of one component of a multivariate outcome."""
+    """Holds the terms of an outcome, or of one component of a multivariate outcome, without padding."""
 
     outcome: Outcome
     observed: Observations
     index: Integers
-    """Of each in the outcome's variable."""
+    """This places each term in the outcome's variable."""
     kept: Integers | slice
     component: int | None
 
     @property
     def variable(self) -> str | None:
-        """None unless every term has its place in the data."""
+        """Returns the outcome's variable, or None unless every term has its place in it."""
         return self.outcome.variable if (self.index >= 0).all() else None
 
     def of(self, values: Floats | None) -> Floats | None:
-        """These terms of a draw × term array."""
+        """Takes these terms from a draw × term array."""
         if values is None:
             return None
         return (values if self.component is None or values.ndim == 2 else values[..., self.component])[:, self.kept]
@@ -76,7 +76,7 @@ def terms_of(bound: Bound, outcome: Outcome, seen: "Observed", most: int | None 
 
 
 def component_names(bound: Bound, outcome: Outcome, name: str, count: int) -> list[str]:
-    """The columns that a multivariate outcome was made of, or else `y[1]`, `y[2]`."""
+    """Returns the columns that a multivariate outcome was made of, or else `y[1]`, `y[2]` and so on."""
     variable = outcome.variable or ""
     labels = bound.labels.sizes.get((bound.sizes.get(variable) or [""])[-1], [])
     sources = bound.sources.get(variable, [])
@@ -115,7 +115,7 @@ def _levels(bound: Bound, variable: str, support: Support) -> list[str] | None:
 
 
 def affordable(values_per_dataset: int, asked: int | None, key: str) -> int:
-    """How many datasets to simulate."""
+    """Returns how many datasets to simulate."""
     usual = int(np.clip(_AFFORDABLE_VALUES // max(values_per_dataset, 1), _FEWEST_BY_DEFAULT, _USUAL_DATASETS))
     if (total := (asked or usual) * values_per_dataset) > MOST_VALUES:
         raise UserError(
@@ -126,7 +126,7 @@ def affordable(values_per_dataset: int, asked: int | None, key: str) -> int:
 
 
 def complete_draws(simulated: Floats) -> Integers | slice:
-    """The draws for which Stan gave every value."""
+    """Returns the draws for which Stan gave every value."""
     is_complete = np.array([np.isfinite(row).all() for row in simulated])
     return slice(None) if is_complete.all() else np.flatnonzero(is_complete)
 
@@ -139,7 +139,7 @@ def components_left_out(name: str, seen: "Observed") -> list[str]:
 
 
 def dimension_name(bound: Bound, variable: str, by: str | int) -> str:
-    """What to write on an axis for a `by`: a column's own name, or what a dimension such as `T` counts."""
+    """Returns the axis label for a `by`: a column's own name, or what a dimension such as `T` counts."""
     sizes, by = bound.sizes.get(variable, []), str(by)
     if by in sizes and (bound.dataset is None or not bound.dataset.is_column(by) or by in bound.values):
         axis = sizes.index(by)
@@ -153,7 +153,7 @@ def dimension_name(bound: Bound, variable: str, by: str | int) -> str:
 
 
 def replicable(bound: Bound, outcomes: list[Outcome]) -> tuple[list[Outcome], list[str]]:
-    """The outcomes that have replicates, and a note on each of the others."""
+    """Returns the outcomes that have replicates, and a note on each of the others."""
     if not outcomes:
         raise NotApplicable("No observation is given a distribution by the program, so there is no outcome.")
     notes = [

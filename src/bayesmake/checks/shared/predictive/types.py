@@ -1,4 +1,4 @@
-"""What the predictive checks take in, and the plot-ready pieces that they store."""
+"""Defines what the predictive checks take in, and the pieces that they store for their figures."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,24 +16,24 @@ Numbers = Annotated[list[float], BeforeValidator(lambda values: np.asarray(value
 
 NUMERIC = ("continuous", "count")
 MOST_LEVELS = 30
-"""As many as an axis can name. More are put in order of size, and go unnamed."""
+"""An axis can name this many levels. More are put in order of size, and go unnamed."""
 _MOST_SHARES = 4
 
 
 @dataclass(frozen=True)
 class Observations:
-    """One outcome, or one component of a multivariate outcome: a number for each term."""
+    """Holds a number for each term of one outcome, or of one component of a multivariate outcome."""
 
     name: str
     support: Support
     values: Floats
     trials: Floats | None = None
     levels: list[str] | None = None
-    """The user's names for the categories, in the order of their codes."""
+    """These are the user's names for the categories, in the order of their codes."""
     places: Callable[[list[int]], list[str]] = lambda terms: [f"observation {term + 1}" for term in terms]
-    """Where these terms are in the user's file."""
+    """This says where given terms are in the user's file."""
     circle: Circle | None = None
-    """The turn that the values are written in, if they are angles."""
+    """If the values are angles, this is the turn that they are written in."""
 
     @property
     def is_numeric(self) -> bool:
@@ -44,20 +44,20 @@ class Observations:
         return 0 if self.support == "binary" else 1
 
     def categories(self, *simulated: np.ndarray) -> list[str]:
-        """The name of each category, up to the highest that is named, observed or simulated."""
+        """Returns the name of each category, up to the highest that is named, observed or simulated."""
         named = self.levels or []
         highest = 1 if self.support == "binary" else max(int(codes.max()) for codes in (self.values, *simulated))
         return [*named, *map(str, range(self.first_code + len(named), highest + 1))]
 
     def commonest(self, most: int) -> list[int]:
-        """The codes of the categories that were observed most often, in their own order."""
+        """Returns the codes of the categories that were observed most often, in their own order."""
         counts = np.bincount(self.values.astype(int), minlength=self.first_code + len(self.categories()))
         return sorted((np.argsort(-counts[self.first_code :], kind="stable")[:most] + self.first_code).tolist())
 
 
 @dataclass(frozen=True)
 class Measure:
-    """A number for each term whose mean means something: the value itself, or whether it is some category."""
+    """Gives each term a number that can be averaged: the value itself, or whether it is some category."""
 
     label: str
     category: str = ""
@@ -67,14 +67,14 @@ class Measure:
         return values if self.code is None else (values == self.code).astype(float)
 
     def of_expected(self, expected: Floats) -> Floats:
-        """From draw × term, or from draw × term × category probabilities."""
+        """Returns the measure's expected value, from draw × term means or draw × term × category probabilities."""
         if expected.ndim == 2:
             return expected
         return expected @ np.arange(1.0, expected.shape[2] + 1) if self.code is None else expected[..., self.code - 1]
 
 
 def measures(observed: Observations) -> list[Measure]:
-    """What to average. The codes of unordered categories have no mean, so the commonest have their shares."""
+    """Returns what to average. Codes of unordered categories have no mean, so the commonest give their shares."""
     name, categories = observed.name, [] if observed.is_numeric else observed.categories()
     if observed.support == "binary":
         return [Measure(f"Share with {name} = {categories[1]}", categories[1])]
@@ -88,7 +88,7 @@ def measures(observed: Observations) -> list[Measure]:
 
 
 class Spread(Result):
-    """A median and central 95%."""
+    """Holds a median and a central 95% interval."""
 
     lower: float
     median: float
@@ -101,7 +101,7 @@ class Spread(Result):
 
 
 class Band(Result):
-    """The median, and the central 50% and 95%, of simulated values at each point."""
+    """Holds the median, and the central 50% and 95% intervals, of simulated values at each point."""
 
     lowest: Numbers
     low: Numbers
@@ -111,17 +111,15 @@ class Band(Result):
 
     @classmethod
     def of(cls, simulated: Floats) -> Self:
-        """From draw × point."""
+        """Summarises a draw × point array."""
         quantiles = np.quantile(simulated, [0.025, 0.25, 0.5, 0.75, 0.975], axis=0)
         return cls(**dict(zip(cls.model_fields, quantiles, strict=True)))
 
 
 class Axis(Result):
-    """The points along a column or dimension."""
-
     name: str
     at: Numbers
     labels: list[str] | None = None
-    """The name of each point, if they are levels and not numbers."""
+    """These name the points, if they are levels and not numbers."""
     is_date: bool = False
-    """Whether `at` counts days from 1970."""
+    """This tells whether `at` counts days from 1970."""

@@ -1,4 +1,4 @@
-"""Tries whether new rows can be predicted, by passing off some of the fitted rows as new."""
+"""Tests whether new rows can be predicted, by passing off some of the fitted rows as new."""
 
 from typing import Literal
 
@@ -14,7 +14,7 @@ from bayesmake.program.description import Outcome
 RowDependence = Literal["alone", "together", "series"]
 """Each row is predicted by itself; the rows cannot be taken apart to tell; or a row reads those before it."""
 
-_Result = Literal["same", "fewer", "other", "untried"]
+_Agreement = Literal["same", "fewer", "other", "untried"]
 """With `fewer`, some rows have lost their terms, as the first of a series does, and the rest are the same."""
 
 _MOST_ROWS = 500
@@ -22,7 +22,7 @@ _SINGLE_ROWS = 3
 _SHORT_STRETCH = 4
 
 
-class Trials:
+class RowProbe:
     def __init__(self, predictor: Predictor) -> None:
         self._predictor, draws = predictor, predictor.fit.draws
         self._draw = Draws(draws.columns, draws.values[:1, -1:])
@@ -30,22 +30,20 @@ class Trials:
         self._values: dict[Rows, dict[str, list[Floats | None]]] = {}
         self._copies: dict[tuple[Rows, int, bytes], Rows | None] = {}
 
-    def standing(self, outcome: Outcome) -> RowDependence:
-        """Raises `NotApplicable` if a row would be given another prediction than among the fitted rows."""
+    def dependence(self, outcome: Outcome) -> RowDependence:
+        """Tells how a row's prediction depends on other rows. Raises if it would differ from the one in the fit."""
         count, random = self._fitted.count(outcome), np.random.default_rng(0)
         order = random.permutation(count)
 
-        def tried(*subsets: Integers) -> set[_Result]:
-            return {self._tried(self._fitted, outcome, subset) for subset in subsets if 0 < len(subset) < count}
+        def tried(*subsets: Integers) -> set[_Agreement]:
+            return {self._agreement(self._fitted, outcome, subset) for subset in subsets if 0 < len(subset) < count}
 
         third = count // 3
         spans = [(third + 1, third), (2 * third + 1, third), (count // 2 + 1, _SHORT_STRETCH)]
         stretches = [np.arange(count)[start:][: min(length, _MOST_ROWS)] for start, length in spans]
         program = self._predictor.fit.program
-        is_doubtful, is_derived = (
-            program.pools_rows,
-            {f.has_replicate for f in program.factors if f.outcome == outcome.name},
-        )
+        is_doubtful = program.pools_rows
+        is_derived = {factor.has_replicate for factor in program.factors if factor.outcome == outcome.name}
         if is_doubtful and outcome.own_replicate and is_derived != {True}:
             raise self._refusal(outcome)
         if outcome.variable in outcome.conditions_on:
@@ -60,7 +58,7 @@ class Trials:
         if "other" in single:
             raise self._refusal(outcome)
         some = self._with_every_group(order, min(count // 2, _MOST_ROWS), outcome)
-        shuffled = self._tried(self._fitted, outcome, some)
+        shuffled = self._agreement(self._fitted, outcome, some)
         if shuffled == "same" and "fewer" not in single:
             return "alone"
         in_order = (tried(*stretches) - {"untried"}) or (tried(np.sort(some)) - {"untried"})
@@ -72,7 +70,7 @@ class Trials:
         """Refuses new rows that clash as fitted ones never did, as when a predictor is stored once for each group."""
         # A formula draws the effects of new groups at random, so that two predictions of one row differ.
         can_try = self._predictor.job.settings.model.formula is None and new.bound.passes is None
-        if can_try and self._tried(new, outcome, np.arange(new.count(outcome) - 1)[::-1]) == "other":
+        if can_try and self._agreement(new, outcome, np.arange(new.count(outcome) - 1)[::-1]) == "other":
             raise self._refusal(outcome)
 
     def _refusal(self, outcome: Outcome) -> NotApplicable:
@@ -83,7 +81,7 @@ class Trials:
         )
 
     def _with_every_group(self, order: Integers, size: int, outcome: Outcome) -> Integers:
-        """A program may count the rows of each group, and refuse data in which one has none."""
+        # A program may count the rows of each group, and refuse data in which one has none.
         columns, chosen = self._predictor.columns, np.arange(len(order)) < size
         table = columns.own.table
         if table is not None and self._fitted.anchor(outcome) in self._fitted.bound.layouts:
@@ -91,7 +89,7 @@ class Trials:
                 chosen |= ~table[name].iloc[order].duplicated().to_numpy()
         return order[chosen]
 
-    def _tried(self, source: Rows, outcome: Outcome, positions: Integers) -> _Result:
+    def _agreement(self, source: Rows, outcome: Outcome, positions: Integers) -> _Agreement:
         before = source.keys(outcome)
         copy = self._copy(source, outcome, positions) if len(positions) and before is not None else None
         if before is None or copy is None:
@@ -101,7 +99,7 @@ class Trials:
             return "untried" if outcome.name in copy.observed else "fewer"
         _, here, there = np.intersect1d(after, before, return_indices=True)
         here, there = here[after[here] >= 0], there[after[here] >= 0]
-        (old_means, old_terms), (means, terms) = self._of(source, outcome), self._of(copy, outcome)
+        (old_means, old_terms), (means, terms) = self._pointwise(source, outcome), self._pointwise(copy, outcome)
         # The stand-ins of an absent outcome need not be the same twice.
         pairs = [(old_means, means), *[(old_terms, terms)] * (not source.bound.absent)]
         compared = [(old[there], new[here]) for old, new in pairs if old is not None and new is not None]
@@ -123,8 +121,8 @@ class Trials:
                 self._copies[key] = None
         return self._copies[key]
 
-    def _of(self, rows: Rows, outcome: Outcome) -> list[Floats | None]:
-        """Each term's expected value and log-likelihood, at one draw."""
+    def _pointwise(self, rows: Rows, outcome: Outcome) -> list[Floats | None]:
+        """Returns each term's expected value and log-likelihood, at one draw."""
         if rows not in self._values:
             draw = rows.draws if rows.draws.count == 1 else self._draw
             self._values[rows] = {
