@@ -1,4 +1,4 @@
-"""Many fits at a glance: a plot across datasets, and a table with a row for each."""
+"""Shows many fits at a glance, in a plot across datasets and a table with a row for each."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -6,9 +6,10 @@ from statistics import median
 from typing import TYPE_CHECKING
 
 from bayesmake.base.wording import MISSING, count, listed
+from bayesmake.checks.diagnose.section import ess_text
 from bayesmake.page.estimates import Estimate, draw_intervals
 from bayesmake.page.outline import Entry
-from bayesmake.page.shown import SEVERITY, ShownFit
+from bayesmake.page.reported import SEVERITY, ReportedFit
 from bayesmake.report import style
 from bayesmake.report.blocks import Figure, Fold, Section, Table
 from bayesmake.report.canvas import Canvas
@@ -32,22 +33,22 @@ _PREDICATES = {
 }
 
 
-def tally(fits: Sequence[ShownFit]) -> str:
-    """`48 pass and 2 have a warning`."""
+def tally(fits: Sequence[ReportedFit]) -> str:
+    """Counts the verdicts in words, as `48 pass and 2 have a warning`."""
     badges = Counter(fit.badge for fit in fits)
     parts = [f"{count(badges[b])} {_PREDICATES[b][badges[b] > 1]}" for b in reversed(SEVERITY) if badges[b]]
     return listed(parts, most=len(SEVERITY))
 
 
-def standing_of(fits: Sequence[ShownFit]) -> str:
+def verdict_sentence(fits: Sequence[ReportedFit]) -> str:
     if all(fit.badge == "pass" for fit in fits):
-        subject = {1: "The fit passes", 2: "Both fits pass"}.get(len(fits), f"All {count(len(fits))} fits pass")
-        return f"{subject} the convergence checks."
+        opening = {1: "The fit passes", 2: "Both fits pass"}.get(len(fits), f"All {count(len(fits))} fits pass")
+        return f"{opening} the convergence checks."
     return f"Of {count(len(fits), 'fit')}, {tally(fits)}." if len(fits) > 1 else f"The fit{tally(fits)[1:]}."
 
 
-def _estimates(fits: Sequence[ShownFit]) -> dict[str, dict[str, Estimate]]:
-    """By quantity, then dataset: the leading estimates that most of the fits share."""
+def _estimates(fits: Sequence[ReportedFit]) -> dict[str, dict[str, Estimate]]:
+    """Returns the leading estimates that most of the fits share, by quantity and then by dataset."""
     found: dict[str, dict[str, Estimate]] = {}
     for fit in fits:
         for row in fit.sampled.leading if fit.sampled else []:
@@ -56,31 +57,31 @@ def _estimates(fits: Sequence[ShownFit]) -> dict[str, dict[str, Estimate]]:
     return {name: found[name] for name in sorted(found, key=lambda name: -len(found[name]))[:MOST_QUANTITIES]}
 
 
-def _ranked(fits: Sequence[ShownFit]) -> dict[str, list[tuple[str, Estimate]]]:
-    """For each leading quantity, the datasets and their estimates, lowest first. Failed fits do not count."""
+def _ranked(fits: Sequence[ReportedFit]) -> dict[str, list[tuple[str, Estimate]]]:
+    """Returns each leading quantity's datasets and estimates, lowest first. Failed fits do not count."""
     usable = _estimates([fit for fit in fits if fit.badge != "fail"])
     return {name: sorted(rows.items(), key=lambda each: each[1].mean) for name, rows in usable.items()}
 
 
-def spreads(fits: Sequence[ShownFit]) -> list[tuple[str, str, str]]:
-    """Each leading quantity's name, and the median and range of its means."""
+def spreads(fits: Sequence[ReportedFit]) -> list[tuple[str, str, str]]:
+    """Returns each leading quantity's name, and the median and range of its means."""
     found = []
     for name, ranked in _ranked(fits).items():
         rows = [row for _, row in ranked]
-        middle = rows[len(rows) // 2].shown(median(row.mean for row in rows))
-        found.append((name, middle, f"{rows[0].shown(rows[0].mean)} to {rows[-1].shown(rows[-1].mean)}"))
+        middle = rows[len(rows) // 2].rounded(median(row.mean for row in rows))
+        found.append((name, middle, f"{rows[0].rounded(rows[0].mean)} to {rows[-1].rounded(rows[-1].mean)}"))
     return found
 
 
-def _ranges(fits: Sequence[ShownFit]) -> list[str]:
+def _ranges(fits: Sequence[ReportedFit]) -> list[str]:
     ends = {
-        name: [f"{row.shown(row.mean)} in {dataset}" for dataset, row in (ranked[0], ranked[-1])]
+        name: [f"{row.rounded(row.mean)} in {dataset}" for dataset, row in (ranked[0], ranked[-1])]
         for name, ranked in _ranked(fits).items()
     }
     return [f"The mean of `{name}` runs from {low} to {high}." for name, (low, high) in ends.items()]
 
 
-def across_datasets(model: str, fits: Sequence[ShownFit], canvas: Canvas) -> Section:
+def across_datasets(model: str, fits: Sequence[ReportedFit], canvas: Canvas) -> Section:
     estimates = _estimates(fits)
     headings = [
         heading
@@ -90,7 +91,7 @@ def across_datasets(model: str, fits: Sequence[ShownFit], canvas: Canvas) -> Sec
     rows = []
     for fit in fits:
         own = [by_dataset.get(fit.dataset) for by_dataset in estimates.values()]
-        cells = [cell for row in own for cell in ((row.shown(row.mean), row.span) if row else (MISSING, MISSING))]
+        cells = [cell for row in own for cell in ((row.rounded(row.mean), row.span) if row else (MISSING, MISSING))]
         rows.append([fit.dataset, fit.badge, *cells, *_worst(fit)[:2]])
     table = Table(
         name="across-datasets",
@@ -103,11 +104,11 @@ def across_datasets(model: str, fits: Sequence[ShownFit], canvas: Canvas) -> Sec
     listing = (
         table if len(rows) <= MOST_UNFOLDED else Fold(title=f"The table of all {count(len(rows))} fits", blocks=[table])
     )
-    lead = [standing_of(fits), *_ranges(fits)]
+    lead = [verdict_sentence(fits), *_ranges(fits)]
     return Section(id="across", title="Across datasets", lead=lead, blocks=[_figure(fits, estimates, canvas), listing])
 
 
-def all_fits(fits: Sequence[ShownFit], name: str) -> Table:
+def all_fits(fits: Sequence[ReportedFit], name: str) -> Table:
     return Table(
         name=name,
         caption="Each fit's verdict and worst diagnostics.",
@@ -135,19 +136,18 @@ def finding_of(comparison: Section) -> str:
     return f"Out of date: {text}" if comparison.problem == "stale" else text
 
 
-def _flagged(fits: Sequence[ShownFit]) -> list[int]:
+def _flagged(fits: Sequence[ReportedFit]) -> list[int]:
     return [number for number, fit in enumerate(fits) if fit.badge != "pass" or fit.digest.attention]
 
 
-def _worst(fit: ShownFit) -> list[str]:
+def _worst(fit: ReportedFit) -> list[str]:
     if fit.sampled is None:
         return [MISSING] * 4
     worst = fit.sampled.statistics
-    sizes = [MISSING if size is None else count(size) for size in (worst.ess_bulk, worst.ess_tail)]
-    return [fixed(worst.r_hat, 3), *sizes, count(worst.divergences)]
+    return [fixed(worst.r_hat, 3), ess_text(worst.ess_bulk), ess_text(worst.ess_tail), count(worst.divergences)]
 
 
-def _figure(fits: Sequence[ShownFit], estimates: dict[str, dict[str, Estimate]], canvas: Canvas) -> Figure | None:
+def _figure(fits: Sequence[ReportedFit], estimates: dict[str, dict[str, Estimate]], canvas: Canvas) -> Figure | None:
     if not estimates:
         return None
     first, ordering = next(iter(estimates.items()))

@@ -1,4 +1,4 @@
-"""What goes where: a chapter for each dataset, or for each model that is fitted to many."""
+"""Lays out the report, with a chapter for each dataset or for each model that is fitted to many."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,16 +6,18 @@ from itertools import takewhile
 
 from bayesmake.base.paths import NO_DATASET
 from bayesmake.base.wording import count
+from bayesmake.checks import explore
 from bayesmake.config.report import SMALL_STUDY
 from bayesmake.page.across import across_datasets, all_comparisons, all_fits
 from bayesmake.page.checklist import checklist
 from bayesmake.page.methods import methods
 from bayesmake.page.outline import Entry, Outline, Part
-from bayesmake.page.shown import ShownFit, ShownStudy
+from bayesmake.page.reported import ReportedFit, ReportedStudy
 from bayesmake.page.summary import RUN_AGAIN, attention_of, out_of_date, summary_of
 from bayesmake.report.blocks import Figure, Paragraph, Section, Table, flattened
 from bayesmake.report.canvas import Canvas
 from bayesmake.report.files import save_table, save_tables
+from bayesmake.steps.core import BIND
 
 MANY_DATASETS = 7
 MOST_MODEL_CHAPTERS = 12
@@ -27,28 +29,28 @@ _UNDRAWN = (
 )
 
 
-def outline_of(study: ShownStudy) -> Outline:
-    """Also writes the figures and tables that are about more than one fit."""
+def outline_of(study: ReportedStudy) -> Outline:
+    """Outlines the report, and writes the figures and tables that are about more than one fit."""
     return _Outliner(study).outline()
 
 
 class _Outliner:
-    def __init__(self, study: ShownStudy) -> None:
+    def __init__(self, study: ReportedStudy) -> None:
         self.study = study
-        by_model: dict[str, list[ShownFit]] = {}
+        by_model: dict[str, list[ReportedFit]] = {}
         for fit in study.fits:
             by_model.setdefault(fit.model, []).append(fit)
         many = [model for model, fits in by_model.items() if len(fits) >= MANY_DATASETS]
         self.grouped = {model: by_model[model] for model in many[:MOST_MODEL_CHAPTERS] if len(study.fits) > SMALL_STUDY}
         self.anchors: dict[str, str] = {}
-        self._shown_in: dict[bytes, Part] = {}
-        self._model_shown_in: dict[str, Part] = {}
+        self._first_part_with: dict[bytes, Part] = {}
+        self._first_part_of: dict[str, Part] = {}
 
     def outline(self) -> Outline:
         study, config = self.study, self.study.config
         single = [fit for fit in study.fits if fit.model not in self.grouped]
         in_full = {fit.anchor for fit in sorted(single, key=lambda fit: fit.concern)[:MOST_FITS_IN_FULL]}
-        by_dataset: dict[str, list[ShownFit]] = {}
+        by_dataset: dict[str, list[ReportedFit]] = {}
         for fit in single:
             if fit.anchor in in_full:
                 by_dataset.setdefault(fit.dataset, []).append(fit)
@@ -72,7 +74,7 @@ class _Outliner:
         save_table(all_fits(study.fits, "fits"), study.out)
         summary = summary_of(study, self.grouped, self.anchors)
         if summary.more_attention:
-            rows = [[finding.subject, finding.text] for finding in attention_of(study, self.anchors)]
+            rows = [[finding.topic, finding.text] for finding in attention_of(study, self.anchors)]
             save_table(Table(name="attention", columns=["Concerns", "Finding"], rows=rows), study.out)
         return Outline(config.title, config.description, summary, chapters, study.version)
 
@@ -80,7 +82,7 @@ class _Outliner:
         save_tables(sections, self.study.out)
         return [Entry(section, self.study.out) for section in sections]
 
-    def _dataset_chapter(self, fits: Sequence[ShownFit]) -> Part:
+    def _dataset_chapter(self, fits: Sequence[ReportedFit]) -> Part:
         study, dataset = self.study, fits[0].dataset
         if dataset == NO_DATASET:
             chapter = Part(f"dataset:{dataset}", "Models without data")
@@ -88,12 +90,12 @@ class _Outliner:
             description = study.config.datasets[fits[0].source].description
             chapter = Part(f"dataset:{dataset}", dataset, "Dataset", description=description)
         entries = {fit.anchor: fit.entries() for fit in fits}
-        if not self._lift("bind", entries, chapter):
+        if not self._lift(BIND.name, entries, chapter):
             chapter.entries += _shared_account(list(entries.values()))
-        self._lift("explore", entries, chapter)
+        self._lift(explore.CHECK.name, entries, chapter)
         if dataset == NO_DATASET:
             chapter.entries = []
-            self.anchors |= {f"{fit.anchor}:{id}": fit.anchor for fit in fits for id in ("bind", "explore")}
+            self.anchors |= {f"{fit.anchor}:{id}": fit.anchor for fit in fits for id in (BIND.name, explore.CHECK.name)}
         if comparison := study.comparisons.get(dataset):
             chapter.entries.append(comparison)
             self.anchors[f"compare:{dataset}"] = chapter.anchor_of(comparison)
@@ -111,30 +113,31 @@ class _Outliner:
             self.anchors[f"{anchor}:{id}"] = chapter.anchor_of(entry)
         return True
 
-    def _fit(self, fit: ShownFit, entries: list[Entry]) -> Part:
+    def _fit(self, fit: ReportedFit, entries: list[Entry]) -> Part:
         part = Part(fit.anchor, fit.model, subtitle=fit.subtitle, badge=fit.badge)
         if fit.stale and fit.digest.sampled:
             part.warning = f"{out_of_date(fit)} {RUN_AGAIN}"
         self._show_model(fit.model, part)
         for entry in entries:
-            if entry.section.id == "explore" and entry.section.problem is None:
-                first = self._shown_in.setdefault(_fingerprint(entry), part)
+            if entry.section.id == explore.CHECK.name and entry.section.problem is None:
+                first = self._first_part_with.setdefault(_fingerprint(entry), part)
                 entry = entry if first is part else replace(entry, same_as=first)
             part.entries.append(entry)
         if not fit.digest.drawn and fit.digest.sampled:
-            part.entries.append(Entry(_note("undrawn", _UNDRAWN), self.study.out))
+            note = Section(id="undrawn", title="", blocks=[Paragraph(_UNDRAWN, tone="note")])
+            part.entries.append(Entry(note, self.study.out))
         self.anchors |= {anchor: anchor for anchor in (part.anchor, *map(part.anchor_of, part.entries))}
         return part
 
     def _show_model(self, model: str, part: Part) -> None:
-        first = self._model_shown_in.setdefault(model, part)
+        first = self._first_part_of.setdefault(model, part)
         if first is part:
             part.description = self.study.config.models[model].description
             self.anchors[f"model:{model}"] = part.anchor
         if entry := self.study.model(model):
             part.entries.append(entry if first is part else replace(entry, same_as=first))
 
-    def _model_chapter(self, model: str, fits: Sequence[ShownFit]) -> Part:
+    def _model_chapter(self, model: str, fits: Sequence[ReportedFit]) -> Part:
         config, folder = self.study.config, self.study.out / "models" / model
         chapter = Part(f"model:{model}", model, f"Model, on {count(len(fits), 'dataset')}")
         section = across_datasets(model, fits, Canvas(folder, vector=config.report.vector, interval=config.interval))
@@ -151,22 +154,22 @@ class _Outliner:
         self.anchors |= {fit.anchor: chapter.anchor_of(chapter.entries[-1]) for fit in fits}
         return chapter
 
-    def _exceptions(self, fits: Sequence[ShownFit]) -> list[Part]:
+    def _exceptions(self, fits: Sequence[ReportedFit]) -> list[Part]:
         exceptions = sorted((fit for fit in fits if _is_exception(fit)), key=lambda fit: fit.concern)
         if not exceptions:
             return []
-        shown = exceptions[:MOST_EXCEPTIONS]
+        gravest = exceptions[:MOST_EXCEPTIONS]
         lead = f"Of the {count(len(fits))} fits, {count(len(exceptions))} need{'s' * (len(exceptions) == 1)} attention."
-        if len(shown) < len(exceptions):
+        if len(gravest) < len(exceptions):
             lead += (
-                f" The {len(shown)} gravest are shown here. The findings on the others are in the summary, and their "
+                f" The {len(gravest)} gravest are shown here. The findings on the others are in the summary, and their "
                 "figures and tables are in their folders under `fits/`."
             )
         entries = self._entries(Section(id="exceptions", title="", lead=[lead]))
-        parts = [self._fit(fit, fit.entries()) for fit in shown]
+        parts = [self._fit(fit, fit.entries()) for fit in gravest]
         return [Part("exceptions", "Exceptions in detail", entries=entries, parts=parts)]
 
-    def _remaining_fits(self, fits: Sequence[ShownFit]) -> list[Part]:
+    def _remaining_fits(self, fits: Sequence[ReportedFit]) -> list[Part]:
         if not fits:
             return []
         self.anchors |= {fit.anchor: "other-fits" for fit in fits}
@@ -189,9 +192,11 @@ def _find(id: str, entries: list[Entry]) -> Entry | None:
 
 def _shared_account(fits: list[list[Entry]]) -> list[Entry]:
     """Takes from each fit's account of its data the opening sentences, and the blocks, that all of them have."""
-    accounts = [entry for entries in fits if (entry := _find("bind", entries))]
-    agreed = takewhile(lambda said: len(set(said)) == 1, zip(*(entry.section.lead for entry in accounts), strict=False))
-    lead = [said[0] for said in agreed]
+    accounts = [entry for entries in fits if (entry := _find(BIND.name, entries))]
+    agreed = takewhile(
+        lambda sentences: len(set(sentences)) == 1, zip(*(entry.section.lead for entry in accounts), strict=False)
+    )
+    lead = [sentences[0] for sentences in agreed]
     if not lead:
         return []
     blocks = [block for block in accounts[0].section.blocks if all(block in each.section.blocks for each in accounts)]
@@ -202,12 +207,8 @@ def _shared_account(fits: list[list[Entry]]) -> list[Entry]:
     return [Entry(shared, accounts[0].folder)]
 
 
-def _is_exception(fit: ShownFit) -> bool:
+def _is_exception(fit: ReportedFit) -> bool:
     return bool(fit.digest.attention) or fit.badge in ("warn", "fail", "error")
-
-
-def _note(id: str, text: str) -> Section:
-    return Section(id=id, title="", blocks=[Paragraph(text, tone="note")])
 
 
 def _fingerprint(entry: Entry) -> bytes:

@@ -1,4 +1,4 @@
-"""What Kruschke's reporting guidelines ask for, and how much of it this report holds."""
+"""Lists what Kruschke's reporting guidelines ask for, and how much of it this report holds."""
 
 from collections.abc import Sequence
 
@@ -6,17 +6,17 @@ from bayesmake.base.paths import NO_DATASET
 from bayesmake.base.references import GUIDELINES
 from bayesmake.base.wording import count, listed
 from bayesmake.checks import diagnose, ppc, prior, sensitivity
-from bayesmake.page.shown import ShownStudy
+from bayesmake.page.reported import ReportedStudy
 from bayesmake.report.blocks import Section, Table
 from bayesmake.steps.core import INSPECT, SAMPLE
 from bayesmake.steps.declaration import Check, Step
 
 SUPPLIED, PARTLY, LACKING, AUTHOR = "supplied", "in part", "not supplied", "author"
 
-Standing = tuple[str, str]
+ItemStatus = tuple[str, str]
 
 
-def checklist(study: ShownStudy) -> Section:
+def checklist(study: ReportedStudy) -> Section:
     config = study.config
     sources = dict.fromkeys(fit.source for fit in study.fits if fit.dataset != NO_DATASET)
     datasets = [name for name in sources if not config.datasets[name].description]
@@ -24,7 +24,7 @@ def checklist(study: ShownStudy) -> Section:
 
     fits = [fit for fit in study.fits if fit.sampled]
 
-    def by_step(step: Step, where: str) -> Standing:
+    def by_step(step: Step, where: str) -> ItemStatus:
         done, check = sum(step.name in fit.current for fit in fits), step.word if isinstance(step, Check) else None
         if done and done == len(fits):
             return SUPPLIED, where
@@ -34,7 +34,7 @@ def checklist(study: ShownStudy) -> Section:
             return PARTLY, f"For {count(done)} of {count(len(fits), 'fit')}. {advice}"
         return LACKING, "Each fit says why not." if asked else advice
 
-    items: dict[str, Standing] = {
+    items: dict[str, ItemStatus] = {
         "Preamble: The aims, and why Bayesian methods": _own_words([] if config.description else ["the study"], False),
         "Model: What the data's variables are": _own_words(datasets),
         "Model: Why this likelihood and these priors": _own_words(models),
@@ -67,7 +67,7 @@ def checklist(study: ShownStudy) -> Section:
             "Deposit the study folder, which holds all that a rerun needs.",
         ),
     }
-    rows = [[*item.split(": "), *standing] for item, standing in items.items()]
+    rows = [[*item.split(": "), *status] for item, status in items.items()]
     supplied = sum(state == SUPPLIED for state, _ in items.values())
     table = Table(
         name="checklist",
@@ -86,7 +86,7 @@ def checklist(study: ShownStudy) -> Section:
     return Section(id="items", title="", lead=[lead, *caveat], blocks=[table])
 
 
-def _own_words(lacking: Sequence[str], named: bool = True) -> Standing:
+def _own_words(lacking: Sequence[str], named: bool = True) -> ItemStatus:
     if lacking:
         return AUTHOR, f"Give {listed(lacking, most=3, code=named)} a `description:` in the config."
     return SUPPLIED, "In your own words, from `description:`."

@@ -1,4 +1,4 @@
-"""Which data a fit was given: the file, the rows, and the numbers that stand for levels."""
+"""Shows which data a fit was given: the file, the rows, and the numbers that stand for levels."""
 
 from bayesmake.base.wording import count, listed, shaped
 from bayesmake.data.account import Account, BoundVariable, Coding
@@ -43,24 +43,24 @@ def _source(account: Account) -> str:
 
 
 def _rows(account: Account) -> list[str]:
-    history, said = account.history, []
+    history, sentences = account.history, []
     if history.legend.summary_rows:
-        said.append(f"That is without {count(history.legend.summary_rows, 'summary row')} at its foot.")
+        sentences.append(f"That is without {count(history.legend.summary_rows, 'summary row')} at its foot.")
     if history.where is not None and history.rows_kept is not None:
-        said.append(f"The condition `{history.where}` keeps {count(history.rows_kept)} of them.")
+        sentences.append(f"The condition `{history.where}` keeps {count(history.rows_kept)} of them.")
         if history.rows_undecided:
-            said.append(f"For {count(history.rows_undecided)} of the others, it lacks a value that it needs.")
+            sentences.append(f"For {count(history.rows_undecided)} of the others, it lacks a value that it needs.")
     if history.part is not None and account.rows_offered is not None:
-        said.append(
+        sentences.append(
             f"This part is the {count(account.rows_offered, 'row')} where `{history.part[0]}` is `{history.part[1]}`."
         )
     if (dropped := _dropped(account)) and account.rows_used is not None:
         several = len(account.missing) > 1
         columns = listed([f"`{name}`" + f" ({count(gaps)})" * several for name, gaps in account.missing.items()])
-        said.append(
+        sentences.append(
             f"Dropping {count(dropped, 'row')} with missing values in {columns} leaves {count(account.rows_used)}."
         )
-    return said
+    return sentences
 
 
 def _definitions(account: Account) -> Paragraph | None:

@@ -1,4 +1,4 @@
-"""The few facts about a fit that the whole report needs, so that a large study is quick to read."""
+"""Holds the few facts about a fit that the whole report needs, so that a large study is quick to read."""
 
 from bayesmake.base.result import Result
 from bayesmake.config.sampler import Plan
@@ -20,6 +20,6 @@ class Sampled(Result):
 class Digest(Result):
     sampled: Sampled | None
     attention: list[tuple[str, str]]
-    """The section's id, and the sentence."""
+    """Each pair is a section's id and a sentence."""
     drawn: bool
-    """Whether its sections have their figures."""
+    """This tells whether the fit's sections have their figures."""

@@ -1,4 +1,4 @@
-"""A fit's estimates: which of them lead the report, their table, and their forest plots."""
+"""Chooses the estimates that lead a fit's report, and makes their table and forest plots."""
 
 import math
 from collections.abc import Sequence
@@ -29,11 +29,11 @@ SMALLEST_FOREST = 3
 COEFFICIENTS = "Coefficient"
 """A formula's coefficients go by their own names, but belong together."""
 INTERVAL_ERROR = 2.5
-"""The Monte Carlo error of an interval's end, in errors of the mean. It is about this for a normal posterior."""
+"""An interval's end has about this many times the Monte Carlo error of the mean, for a normal posterior."""
 
 
 class Estimate(Result, extra="ignore"):
-    """Those columns of a row of `summary.csv` that the report shows."""
+    """Holds those columns of a row of `summary.csv` that the report shows."""
 
     variable: str
     mean: float = math.nan
@@ -47,13 +47,13 @@ class Estimate(Result, extra="ignore"):
     ess_tail: float = math.nan
     r_hat: float = math.nan
 
-    def shown(self, value: float) -> str:
-        """All of a row's numbers get the digits that the least certain of them, the interval's ends, support."""
+    def rounded(self, value: float) -> str:
+        """Writes one of the row's numbers to the digits that the least certain, the interval's ends, support."""
         return estimate(value, INTERVAL_ERROR * self.mcse_mean, self.sd)
 
     @property
     def span(self) -> str:
-        return f"{self.shown(self.lower)} to {self.shown(self.upper)}"
+        return f"{self.rounded(self.lower)} to {self.rounded(self.upper)}"
 
     @property
     def is_drawable(self) -> bool:
@@ -66,7 +66,7 @@ def read_estimates(summary: Path) -> list[Estimate]:
 
 
 class Estimates:
-    """The rows of a summary, by variable, and in the order in which they deserve a reader's attention."""
+    """Arranges the rows of a summary by variable, and in the order in which they deserve a reader's attention."""
 
     def __init__(self, rows: list[Estimate], labels: Labels, focus: Sequence[str]) -> None:
         self.rows = rows
@@ -86,7 +86,7 @@ class Estimates:
 
     @property
     def leading(self) -> list[Estimate]:
-        """For the first screen. Of a regression, those are its coefficients, however many it has."""
+        """Returns the estimates for the first screen. Those of a regression include its coefficients, however many."""
         if self.focused:
             return self.focused[:MOST_IN_FOCUS]
         chosen = [
@@ -102,7 +102,7 @@ class Estimates:
 
     @property
     def tabled(self) -> list[Estimate]:
-        """Those in focus, then in the program's order as many whole variables as fit, the smallest first."""
+        """Returns those in focus, then in the program's order as many whole variables as fit, preferring small ones."""
         focused = self.focused[:MOST_ROWS]
         chosen = set(_names(focused + (self.variables.get(COEFFICIENTS, [])[:MOST_ROWS] or self.leading)))
         for rows in sorted(self.variables.values(), key=lambda rows: (rows[0].sd == 0, len(rows))):
@@ -112,7 +112,7 @@ class Estimates:
         return focused + [row for row in self.rows if row.variable in others]
 
     def forests(self) -> dict[str, list[Estimate]]:
-        """By title: the variables whose elements are worth seeing side by side, those in focus first."""
+        """Returns, by title, the variables whose elements are worth seeing side by side, those in focus first."""
         focused = {row.variable for row in self.focused}
         found = {}
         for name, rows in sorted(self.variables.items(), key=lambda each: focused.isdisjoint(_names(each[1]))):
@@ -131,15 +131,16 @@ def section(estimates: Estimates, canvas: Canvas) -> Section:
     if canvas.enabled and len(forests) > MOST_FORESTS:
         blocks.append(Paragraph(f"Not plotted: {listed(list(forests)[MOST_FORESTS:], code=True)}.", tone="note"))
     attention = [_unknown_focus(name, estimates) for name in estimates.unknown]
-    lead = [_sentence(estimates.leading, canvas.interval)]
+    lead = [f"The posterior mean is {in_words(estimates.leading, interval_name(canvas.interval))}."]
     return Section(id="estimates", title="Estimates", lead=lead, attention=attention, blocks=blocks)
 
 
-def _sentence(rows: list[Estimate], interval: Interval) -> str:
+def in_words(rows: list[Estimate], interval: str) -> str:
+    """Lists each mean with its interval, and names the kind of interval once."""
     first, *others = rows
-    parts = [f"{first.shown(first.mean)} for `{first.variable}` ({interval_name(interval)} {first.span})"]
-    parts += [f"{row.shown(row.mean)} for `{row.variable}` ({row.span})" for row in others]
-    return f"The posterior mean is {listed(parts, most=MOST_IN_FOCUS)}."
+    parts = [f"{first.rounded(first.mean)} for `{first.variable}` ({interval} {first.span})"]
+    parts += [f"{row.rounded(row.mean)} for `{row.variable}` ({row.span})" for row in others]
+    return listed(parts, most=MOST_IN_FOCUS)
 
 
 def _unknown_focus(name: str, estimates: Estimates) -> str:
@@ -149,8 +150,8 @@ def _unknown_focus(name: str, estimates: Estimates) -> str:
 
 def _table(estimates: Estimates, interval: Interval) -> Table:
     rows, mass = estimates.tabled, interval_name(interval, short=True)
-    shown = set(_names(rows))
-    hidden = list(dict.fromkeys(_stem(row.variable) for row in estimates.rows if row.variable not in shown))
+    tabled = set(_names(rows))
+    hidden = list(dict.fromkeys(_stem(row.variable) for row in estimates.rows if row.variable not in tabled))
     note = ""
     if hidden:
         left_out = count(len(estimates.rows) - len(rows), "row")
@@ -162,7 +163,7 @@ def _table(estimates: Estimates, interval: Interval) -> Table:
         rows=[
             [
                 f"`{row.variable}`",
-                *(row.shown(row.mean), row.shown(row.sd), row.span),
+                *(row.rounded(row.mean), row.rounded(row.sd), row.span),
                 fixed(row.r_hat, 3),
                 *(count(size) for size in (row.ess_bulk, row.ess_tail)),
             ]
@@ -173,7 +174,7 @@ def _table(estimates: Estimates, interval: Interval) -> Table:
 
 
 def draw_intervals(axes: "Axes", rows: Sequence[Estimate], colors: str | Sequence[str] = style.POSTERIOR) -> None:
-    """One line for each row, from the top down."""
+    """Draws one line for each row, from the top down."""
     places = range(len(rows))
     roomy = len(rows) <= 60
     axes.hlines(places, [row.lower for row in rows], [row.upper for row in rows], colors, lw=1 if roomy else 0.5)
@@ -227,8 +228,8 @@ def _caterpillar(title: str, rows: list[Estimate], canvas: Canvas) -> Figure | N
 def _extremes(rows: list[Estimate]) -> str:
     lowest, highest = (pick(rows, key=lambda row: row.mean) for pick in (min, max))
     return (
-        f"The means run from {lowest.shown(lowest.mean)} (`{lowest.variable}`) "
-        f"to {highest.shown(highest.mean)} (`{highest.variable}`)."
+        f"The means run from {lowest.rounded(lowest.mean)} (`{lowest.variable}`) "
+        f"to {highest.rounded(highest.mean)} (`{highest.variable}`)."
     )
 
 

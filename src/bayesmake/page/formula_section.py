@@ -1,11 +1,11 @@
-"""What a formula model adds to its report: odds or rate ratios, and every prior that was used."""
+"""Shows what a formula model adds to its report: odds or rate ratios, and every prior that was used."""
 
 import math
 
 from bayesmake.base.wording import count, listed
 from bayesmake.config.report import Interval
 from bayesmake.formula.description import Regression
-from bayesmake.page.estimates import Estimate
+from bayesmake.page.estimates import Estimate, in_words
 from bayesmake.report.blocks import Block, Paragraph, Section, Table
 from bayesmake.report.canvas import Canvas
 from bayesmake.report.numbers import interval_name
@@ -15,7 +15,7 @@ _LARGEST_EXPONENT = 700
 
 
 def section(regression: Regression, estimates: list[Estimate], canvas: Canvas) -> Section:
-    """Without estimates, as when sampling failed, it still gives the priors."""
+    """Gives the priors even without estimates, as when sampling failed."""
     wanted = set(regression.ratios)
     ratios = [_exponentiated(row) for row in estimates if regression.ratio and row.variable in wanted]
     lead = [_ratio_sentence(regression, ratios, canvas)] if ratios else []
@@ -52,12 +52,8 @@ def _exponentiated(row: Estimate) -> Estimate:
 
 def _ratio_sentence(regression: Regression, ratios: list[Estimate], canvas: Canvas) -> str:
     focused = [row for row in ratios if {row.variable, row.variable.partition("[")[0]} & set(canvas.focus)]
-    first, *others = (focused or ratios)[:MOST_IN_LEAD]
-    parts = [
-        f"{first.shown(first.mean)} for `{first.variable}` ({canvas.interval.mass * 100:g}% interval {first.span})"
-    ]
-    parts += [f"{row.shown(row.mean)} for `{row.variable}` ({row.span})" for row in others]
-    return f"The {regression.ratio} is {listed(parts)}."
+    interval = f"{canvas.interval.mass * 100:g}% interval"
+    return f"The {regression.ratio} is {in_words((focused or ratios)[:MOST_IN_LEAD], interval)}."
 
 
 def _coding(regression: Regression) -> str:
@@ -91,7 +87,7 @@ def _ratio_table(regression: Regression, ratios: list[Estimate], interval: Inter
             "with the other predictors held fixed. A ratio of 1 means no difference."
         ),
         columns=["Coefficient", str(regression.ratio).capitalize(), f"{interval.mass * 100:g}% interval"],
-        rows=[[f"`{row.variable}`", row.shown(row.mean), row.span] for row in ratios],
+        rows=[[f"`{row.variable}`", row.rounded(row.mean), row.span] for row in ratios],
         note=note,
     )
 

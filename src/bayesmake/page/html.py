@@ -1,4 +1,4 @@
-"""The outline as one HTML file that needs nothing else, and is never too large to send."""
+"""Writes the outline as one HTML file that needs nothing else, and is never too large to send."""
 
 import base64
 import hashlib
@@ -31,7 +31,7 @@ class Limits:
     figure_bytes: int
     rows: int
     characters: int
-    """Of one block of text, code or HTML."""
+    """This limits one block of text, code or HTML."""
     downloads: bool = True
 
 
@@ -41,7 +41,7 @@ LIMITS = (
     Limits(3_000_000, 10, 4_000, downloads=False),
     Limits(0, 3, 400, downloads=False),
 )
-"""Tried in turn until the page is small enough."""
+"""These are tried in turn until the page is small enough."""
 
 
 def write_page(outline: Outline, results: str | Path, output: str | Path) -> None:
@@ -83,7 +83,7 @@ def _data_address(file: Path) -> Markup:
 
 
 class _Page:
-    """What the template asks for as it goes."""
+    """Supplies what the template asks for as it goes."""
 
     def __init__(self, outline: Outline, limits: Limits, roots: tuple[Path, ...]) -> None:
         self.limits, self._roots = limits, roots
@@ -108,7 +108,7 @@ class _Page:
         return _data_address(file) if file in self._embedded else None
 
     def downloads(self, block: Table | Rendered, folder: Path) -> list[tuple[str, str, str]]:
-        """Each stored copy's format, name and address. Small ones travel inside the page."""
+        """Returns each stored copy's format, name and address. Small ones travel inside the page."""
         if isinstance(block, Table):
             files = {"CSV": f"tables/{block.name}.csv", "LaTeX": f"tables/{block.name}.tex"} if block.name else {}
         else:
@@ -144,7 +144,7 @@ class _Page:
 
 
 def _figures_by_worth(outline: Outline) -> list[Path]:
-    """Each section's first figure before any second one, and folded figures last."""
+    """Ranks figures: those of sections that need attention first, then unfolded ones, then by their place."""
     ranked = []
     for _, entry in outline.entries():
         unfolded = [block for block in entry.section.blocks if not isinstance(block, Fold)]

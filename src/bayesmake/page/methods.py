@@ -1,4 +1,4 @@
-"""A methods paragraph that says what was really run."""
+"""Writes a methods paragraph that says what was really run."""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,16 +8,15 @@ from bayesmake.base import references
 from bayesmake.base.references import Reference
 from bayesmake.base.wording import count, listed
 from bayesmake.checks.catalogue import FIT_CHECKS
+from bayesmake.checks.diagnose.section import METRICS
 from bayesmake.page.digest import Sampled
-from bayesmake.page.shown import ShownFit, ShownStudy
+from bayesmake.page.reported import ReportedFit, ReportedStudy
 from bayesmake.report.blocks import Paragraph, Rendered, Section
 from bayesmake.report.numbers import fixed, interval_name, plain_number
 
-_METRICS = {"diag_e": "diagonal", "dense_e": "dense", "unit_e": "unit"}
 
-
-def methods(study: ShownStudy) -> list[Section]:
-    """Also writes `methods.txt` and `references.bib`."""
+def methods(study: ReportedStudy) -> list[Section]:
+    """Returns the paragraph and its references, and writes them to `methods.txt` and `references.bib`."""
     fits = [fit for fit in study.fits if fit.sampled and not fit.sampled.simulated]
     if not fits:
         return [
@@ -34,10 +33,10 @@ def methods(study: ShownStudy) -> list[Section]:
         note += f" It leaves out {count(absent, 'fit')} with no current result."
     items = Markup().join(Markup("<li>{}</li>").format(reference.text) for reference in cited)
     paragraph = Rendered(html=Markup('<div class="methods"><p>{}</p></div>').format(text))
-    listing = [Rendered(html=Markup('<ul class="references">{}</ul>').format(items))]
+    listing = Rendered(html=Markup('<ul class="references">{}</ul>').format(items))
     return [
         Section(id="paragraph", title="", blocks=[paragraph, Paragraph(note, tone="note")]),
-        Section(id="references", title="References", blocks=[*listing]),
+        Section(id="references", title="References", blocks=[listing]),
     ]
 
 
@@ -49,7 +48,7 @@ def _between(values: Iterable[float]) -> str:
 
 
 class _Writer:
-    def __init__(self, study: ShownStudy, fits: Sequence[ShownFit]) -> None:
+    def __init__(self, study: ReportedStudy, fits: Sequence[ReportedFit]) -> None:
         self.study, self.fits = study, fits
         self.runs: list[Sampled] = [fit.sampled for fit in fits if fit.sampled]
         self.cited: set[Reference] = set()
@@ -66,7 +65,7 @@ class _Writer:
     def _version(self, name: str) -> str:
         return listed(sorted({run.versions[name] for run in self.runs}))
 
-    def _which(self, fits: Sequence[ShownFit]) -> str:
+    def _which(self, fits: Sequence[ReportedFit]) -> str:
         if len(fits) == len(self.fits):
             return "the fit" if len(fits) == 1 else "every fit"
         names = [f"“{fit.model}” on “{fit.dataset}”" if fit.subtitle else f"“{fit.model}”" for fit in fits]
@@ -87,7 +86,7 @@ class _Writer:
         plans = [run.settings for run in self.runs]
         chains, draws = _between(plan.chains for plan in plans), _between(plan.draws for plan in plans)
         thinned = f", thinned by {_between(p.thin for p in plans)}," if any(p.thin > 1 for p in plans) else ""
-        metrics = " or ".join(sorted({_METRICS[plan.metric] for plan in plans if plan.metric}))
+        metrics = " or ".join(sorted({METRICS[plan.metric] for plan in plans if plan.metric}))
         sentences = [
             f"{'Each' if len(plans) > 1 else 'The'} fit had {chains} chain{'s' * (chains != '1')} of {draws} draws"
             f"{thinned} after {_between(plan.warmup for plan in plans)} warm-up iterations, with a {metrics} metric "
@@ -128,8 +127,8 @@ class _Writer:
                 asides += [f"for {count(done, 'fit')}"] * (done < len(self.fits))
                 checks.append(f"{method.phrase} ({'; '.join(asides)})" if asides else method.phrase)
                 more += filter(None, [method.sentence])
-        subject = "fit" if len(self.fits) == 1 else "fits"
-        sentences = [f"We assessed the {subject} by {listed(checks, most=len(checks))}."] * bool(checks) + more
+        noun = "fit" if len(self.fits) == 1 else "fits"
+        sentences = [f"We assessed the {noun} by {listed(checks, most=len(checks))}."] * bool(checks) + more
         if self.study.rankings:
             sentences.append(
                 "Models of the same observations were compared by their expected log predictive density and stacking "

@@ -12,7 +12,7 @@ from bayesmake.report.blocks import Section, dump_sections
 from bayesmake.steps.job import Job
 
 CONFIG_VARIABLE, FOLDER_VARIABLE = "BAYESMAKE_NOTEBOOK_CONFIG", "BAYESMAKE_NOTEBOOK_STUDY"
-"""Tell `load_study` which study runs the notebook. Parameters would not reach one that has no cell for them."""
+"""These tell `load_study` which study runs the notebook. Parameters would not reach one with no cell for them."""
 
 
 def run(job: Job[RunningNotebook]) -> None:
@@ -71,7 +71,7 @@ def _kernel_manager(sockets: Path, config: Path) -> type:
     from jupyter_client.kernelspec import KernelSpec
 
     class OwnPython(AsyncKernelManager):
-        """A kernel chosen by name may be another Python, and kernels that start together clash on TCP ports."""
+        """Starts this Python over sockets, since a named kernel may be another Python and TCP ports can clash."""
 
         def __init__(self, **settings: Any) -> None:
             super().__init__(**settings, transport="ipc", ip=str(sockets / "socket"))
@@ -92,5 +92,5 @@ def _kernel_manager(sockets: Path, config: Path) -> type:
 
 
 def _failure(file: str, error: Any) -> str:
-    shown = "\n".join(f"    {line}" for line in error.source.splitlines()[:12])
-    return f"{file}: a cell raised {error.ename}: {error.evalue}\nThe cell:\n{shown}"
+    source = "\n".join(f"    {line}" for line in error.source.splitlines()[:12])
+    return f"{file}: a cell raised {error.ename}: {error.evalue}\nThe cell:\n{source}"

@@ -1,4 +1,4 @@
-"""An executed notebook as blocks: its prose and outputs shown, and its code folded away."""
+"""Turns an executed notebook into blocks, with its prose and outputs shown and its code folded away."""
 
 import base64
 import re
@@ -54,8 +54,8 @@ def _picture(data: bytes, alt: str, folder: Path, file: str) -> Figure:
 def _output(output: Mapping[str, Any], alt: str, folder: Path, file: str) -> Block:
     data = output.get("data", {})
     if output["output_type"] == "stream":
-        shown = _text(output["text"])
-        return shown if output["name"] == "stdout" else Fold(title="Messages", blocks=[shown])
+        listing = _text(output["text"])
+        return listing if output["name"] == "stdout" else Fold(title="Messages", blocks=[listing])
     if picture := data.get("image/png") or data.get("image/jpeg"):
         return _picture(base64.b64decode(picture), alt, folder, file)
     if "image/svg+xml" in data:
@@ -89,7 +89,7 @@ def _blocks(cells: list[Mapping[str, Any]], folder: Path) -> Iterator[Block]:
 
 
 def notebook_blocks(cells: list[Mapping[str, Any]], folder: Path) -> list[Block | None]:
-    """Pictures are saved under the folder."""
+    """Returns the blocks of the cells, and saves their pictures under the folder."""
     blocks: list[Block | None] = list(_blocks(cells, folder))
     rest = [Paragraph("The rest is in the executed notebook.", tone="note")] * (len(blocks) > MOST_BLOCKS)
     return [*blocks[:MOST_BLOCKS], *rest]

@@ -1,33 +1,25 @@
-"""The report before it is HTML: a summary, then chapters of sections."""
+"""Describes the report before it is HTML: a summary, then chapters of sections."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from bayesmake.report.blocks import Section
 
-BADGES = {
-    "pass": ("✓", "pass"),
-    "warn": ("!", "warn"),
-    "fail": ("✕", "fail"),
-    "error": ("✕", "error"),
-    "stale": ("↻", "stale"),
-    "missing": ("○", "missing"),
-}
-"""A sign and a word for each way in which a fit can stand."""
+BADGES = {"pass": "✓", "warn": "!", "fail": "✕", "error": "✕", "stale": "↻", "missing": "○"}
 
 
 @dataclass
 class Entry:
     section: Section
     folder: Path
-    """Where its figures and tables are."""
+    """Its figures and tables are here."""
     same_as: "Part | None" = None
-    """The earlier part that shows this very section."""
+    """This earlier part shows the very same section."""
 
 
 @dataclass
 class Part:
-    """A chapter, or a fit within one."""
+    """Holds a chapter, or a fit within one."""
 
     anchor: str
     title: str
@@ -49,33 +41,33 @@ class Part:
 
 @dataclass(frozen=True)
 class Line:
-    """A fit on the first screen, or all of a model's fits."""
+    """Stands for a fit, or for all of a model's fits, on the first screen."""
 
     badge: str
     title: str
     subtitle: str
     anchor: str
     estimates: list[tuple[str, str, str]]
-    """Each one's name, centre and span, as shown."""
+    """Each has its name, centre and span, as text."""
     remark: str = ""
 
 
 @dataclass(frozen=True)
 class Headline:
-    subject: str
+    topic: str
     text: str
     anchor: str
 
 
 @dataclass
 class Summary:
-    standing: list[str]
+    verdicts: list[str]
     interval: str
     lines: list[Line]
     comparisons: list[Headline]
     attention: list[Headline]
     more_attention: int = 0
-    """How many findings the page has no room for."""
+    """The page has no room for this many findings."""
 
 
 @dataclass

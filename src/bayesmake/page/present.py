@@ -1,4 +1,4 @@
-"""Turns a fit's stored numbers into sections: sentences, tables and figures. Needs no toolchain."""
+"""Turns a fit's stored numbers into sections of sentences, tables and figures. It needs no toolchain."""
 
 import importlib
 import traceback
@@ -30,7 +30,7 @@ from bayesmake.steps.job import Job, Status
 from bayesmake.steps.provenance import Provenance
 
 ESTIMATES, FORMULA = "estimates", "formula"
-"""The ids of the two sections that follow the verdict, and are made from its table."""
+"""These are the ids of the two sections that follow the verdict, and are made from its table."""
 _DIAGNOSE = diagnose.CHECK.name
 _FROM_THE_DRAWS = (ESTIMATES, FORMULA, *(check.name for check in FIT_CHECKS if check.trusts_draws))
 
@@ -45,7 +45,7 @@ class Presenter:
     steps: Mapping[str, Status]
     settings: Presenting
     crashes: list[str] | None = field(default=None, kw_only=True)
-    """If given, a section that crashes is shown as that and adds its traceback here, and the others stand."""
+    """If this is given, a section that crashes says so and adds its traceback here, and the others stand."""
 
     def present(self, out: Path) -> None:
         settings, report = self.settings, self.settings.report
@@ -74,14 +74,14 @@ class Presenter:
                 if self._is_done(source) and (made := attempted(id, title, self.steps[source], make, self.crashes)):
                     sections[id] = made
         if _has_results(sections) and self._sampled.verdict == "fail":
-            for section in filter(_is_shown, map(sections.get, _FROM_THE_DRAWS)):
+            for section in filter(_has_content, map(sections.get, _FROM_THE_DRAWS)):
                 _distrust(section)
         return list(sections.values())
 
     def _makers(self, step: Step, canvas: Canvas) -> Iterator[tuple[str, str, str, Callable[[], Section | None]]]:
         """Gives each section's id and title, the step whose result it needs, and the way to make it."""
         if step is BIND:
-            yield step.name, step.title, step.name, lambda: data_section.section(self._account, canvas)
+            yield step.name, step.title, step.name, lambda: data_section.section(_account(self.fit), canvas)
         elif isinstance(step, Check):
             yield step.name, step.title, step.name, lambda: self._check_section(step, canvas)
         if step is diagnose.CHECK:
@@ -95,10 +95,6 @@ class Presenter:
     def _check_section(self, check: Check, canvas: Canvas) -> Section:
         make = importlib.import_module(f"bayesmake.checks.{check.name}.section").section
         return make(get_type_hints(make)["result"].load(self.fit / check.details), canvas)
-
-    @property
-    def _account(self) -> Account:
-        return Account.load(self.fit / files.ACCOUNT)
 
     def _formula_section(self, canvas: Canvas) -> Section | None:
         regression = stored_regression(self.fit)
@@ -125,30 +121,34 @@ class Presenter:
         )
 
 
-def _is_shown(section: Section | None) -> TypeGuard[Section]:
+def _has_content(section: Section | None) -> TypeGuard[Section]:
     return section is not None and section.problem in (None, "stale")
 
 
 def _has_results(sections: Mapping[str, Section]) -> bool:
-    return _is_shown(sections.get(_DIAGNOSE)) and _is_shown(sections.get(ESTIMATES))
+    return _has_content(sections.get(_DIAGNOSE)) and _has_content(sections.get(ESTIMATES))
 
 
 def _distrust(section: Section) -> None:
-    """Advice drawn from bad draws would send the author the wrong way."""
+    # Advice drawn from bad draws would send the author the wrong way.
     section.caution = "The fit failed its convergence checks: do not report or rely on this."
     if section.id != ESTIMATES:
         section.attention = []
 
 
+def _account(fit: Path) -> Account:
+    return Account.load(fit / files.ACCOUNT)
+
+
 def stored_regression(fit: Path) -> Regression | None:
-    stored = Account.load(fit / files.ACCOUNT).extras.get("regression")
+    stored = _account(fit).extras.get("regression")
     return Regression.model_validate(stored) if stored else None
 
 
 def attempted(
     id: str, title: str, status: Status, make: Callable[[], Section | None], crashes: list[str] | None
 ) -> Section | None:
-    """The section made from a step's results, marked if they are stale."""
+    """Makes a section from a step's results, and marks it if they are stale."""
     try:
         section = make()
     except Exception as error:

@@ -16,7 +16,7 @@ from bayesmake.page.digest import Digest
 from bayesmake.page.model.section import model_section
 from bayesmake.page.outline import Entry
 from bayesmake.page.present import Presenter, attempted, stored_regression
-from bayesmake.page.shown import Ranking, ShownFit, ShownStudy
+from bayesmake.page.reported import Ranking, ReportedFit, ReportedStudy
 from bayesmake.page.steps import NOTEBOOK, PRESENT, REPORT, Presenting
 from bayesmake.page.unfinished import unfinished
 from bayesmake.report.blocks import Section, load_sections
@@ -27,14 +27,14 @@ from bayesmake.steps.job import FitStatus, Status, StudyStatus
 
 
 class Snapshot(Result):
-    """The config and how each step stood when the report was made. Stored, so that its notebook can run again."""
+    """Stores the config and each step's status when the report was made, so that its notebook can run again."""
 
     study: Study
     status: StudyStatus
 
 
-def stored_study(results: str | Path, output: str | Path) -> ShownStudy:
-    """`output` holds the snapshot, and takes the figures and tables that the report adds."""
+def stored_study(results: str | Path, output: str | Path) -> ReportedStudy:
+    """Reads a study's results. `output` holds the snapshot, and takes the figures and tables that the report adds."""
     snapshot = Snapshot.load(Path(output) / REPORT.details)
     return _StudyReader(snapshot, Results(Path(results)), Results(Path(output))).study()
 
@@ -45,9 +45,9 @@ class _StudyReader:
         self.inspections = {fit.model: fit.steps.get(INSPECT.name) for fit in self.status.fits}
         self.crashes: list[str] = []
 
-    def study(self) -> ShownStudy:
+    def study(self) -> ReportedStudy:
         status, results = self.status, self.results
-        return ShownStudy(
+        return ReportedStudy(
             config=self.config,
             fits=[self._fit(fit) for fit in status.fits],
             comparisons={
@@ -76,31 +76,30 @@ class _StudyReader:
             return Entry(unfinished(id, title, status), folder)
         return self._guarded(id, title, status, folder, lambda: load_sections(folder)[0])
 
-    def _fit(self, fit: FitStatus) -> ShownFit:
+    def _fit(self, fit: FitStatus) -> ReportedFit:
         folder = self.results.fit(fit.model, fit.dataset)
         if not _is_current(fit.steps.get(PRESENT.name)):
             folder = self._present_here(fit)
         digest = Digest.load(folder / PRESENT.details)
         steps = {step: status for step, status in fit.steps.items() if step != PRESENT.name}
-        stale = frozenset(step for step, status in steps.items() if status.stale and status.state == "done")
-        return ShownFit(
+        return ReportedFit(
             *(fit.model, fit.dataset, fit.source, digest, _badge(steps, digest)),
             current=frozenset(step for step, status in steps.items() if _is_current(status)),
-            stale=stale,
+            stale=frozenset(step for step, status in steps.items() if status.stale and status.state == "done"),
             missing=frozenset(step for step, status in steps.items() if status.state == "missing"),
             entries=lambda: [Entry(section, folder) for section in load_sections(folder)],
         )
 
     def _present_here(self, fit: FitStatus) -> Path:
-        """One section that cannot be drawn must not cost the reader the others."""
+        """Presents a fit again, so that one section that cannot be drawn does not cost the reader the others."""
         config, model = self.config, self.config.models[fit.model]
         folder = self.output.fit(fit.model, fit.dataset) / "redrawn"
         folder.mkdir(parents=True, exist_ok=True)
-        shown = Presenting(
+        settings = Presenting(
             config.interval, config.report, model.focus, model.formula, len(self.status.fits) <= SMALL_STUDY
         )
         # Its own step has failed for any crash, so the report need not.
-        Presenter(self.results.fit(fit.model, fit.dataset), fit.steps, shown, crashes=[]).present(folder)
+        Presenter(self.results.fit(fit.model, fit.dataset), fit.steps, settings, crashes=[]).present(folder)
         return folder
 
     def _model(self, name: str) -> Entry | None:

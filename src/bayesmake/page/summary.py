@@ -1,44 +1,44 @@
-"""The first screen: how each fit stands, its main estimates, the best model, and what needs attention."""
+"""Makes the first screen: each fit's verdict and main estimates, the best model, and what needs attention."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from bayesmake.base.wording import count, listed
-from bayesmake.page.across import finding_of, spreads, standing_of, tally
+from bayesmake.checks import diagnose
+from bayesmake.page.across import finding_of, spreads, tally, verdict_sentence
 from bayesmake.page.outline import Headline, Line, Summary
-from bayesmake.page.shown import SEVERITY, ShownFit, ShownStudy
+from bayesmake.page.present import ESTIMATES, FORMULA
+from bayesmake.page.reported import SEVERITY, ReportedFit, ReportedStudy
 from bayesmake.page.unfinished import TITLES
 from bayesmake.report.numbers import interval_name
+from bayesmake.steps.core import SAMPLE
 
 MOST_LINES = 14
 MOST_ESTIMATES = 18
-"""Shared among the lines, so that what needs attention is still on the first screen."""
+"""These are shared among the lines, so that what needs attention is still on the first screen."""
 MOST_COMPARISONS = 4
 MOST_FINDINGS = 40
 RUN_AGAIN = "Run `bayesmake run` to bring the results up to date."
 
 Anchors = Mapping[str, str]
-"""For each place that a finding may concern, the nearest that the page shows."""
+"""It maps each place that a finding may concern to the nearest that the page shows."""
 
 
-def summary_of(study: ShownStudy, grouped: Mapping[str, list[ShownFit]], anchors: Anchors) -> Summary:
+def summary_of(study: ReportedStudy, grouped: Mapping[str, list[ReportedFit]], anchors: Anchors) -> Summary:
     lines = [_model_line(model, fits, anchors) for model, fits in grouped.items()]
     lines += [_fit_line(fit, anchors) for fit in study.fits if fit.model not in grouped]
-    standing = [standing_of(study.fits)]
+    verdicts = [verdict_sentence(study.fits)]
     if len(lines) > MOST_LINES:
         lines.sort(key=lambda line: SEVERITY.index(line.badge))
-        standing.append("Not every fit is listed here: see `tables/fits.csv`.")
+        verdicts.append("Not every fit is listed here: see `tables/fits.csv`.")
     findings = attention_of(study, anchors)
     if findings:
-        several = len(findings) > 1
-        standing.insert(
-            1,
-            f"There are {count(len(findings))} points to look into." if several else "There is one point to look into.",
-        )
+        points = f"are {count(len(findings))} points" if len(findings) > 1 else "is one point"
+        verdicts.insert(1, f"There {points} to look into.")
     room = max(MOST_ESTIMATES // len(lines), 1)
     return Summary(
-        standing=standing,
+        verdicts=verdicts,
         interval=interval_name(study.config.interval),
         lines=[replace(line, estimates=line.estimates[:room]) for line in lines[:MOST_LINES]],
         comparisons=_comparisons(study, anchors),
@@ -47,7 +47,7 @@ def summary_of(study: ShownStudy, grouped: Mapping[str, list[ShownFit]], anchors
     )
 
 
-def _fit_line(fit: ShownFit, anchors: Anchors) -> Line:
+def _fit_line(fit: ReportedFit, anchors: Anchors) -> Line:
     sampled = fit.digest.sampled
     remark = {
         "error": "No results.",
@@ -55,17 +55,17 @@ def _fit_line(fit: ShownFit, anchors: Anchors) -> Line:
         "fail": "These estimates cannot be trusted.",
         "stale": f"From an earlier run, whose verdict was {sampled.verdict}." if sampled else "From an earlier run.",
     }.get(fit.badge, "")
-    rows = [(row.variable, row.shown(row.mean), row.span) for row in sampled.leading] if sampled else []
+    rows = [(row.variable, row.rounded(row.mean), row.span) for row in sampled.leading] if sampled else []
     return Line(fit.badge, fit.model, fit.subtitle, anchors[fit.anchor], rows, remark)
 
 
-def _model_line(model: str, fits: Sequence[ShownFit], anchors: Anchors) -> Line:
+def _model_line(model: str, fits: Sequence[ReportedFit], anchors: Anchors) -> Line:
     worst, rows = min(fits, key=lambda fit: fit.concern).badge, spreads(fits)
     remarks = ["Median and range of the means."] * bool(rows) + [f"Here {tally(fits)}."] * (worst != "pass")
     return Line(worst, model, f"on {count(len(fits), 'dataset')}", anchors[f"model:{model}"], rows, " ".join(remarks))
 
 
-def _comparisons(study: ShownStudy, anchors: Anchors) -> list[Headline]:
+def _comparisons(study: ReportedStudy, anchors: Anchors) -> list[Headline]:
     findings = [
         Headline(dataset, finding_of(entry.section), anchors[f"compare:{dataset}"])
         for dataset, entry in study.comparisons.items()
@@ -82,13 +82,13 @@ def _comparisons(study: ShownStudy, anchors: Anchors) -> list[Headline]:
     return [Headline(count(len(findings), "dataset"), text, findings[-1].anchor)]
 
 
-def attention_of(study: ShownStudy, anchors: Anchors) -> list[Headline]:
-    """The gravest first. What several fits share is said once."""
+def attention_of(study: ReportedStudy, anchors: Anchors) -> list[Headline]:
+    """Returns the findings, gravest first. What several fits share is said once."""
     concerned: dict[str, dict[str, str]] = {}
 
-    def add(text: str, subject: str, *places: str) -> None:
+    def add(text: str, topic: str, *places: str) -> None:
         anchor = next(anchors[place] for place in places if place in anchors)
-        concerned.setdefault(text, {}).setdefault(subject, anchor)
+        concerned.setdefault(text, {}).setdefault(topic, anchor)
 
     others = {
         **{("model", name): study.model(name) for name in study.config.models if f"model:{name}" in anchors},
@@ -101,8 +101,8 @@ def attention_of(study: ShownStudy, anchors: Anchors) -> list[Headline]:
     for fit in sorted(study.fits, key=lambda fit: fit.concern):
         if (fit.stale or fit.missing) and fit.badge != "error":
             add(f"{out_of_date(fit)} {RUN_AGAIN}", fit.name, fit.anchor)
-        for id, text in sorted(fit.digest.attention, key=lambda pair: pair[0] != "diagnose"):
-            if ("diagnose" if id in ("estimates", "formula") else id) not in fit.stale:
+        for id, text in sorted(fit.digest.attention, key=lambda pair: pair[0] != diagnose.CHECK.name):
+            if (diagnose.CHECK.name if id in (ESTIMATES, FORMULA) else id) not in fit.stale:
                 add(text, fit.name, f"{fit.anchor}:{id}", fit.anchor)
     for (kind, name), entry in others.items():
         if entry and kind == "notebook" and entry.section.problem in ("stale", "missing"):
@@ -111,15 +111,14 @@ def attention_of(study: ShownStudy, anchors: Anchors) -> list[Headline]:
             for text in entry.section.attention:
                 add(text, name, f"{kind}:{name}")
     return [
-        Headline(listed(list(subjects), most=2), text, next(iter(subjects.values())))
-        for text, subjects in concerned.items()
+        Headline(listed(list(topics), most=2), text, next(iter(topics.values()))) for text, topics in concerned.items()
     ]
 
 
-def out_of_date(fit: ShownFit) -> str:
+def out_of_date(fit: ReportedFit) -> str:
     if fit.badge == "missing":
         return "Not yet fitted."
-    if "sample" in fit.stale:
+    if SAMPLE.name in fit.stale:
         return "The program, data, settings or software have changed since sampling, so these results are out of date."
     titles = [title.lower() for step, title in TITLES.items() if step in fit.stale | fit.missing]
     return f"Out of date or not yet run: {listed(titles, most=3)}."

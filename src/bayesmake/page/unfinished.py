@@ -1,4 +1,4 @@
-"""What the report says of a step that has no current result."""
+"""Words what the report says of a step that has no current result."""
 
 from collections.abc import Mapping
 from itertools import groupby
@@ -17,7 +17,7 @@ LONGEST_CAUSE = 220
 
 
 def first_line(message: str) -> str:
-    """As much of a cause as suits the first screen."""
+    """Returns as much of a cause as suits the first screen."""
     line, _, rest = message.strip().partition("\n")
     if line.endswith(":") and rest:
         line = f"{line} {rest.strip().partition(chr(10))[0]}"
@@ -27,7 +27,6 @@ def first_line(message: str) -> str:
 
 
 def unfinished(id: str, title: str, status: Status) -> Section:
-    """The section of a step that is not done."""
     if status.state == "missing":
         return Section(id=id, title=title, lead=["This has not been run yet."], problem="missing")
     if status.state == "inapplicable":
@@ -48,7 +47,7 @@ def unfinished(id: str, title: str, status: Status) -> Section:
 
 
 def unfinished_steps(steps: Mapping[str, Status]) -> dict[str, Section]:
-    """By step. A failure takes in the steps that it blocked, and those not yet run share a section."""
+    """Returns sections by step. A failure takes in the steps that it blocked, and those not yet run share one."""
     sections: dict[str, Section] = {}
     causes: dict[tuple[str, str], tuple[Section, list[str]]] = {}
     missing = [step for step in TITLES if step in steps and steps[step].state == "missing" and step != PRESENT.name]
