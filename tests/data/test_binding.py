@@ -85,7 +85,7 @@ def test_sizes_are_solved_for(size, expected):
         ("K %/% 2", 3),
         ("K % 4", 3),
         ("max(K, 9)", 9),
-        ("K * (K - 1) %/% 2", None),
+        ("2 * K %/% 2", 6),
         ("K ? 1 : 2", None),
         ("choose(K, 2)", None),
         ("n[0]", None),

@@ -4,12 +4,14 @@ import gzip
 import random
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyreadr
 import pytest
 from binding_cases import FILES, bind, given, read, refusal
 
 from bayesmake.base.errors import UserError
+from bayesmake.data.formats import r_binary
 
 FRAMES = [
     "frame_gzip.RData",
@@ -43,12 +45,20 @@ def test_a_data_frame_keeps_all_that_r_knows(file):
     assert (dataset["moment"].kind, dataset["moment"].data[0]) == ("instant", 1704256200)
 
 
-def test_pyreadr_reads_the_data_frames(monkeypatch):
-    frames = []
-    read_r = pyreadr.read_r
-    monkeypatch.setattr(pyreadr, "read_r", lambda *given, **named: frames.append(read_r(*given, **named)) or frames[-1])
-    read(FILES / "frame_gzip.RData")
-    assert list(frames[0]) == ["frame"]
+def test_pyreadr_alone_reads_a_plain_data_frame(monkeypatch, tmp_path):
+    frame = pd.DataFrame({"x": [1.5, None, 3], "site": ["north", "south", None]})
+    pyreadr.write_rdata(tmp_path / "plain.RData", frame, df_name="frame")
+    monkeypatch.delattr(r_binary, "parse_data")
+    dataset = read(tmp_path / "plain.RData")
+    np.testing.assert_array_equal(dataset["x"].data, [1.5, np.nan, 3])
+    assert dataset["site"].texts().tolist() == ["north", "south", None]
+
+
+@pytest.mark.parametrize("name", ["survey.sav.gz", "survey.csv.GZ"])
+def test_a_packing_that_is_not_read_is_named(tmp_path, name):
+    (tmp_path / name).write_bytes(gzip.compress(b"x\n1\n"))
+    with pytest.raises(UserError, match="unpack it first"):
+        read(tmp_path / name)
 
 
 def test_zstd(tmp_path):

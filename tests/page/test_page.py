@@ -1,11 +1,12 @@
 """The page in a real browser."""
 
-import json
 import re
 import shutil
 import sys
 from contextlib import chdir
+from urllib.parse import unquote
 
+import nbclient
 import nbformat
 import pytest
 from report_pages import FORMULA_LIKE, HOSTILE
@@ -141,18 +142,29 @@ def test_a_crash_in_a_models_notation_fails_the_run_and_the_page_is_written(copy
 
 def run_stored_notebook(study):
     with chdir(study / "results"):
-        names = {}
+        names = {"display": lambda shown: None}
         for cell in nbformat.read("report.ipynb", as_version=4).cells:
             if cell.cell_type == "code":
                 exec(cell.source, names)
 
 
-def test_the_stored_notebook_writes_the_same_page_again(mixed_study, copy):
-    stored = json.loads((copy / "results/report.ipynb").read_bytes())
-    assert stored["metadata"]["papermill"]["parameters"] == {"results": ".", "output": "."}
-    assert "What needs attention" in json.dumps(stored["cells"])
+def test_the_stored_notebook_shows_the_report_and_runs_again_in_jupyter(mixed_study, copy):
+    def shown(notebook):
+        return [
+            output.get("text") or output.data["text/html"]
+            for cell in notebook.cells
+            for output in cell.get("outputs", [])
+        ]
+
+    stored = nbformat.read(copy / "results/report.ipynb", as_version=4)
+    assert stored.metadata.papermill.parameters == {"results": ".", "output": "."}
+    findings, chapters = shown(stored)
+    assert "What needs attention" in findings and "<table" in chapters
+    pictures = [address for address in re.findall(r'<img src="([^"]+)"', chapters) if not address.startswith("data:")]
+    assert len(pictures) > 10 and all((copy / "results" / unquote(address)).is_file() for address in pictures)
     (copy / "results/report.html").unlink()
-    run_stored_notebook(copy)
+    again = nbclient.execute(stored, cwd=copy / "results")
+    assert shown(again) == [findings, chapters]
     assert (copy / "results/report.html").read_bytes() == (mixed_study / "results/report.html").read_bytes()
 
 

@@ -8,10 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bayesmake.base.errors import UserError
+from bayesmake.program.expressions import read_expression
 from bayesmake.program.inspection import inspect_file, inspect_text
-from bayesmake.program.printing import lines_of, text_of
+from bayesmake.program.printing import lines_of, show, text_of
 from bayesmake.program.source import MOST_CHARACTERS, Source, read_source
 from bayesmake.program.stanc import syntax_tree
+from bayesmake.program.tree import Expr, find
 from bayesmake.program.upgrade import upgraded
 
 EVERY_CONSTRUCT = r"""
@@ -200,3 +202,14 @@ def test_upgrading_keeps_includes(folder):
     text = upgraded(main)
     assert "#include parts/f.stan" in text and "array[2] real y" in text and "sum(x)" not in text
     assert inspect_file(write(main, text)).notes.converted
+
+
+def test_every_printed_expression_reads_back_as_stanc_read_it():
+    def untyped(expr):
+        return expr.op, expr.text, [untyped(part) for part in expr.args]
+
+    arithmetic = "data { int K; } transformed data { real r = 2 * K %/% 2 - K % 3 / -2 ^ -K ^ 2 - (1 - K); }"
+    trees = [syntax_tree(Source.of_text(text, "model.stan")) for text in (EVERY_CONSTRUCT, arithmetic)]
+    whole = [expr for expr in find(Expr, *trees) if expr.op not in ("range", "bound") and '"' not in expr.text]
+    assert len(whole) > 150
+    assert [untyped(read_expression(show(expr))) for expr in whole] == list(map(untyped, whole))

@@ -107,7 +107,7 @@ def assert_agrees_with_stock(text, data, cmdstan, folder):
     make = ["make", f"CXX={compiler}", "O=0", "PRECOMPILED_HEADERS=true", folder / "stock"]
     subprocess.run(make, cwd=cmdstan, check=True, capture_output=True)
     stock, program = Instance(folder / "stock", folder / "stock.json", 1, folder), inspect_text(text).program
-    names = {declaration.name for declaration in program.parameters}
+    names = program.parameter_names
     starts = [ChainRunner(stock, number).starting_point(0.5).only(names) for number in range(1, 5)]
     points = Draws(starts[0].columns, np.concatenate([start.values for start in starts]))
     ours = Model(program, data, 1, folder).instance()

@@ -6,11 +6,11 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-SHOWN = 5
+MOST_LISTED = 5
 MISSING = "–"
 
 
-def listed(items: Sequence[str], most: int = SHOWN, code: bool = False, total: int | None = None) -> str:
+def listed(items: Sequence[str], most: int = MOST_LISTED, code: bool = False, total: int | None = None) -> str:
     """Writes `a, b and c`, or `a, b and 12 more`. Give the `total` if the items are only the first few."""
     total = total or len(items)
     words = [f"`{item}`" if code else item for item in items[: total if total <= most + 1 else most]]
@@ -19,7 +19,7 @@ def listed(items: Sequence[str], most: int = SHOWN, code: bool = False, total: i
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def quoted(names: Iterable[str], most: int = SHOWN) -> str:
+def quoted(names: Iterable[str], most: int = MOST_LISTED) -> str:
     return listed([shortened(name) for name in names], most, code=True)
 
 

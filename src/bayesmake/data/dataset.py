@@ -11,7 +11,7 @@ import pandas as pd
 
 from bayesmake.base.errors import UserError
 from bayesmake.base.result import Result
-from bayesmake.base.wording import SHOWN, listed, quoted, shortened
+from bayesmake.base.wording import MOST_LISTED, listed, quoted, shortened
 from bayesmake.data.expression import Memory, UnknownName, evaluate
 from bayesmake.data.operators import TextForNumber
 from bayesmake.data.syntax import Name, Node, parse, renamed
@@ -190,7 +190,9 @@ class Dataset:
         found = np.flatnonzero(bad)
         numbered = None if rows is None else np.broadcast_to(rows, bad.shape).flat[found]
         places = []
-        for position in range(len(found))[:SHOWN] if numbered is None else np.argsort(numbered, kind="stable")[:SHOWN]:
+        for position in (
+            range(len(found))[:MOST_LISTED] if numbered is None else np.argsort(numbered, kind="stable")[:MOST_LISTED]
+        ):
             index = np.unravel_index(found[position], bad.shape)
             if numbered is not None:
                 place = self.history.legend.row(int(numbered[position]))

@@ -31,7 +31,7 @@ class Sampler:
     def __init__(self, instance: Instance, settings: SamplerSettings, program: Program) -> None:
         check_inits(settings, program)
         self.instance, self.settings, self.program = instance, settings, program
-        self.parameters = frozenset(declaration.name for declaration in program.parameters)
+        self.parameters = program.parameter_names
         # Stan takes up a run again only from JSON, which is written here for real values alone.
         self.can_resume = all(declaration.base == "real" for declaration in program.parameters)
 

@@ -35,7 +35,7 @@ def worst(
 
 def judged(draws: Draws, mixed: Mixing, program: Program, max_treedepth: int) -> tuple[Statistics, list[Problem]]:
     """Applies the thresholds to every column of the draws, whose mixing is given, and to the log density."""
-    parameters = {declaration.name for declaration in program.parameters}
+    parameters = program.parameter_names
     sampled = np.array([declared_name(column) in parameters for column in draws.columns], dtype=bool)
     problems = _not_finite(draws, mixed, sampled)
     columns, statistics = draws.columns, np.array([mixed.r_hat, mixed.ess_bulk, mixed.ess_tail])

@@ -90,7 +90,7 @@ def _examine(draws: Draws, program: Program, plan: Plan, continued: bool) -> tup
     mixed = mixing(draws.values)
     statistics, problems = judged(draws, mixed, program, plan.max_treedepth)
     if problems and was_sampled(draws):
-        names = {declaration.name for declaration in program.parameters}
+        names = program.parameter_names
         parameters, r_hat = draws.only(names), mixed.r_hat[[declared_name(column) in names for column in draws.columns]]
         rough = any(problem.kind in ("divergences", "e_bfmi") for problem in problems)
         shape = geometry.runaway(parameters, r_hat, program) or geometry.modes(parameters, r_hat)

@@ -54,7 +54,9 @@ def write_netcdf(
         if part is not None:
             groups[f"{prefix}posterior"] = _posterior(part, layouts)
         if part is not None and part.stats:
-            stats = {name: (part.stats[own].astype(kind), _SAMPLE_AXES) for own, (name, kind) in _STATS.items()}
+            stats: dict[str, Any] = {
+                name: (part.stats[own].astype(kind), _SAMPLE_AXES) for own, (name, kind) in _STATS.items()
+            }
             groups[f"{prefix}sample_stats"] = _group(stats)
     if observed:
         axes = {name: layouts[name].axes or [Dimension(f"{name}_dim_0")] for name in observed}

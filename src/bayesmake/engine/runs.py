@@ -95,7 +95,7 @@ class ProgramRunner:
         return Instance(self._executable, Path(file.name), self.seed, self.scratch)
 
     def _parameters(self, draws: Draws) -> tuple[Draws, bool]:
-        parameters = draws.only({variable.name for variable in self.program.parameters})
+        parameters = draws.only(self.program.parameter_names)
         if parameters.columns:
             return parameters, False
         return Draws([f"{self.program.prefix}unused.1"], np.zeros((*draws.values.shape[:2], 1))), True

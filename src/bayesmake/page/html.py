@@ -8,6 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from urllib.parse import quote
 
 import jinja2
 from markupsafe import Markup, escape
@@ -42,16 +43,35 @@ LIMITS = (
     Limits(0, 3, 400, downloads=False),
 )
 """These are tried in turn until the page is small enough."""
+_IN_JUPYTER = Limits(0, 50, 40_000, downloads=False)
 
 
 def write_page(outline: Outline, results: str | Path, output: str | Path) -> None:
     """Writes `report.html` in `output`. The paths that it gives count from either folder, which end up as one."""
     roots = Path(output), Path(results)
     for limits in LIMITS:
-        html = _template().render(outline=outline, page=_Page(outline, limits, roots)).encode()
+        html = (
+            _environment()
+            .get_template("page.html")
+            .render(outline=outline, page=_Page(outline, limits, roots))
+            .encode()
+        )
         if len(html) <= MOST_BYTES:
             break
     Results(Path(output)).report.write_bytes(html)
+
+
+@dataclass(frozen=True)
+class ChaptersInJupyter:
+    """Shows the page's chapters in a notebook of the results folder, which links to the figures and tables there."""
+
+    outline: Outline
+    results: str | Path
+    output: str | Path
+
+    def _repr_html_(self) -> str:
+        page = _Page(self.outline, _IN_JUPYTER, (Path(self.output), Path(self.results)), links_figures=True)
+        return _environment().get_template("notebook.html").render(outline=self.outline, page=page)
 
 
 def marked_up(text: str) -> Markup:
@@ -63,7 +83,7 @@ def _paragraphs(text: str) -> list[str]:
 
 
 @cache
-def _template() -> jinja2.Template:
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,
@@ -75,7 +95,8 @@ def _template() -> jinja2.Template:
     style, script = ((TEMPLATES / name).read_text(encoding="utf-8") for name in ("page.css", "page.js"))
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     constants = {"style": Markup(style), "script": Markup(script), "script_hash": script_hash, "badges": BADGES}
-    return environment.get_template("page.html", globals=constants)
+    environment.globals |= constants
+    return environment
 
 
 def _data_address(file: Path) -> Markup:
@@ -85,8 +106,8 @@ def _data_address(file: Path) -> Markup:
 class _Page:
     """Supplies what the template asks for as it goes."""
 
-    def __init__(self, outline: Outline, limits: Limits, roots: tuple[Path, ...]) -> None:
-        self.limits, self._roots = limits, roots
+    def __init__(self, outline: Outline, limits: Limits, roots: tuple[Path, ...], links_figures: bool = False) -> None:
+        self.limits, self._roots, self._links_figures = limits, roots, links_figures
         self._numbers: dict[str, itertools.count[int]] = defaultdict(lambda: itertools.count(1))
         self._embedded: set[Path] = set()
         self.figures_left_out = 0
@@ -104,7 +125,9 @@ class _Page:
     def path(self, file: Path) -> str:
         return next(file.relative_to(root) for root in self._roots if file.is_relative_to(root)).as_posix()
 
-    def image(self, file: Path) -> Markup | None:
+    def image(self, file: Path) -> str | None:
+        if self._links_figures:
+            return quote(self.path(file))
         return _data_address(file) if file in self._embedded else None
 
     def downloads(self, block: Table | Rendered, folder: Path) -> list[tuple[str, str, str]]:

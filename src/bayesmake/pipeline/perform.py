@@ -58,14 +58,14 @@ class Order:
 def perform(order: Order, progress: Progress) -> Record:
     sources: dict[str, str] = {}
 
-    def uses(path: Path) -> None:
+    def depends_on(path: Path) -> None:
         # It is read at once, so that an edit made while the step runs is not taken for what the step read.
         sources[_portable(path)] = file_digest(path)
 
     try:
         order.note("started")
         order.out.mkdir(parents=True)
-        record = _run(order, progress, uses)
+        record = _run(order, progress, depends_on)
         record.outputs = {
             path.relative_to(order.out).as_posix(): WrittenFile(size=path.stat().st_size, digest=file_digest(path))
             for path in sorted(order.out.rglob("*"))
@@ -78,15 +78,15 @@ def perform(order: Order, progress: Progress) -> Record:
     return record
 
 
-def _run(order: Order, progress: Progress, uses: Callable[[Path], None]) -> Record:
+def _run(order: Order, progress: Progress, depends_on: Callable[[Path], None]) -> Record:
     task = order.task
     crashes: list[str] = []
     with cores.one_of(order.cores), tempfile.TemporaryDirectory(dir=order.cores.folder) as scratch:
         job = Job(
             *(task.step.name, order.results, task.model, task.dataset, task.settings, order.out, Path(scratch)),
             progress=progress,
-            uses=uses,
-            crashed=crashes.append,
+            depends_on=depends_on,
+            report_crash=crashes.append,
             earlier=order.earlier,
             status=order.status or StudyStatus(),
         )

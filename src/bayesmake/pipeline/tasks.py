@@ -65,9 +65,9 @@ class Task:
     def path(self, name: str) -> str:
         return name if self.folder == "." else f"{self.folder}/{name}"
 
-    def label(self, doing: str = "") -> str:
+    def label(self, activity: str = "") -> str:
         subject = " on ".join(filter(None, [self.model, self.dataset]))
-        return " ".join(filter(None, [doing or self.step.doing, subject, self.part and f"({self.part})"]))
+        return " ".join(filter(None, [activity or self.step.activity, subject, self.part and f"({self.part})"]))
 
 
 def fit_seed(seed: int, model: str, dataset: str) -> int:

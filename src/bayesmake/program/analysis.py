@@ -46,24 +46,24 @@ class Analysis:
         self.flow, self.origins = Flow(self.tree), Origins(self.tree)
         named = {text: choice.exclude for text, choice in choices.items()}
         classifier = Classifier(self.tree, self.flow, self.origins, named)
-        self.stated = classifier.sites
+        self.all_sites = classifier.sites
         """These are all the statements that add to the target, whether or not anything is derived from them."""
         self._opaque = _first_opaque(self.tree.model)
         self.derives = derives and self._opaque is None
-        self.sites = self.stated if self.derives else []
+        self.sites = self.all_sites if self.derives else []
         self.soundness = Soundness(self.sites, self._data, classifier.observed)
         self.simulation = ForwardSimulation(self.tree, self.flow, self.origins, self.soundness)
-        self.names = self._outcome_names(classifier.observed, choices)
-        self.own = OwnQuantities(self.tree, self.stated, self.names, choices)
-        self.group_level = priors.group_level(self.tree, self.stated, self.flow)
+        self.outcome_names = self._outcome_names(classifier.observed, choices)
+        self.own = OwnQuantities(self.tree, self.all_sites, self.outcome_names, choices)
+        self.group_level = priors.group_level(self.tree, self.all_sites, self.flow)
         self._opaque_transform = _first_opaque(tree.transformed_parameters)
 
     def _outcome_names(self, observed: set[str], choices: Mapping[str, Choice]) -> list[str]:
-        stated = [site.outcome for site in self.stated if site.outcome]
+        stated = [site.outcome for site in self.all_sites if site.outcome]
         known = [*self._data, *declared(self.tree.transformed_data), *stated]
         known += [local.name for local in find(Declare, *self.tree.model)]
         for text in choices:
-            if text not in known and not any(site.role == "given" for site in self.stated):
+            if text not in known and not any(site.role == "given" for site in self.all_sites):
                 raise unknown_name(
                     text, list(dict.fromkeys([*stated, *self._data])), "outcomes", "outcome or data variable"
                 )
@@ -104,7 +104,7 @@ class Analysis:
                 is_mixture=densities.mixed_densities(site, self.origins, self.tree.functions) is not None,
                 weighted=site.weight is not None,
                 has_edge=densities.has_edge(site, self.tree.functions),
-                chosen_by=[text for text in self.names if text in self._selecting_variables(site)],
+                chosen_by=[text for text in self.outcome_names if text in self._selecting_variables(site)],
             )
             for site in self.soundness.terms
         ]
@@ -128,11 +128,11 @@ class Analysis:
 
     def outcomes(self) -> list[Outcome]:
         factors = self.factors()
-        return [self._outcome(text).made_of([f for f in factors if f.outcome == text]) for text in self.names]
+        return [self._outcome(text).made_of([f for f in factors if f.outcome == text]) for text in self.outcome_names]
 
     def _outcome(self, text: str) -> Outcome:
-        sites = [site for site in self.stated if site.outcome == text] or [
-            site for site in self.stated if text in variables(site.reads, "stated")
+        sites = [site for site in self.all_sites if site.outcome == text] or [
+            site for site in self.all_sites if text in variables(site.reads, "stated")
         ]
         reads = [read for site in sites for read in site.argument_reads | site.context.control]
         inputs = variables(reads, "value", "index", "control") if any(site.density for site in sites) else set()
@@ -149,8 +149,8 @@ class Analysis:
             has_expected=False,
             own_log_lik=self.own.log_liks.get(text),
             own_replicate=self.own.replicates.get(text),
-            predictors=[name for name in containers if name in used and name not in self.names],
-            conditions_on=[name for name in self.names if name in inputs and name in self._data],
+            predictors=[name for name in containers if name in used and name not in self.outcome_names],
+            conditions_on=[name for name in self.outcome_names if name in inputs and name in self._data],
             per_observation=self._per_observation(text, sites, variables(reads)),
             in_priors=text in self._read_by_priors(),
             plugged_in=sorted(variables(reads, "summary") & {text} | variables(reads) & real_scalars),
@@ -173,7 +173,7 @@ class Analysis:
         """Returns the outcomes whose terms may have to be evaluated at values other than those observed."""
         known = {factor.outcome for factor in self.factors() if factor.has_log_lik}
         known -= {factor.outcome for factor in self.factors() if not factor.known_normalised}
-        return [text for text in self.names if text not in known or text in self._read_by_priors()]
+        return [text for text in self.outcome_names if text not in known or text in self._read_by_priors()]
 
     def _per_observation(self, text: str, sites: list[Site], used: set[str]) -> list[str]:
         fixed = self._data | declared(self.tree.transformed_data)
@@ -193,9 +193,11 @@ class Analysis:
             return [obstacle(self._opaque, f"Nothing could be derived from the model block: {reason}.", _BY_HAND)]
         found: dict[tuple[str | None, str], Obstacle] = {}
         for loss in self.soundness.losses:
-            outcome = loss.outcome or (self.names[0] if len(self.names) == 1 and not self.soundness.terms else None)
+            outcome = loss.outcome or (
+                self.outcome_names[0] if len(self.outcome_names) == 1 and not self.soundness.terms else None
+            )
             lacks = (outcome not in self.own.replicates, outcome not in self.own.log_liks)
-            if explained := obstacle_for(replace(loss, outcome=outcome), *lacks, is_lone=len(self.names) < 2):
+            if explained := obstacle_for(replace(loss, outcome=outcome), *lacks, is_lone=len(self.outcome_names) < 2):
                 found.setdefault((outcome, loss.what), explained)
         unknown_roles = [site.statement for site in self.sites if site.role == "unknown"]
         doubtful = next(iter(unknown_roles), self._opaque_transform)

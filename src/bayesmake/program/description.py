@@ -144,3 +144,7 @@ class Program(Result):
     """Whether it computes something across rows of data that cannot be kept at its training value."""
     parameter_sizes: list[str] = []
     """The data variables that the sizes of parameters depend on."""
+
+    @property
+    def parameter_names(self) -> frozenset[str]:
+        return frozenset(declaration.name for declaration in self.parameters)

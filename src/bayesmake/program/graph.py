@@ -30,7 +30,7 @@ class Graph:
             for summary in summaries_in(*tree.transformed_data)
             if summary.value
         }
-        self._sites = [site for site in analysis.stated if site.role != "constant"]
+        self._sites = [site for site in analysis.all_sites if site.role != "constant"]
         self._parameters = declared(tree.parameters) | declared(tree.transformed_parameters)
 
     def _as_written[Part: TreeNode](self, part: Part) -> Part:
@@ -53,7 +53,7 @@ class Graph:
     def _subject(self, site: Site) -> str | None:
         mentioned = [part.text for part in find(Expr, site.left) if part.text in self._parameters]
         stated = sorted(variables(site.reads, "stated"))
-        shown = [text for text in stated if text in self._analysis.names] + stated
+        shown = [text for text in stated if text in self._analysis.outcome_names] + stated
         return site.outcome or next(iter(mentioned + shown), None)
 
     def statements(self) -> list[StatementNote]:
@@ -91,7 +91,7 @@ class Graph:
 
     def diagram(self) -> tuple[list[DiagramNode], list[tuple[str, str]]]:
         """Locals and transformed data are looked through, and the data that only give sizes are left out."""
-        tree, outcomes = self._analysis.tree, self._analysis.names
+        tree, outcomes = self._analysis.tree, self._analysis.outcome_names
         data = declared(tree.data)
         shapes = {local.name: local.shape for local in find(Declare, *tree.transformed_data, *tree.model)}
         shapes |= {text: variable.shape for text, variable in (data | self._parameters).items()}

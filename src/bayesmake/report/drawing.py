@@ -74,10 +74,8 @@ def _lay_out(figure: Figure, axes: list[Axes], grid: Grid) -> None:
         if grid.share_y and number % grid.columns:
             one.tick_params(labelleft=False)
     sides = {number: fit_side(one, grid.row_height) for number, one in used.items()}
-    edge, gap = (
-        max((side for at, side in sides.items() if bool(at % grid.columns) == inner), default=0)
-        for inner in (False, True)
-    )
+    edge = max(side for number, side in sides.items() if number % grid.columns == 0)
+    gap = max((side for number, side in sides.items() if number % grid.columns), default=0)
     across = (grid.width - edge - gap * (grid.columns - 1)) / grid.columns
     # Wrapped or slanted words make the figure taller, and not its panels flatter.
     more = max(fit_top_and_foot(one, across) for one in used.values())
@@ -90,7 +88,8 @@ def _lay_out(figure: Figure, axes: list[Axes], grid: Grid) -> None:
 def _add_legend(figure: Figure, axes: list[Axes], width: float) -> float:
     """Puts one legend above all panels, and returns the height that it takes."""
     entries: dict[str, Any] = {}
-    for handle in (each for one in axes for each in (*one.lines, *one.patches, *one.collections, *one.containers)):
+    drawn: list[Any] = [each for one in axes for each in (*one.lines, *one.patches, *one.collections, *one.containers)]
+    for handle in drawn:
         # Matplotlib's own search would also pass over a user's name that starts with an underscore.
         if not (label := str(handle.get_label() or "_child")).startswith(("_child", "_container", "_nolegend")):
             entries.setdefault(shortened(label, 48), handle)

@@ -13,5 +13,5 @@ def run(job: Job[Converting]) -> None:
     settings = job.settings.dataset
     for catalog in catalogs_of(Path(settings.file or "")):
         # A catalog of labels that appears later must make the dataset stale too.
-        job.uses(catalog)
+        job.depends_on(catalog)
     save_parts(parts_of(job.dataset, settings), job.out)

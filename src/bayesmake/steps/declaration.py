@@ -31,7 +31,7 @@ class Step:
     rule: str
     """This names its rule in `workflow/rules/`."""
     title: str
-    doing: str
+    activity: str
     """The terminal says this while the step runs, before the names of the model and dataset."""
     scope: Scope = Scope.FIT
     module: str = ""

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesmake.base import files
 from bayesmake.base.draws import Draws, Floats
+from bayesmake.base.errors import NotApplicable
 from bayesmake.config.sampler import Plan
 from bayesmake.data.binding.stan_expression import worked_out
 from bayesmake.data.bound import Bound
@@ -78,9 +79,10 @@ class StoredFit(Target):
         value = otherwise if expression is None else worked_out(expression, self.numbers)
         return np.asarray(np.nan if value is None else value, float)
 
-    @property
-    def has_log_prior(self) -> bool:
-        return self.record.self_check.has_log_prior
+    def require_log_prior(self) -> None:
+        if not self.record.self_check.has_log_prior:
+            reason = self.program.no_prior or "the derived terms do not add up to the program's own density"
+            raise NotApplicable(f"The prior is not known apart from the likelihood: {reason}.")
 
     @property
     def verdict(self) -> Verdict:

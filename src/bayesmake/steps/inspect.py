@@ -24,7 +24,7 @@ def inspect_model(model: ModelSettings, uses: Callable[[Path], None] = lambda pa
 
 
 def run(job: Job[Inspecting]) -> None:
-    inspection = inspect_model(job.settings.model, job.uses)
+    inspection = inspect_model(job.settings.model, job.depends_on)
     job.output(files.PROGRAM).write_text(inspection.program.model_dump_json(indent=1), encoding="utf-8")
     job.output(files.SAMPLED_PROGRAM).write_text(
         inspection.sampled.model_dump_json(exclude_defaults=True), encoding="utf-8"

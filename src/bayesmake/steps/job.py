@@ -53,12 +53,12 @@ class Job[Settings]:
     """This empty folder is on the node's own disk, and is removed afterwards."""
     progress: Callable[[str], None] = lambda text: None
     """Shows a few words beside the step's name in the terminal."""
-    uses: Callable[[Path], None] = lambda path: None
+    depends_on: Callable[[Path], None] = lambda path: None
     """Names a user's file that the config does not, such as an include, so that edits to it count.
 
     A file that was looked for and not found counts too, since it may appear.
     """
-    crashed: Callable[[str], None] = lambda trace: None
+    report_crash: Callable[[str], None] = lambda trace: None
     """Takes the traceback of an error that the step carries on from. Its outputs then stand, and it fails."""
     earlier: Path | None = None
     """For a step that samples a posterior, this is the folder of a fit that has the very draws it would make."""

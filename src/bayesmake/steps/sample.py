@@ -80,7 +80,7 @@ def _look_for_ridges(fitted: Fitted, target: Target) -> None:
     last, program = fitted.attempts[-1], target.program
     last.problems = [problem for problem in last.problems if problem.kind != "unidentified"]
     if was_sampled(fitted.draws) and "improper" not in last.kinds:
-        parameters = fitted.draws.only({declaration.name for declaration in program.parameters})
+        parameters = fitted.draws.only(program.parameter_names)
         # The points that are tried lie between draws, and a program may reject those.
         with suppress(StanError, NotApplicable):
             last.problems += unidentified(parameters, program, target.model.total_log_lik)
@@ -95,7 +95,7 @@ def _refuse_to_read_padding(target: Target) -> None:
     other_data = json.loads(padding.read_bytes())
     own = target.model.instance()
     other = Model(target.program, other_data, job.settings.seed, job.scratch).instance()
-    names = {declaration.name for declaration in target.program.parameters}
+    names = target.program.parameter_names
     starts = [ChainRunner(own, number).starting_point(job.settings.sampler.inits).only(names) for number in (1, 3)]
     points = Draws(starts[0].columns, np.concatenate([start.values for start in starts]))
     expected = own.log_density(points)

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import arviz_stats
 import numpy as np
@@ -80,17 +80,20 @@ def compare(dataset: str, entries: list[Contender], unranked: list[Unranked]) ->
 
 def stacking_weights(elpd: Floats) -> Floats:
     """Returns the mixture of the models that predicts best, from unit × model elpd (Yao and others, 2018)."""
+    if elpd.shape[1] == 1:
+        return np.ones(1)
     # A shift of each unit leaves the weights as they are, and keeps the density of a large group from underflowing.
     shifted = elpd - elpd.max(axis=1, keepdims=True)
-    unused = {"se": 0, "p": 0, "n_samples": 0, "scale": "log", "warning": False, "good_k": None}
+    unused: dict[str, Any] = {"se": 0, "p": 0, "n_samples": 0, "scale": "log", "warning": False, "good_k": None}
     models = {
         str(number): ELPDData(elpd=own.sum(), elpd_i=DataArray(own), n_data_points=len(own), **unused)
         for number, own in enumerate(shifted.T)
     }
     # Its warnings are about the ranking, which is judged here.
     with warnings.catch_warnings(action="ignore"):
-        table = arviz_stats.compare(models, method="stacking", round_to="none") if len(models) > 1 else None
-    return np.ones(1) if table is None else table.loc[list(models), "weight"].to_numpy().clip(0).round(9)
+        table = arviz_stats.compare(models, method="stacking", round_to="none")
+    # The digits beyond these are the optimiser's noise.
+    return table.loc[list(models), "weight"].to_numpy().clip(0).round(4)
 
 
 def _group(entries: list[Contender], reference: Contender) -> Group:

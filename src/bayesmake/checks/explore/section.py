@@ -80,7 +80,7 @@ def _table(result: DataLook) -> Table:
         moments = [MISSING] * 2 if variable.axis.is_date else [_mean(variable), significant(variable.sd)]
         return [*moments, *(point_name(variable.axis, point) for point in range(3))]
 
-    columns = ["VariableSummary", "Values", "Missing", "Distinct", "Mean", "SD", "Minimum", "Median", "Maximum"]
+    columns = ["Variable", "Values", "Missing", "Distinct", "Mean", "SD", "Minimum", "Median", "Maximum"]
     width = len(columns) if any(each.axis.labels is None for each in result.variables) else columns.index("Mean")
     return Table(
         name="variables",

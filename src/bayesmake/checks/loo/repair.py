@@ -69,7 +69,7 @@ class Refitter:
 
     @cached_property
     def _parameters(self) -> Draws:
-        return self.draws.only({each.name for each in self.fit.program.parameters})
+        return self.draws.only(self.fit.program.parameter_names)
 
     def _refit(self, planned: list[Positions], estimates: UnitEstimates, repair: Repair) -> None:
         def attempt(number: int) -> str:

@@ -49,7 +49,7 @@ def run(job: Job[LooInputs]) -> None:
                 outcome=name,
                 unit=validated.units.name,
                 draws=draws.count,
-                parameters=len(fit.draws.only({each.name for each in fit.program.parameters}).columns),
+                parameters=len(fit.draws.only(fit.program.parameter_names).columns),
                 own_parameters=validated.own_parameters,
                 fingerprint=validated.fingerprint,
             )

@@ -47,7 +47,7 @@ def section(result: MleResult, canvas: Canvas) -> Section:
     table = Table(
         name="mle",
         caption="Maximum-likelihood estimates, without the priors, beside the posterior.",
-        columns=["MleEstimate", "Maximum likelihood", "SE", "Posterior mean", "Posterior sd", "Difference in SEs"],
+        columns=["Estimate", "Maximum likelihood", "SE", "Posterior mean", "Posterior sd", "Difference in SEs"],
         rows=[
             [
                 f"`{each.variable}`",

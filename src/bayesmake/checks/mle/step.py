@@ -33,7 +33,7 @@ _NO_MAXIMUM = (
 def run(job: Job[Summarising]) -> None:
     fit = StoredFit(job)
     program, model = fit.program, fit.model
-    declared = {each.name for each in program.parameters}
+    declared = program.parameter_names
     parameters = fit.draws.only(declared).thinned(1000)
     _require_meaning(fit, parameters)
     instance = model.instance("likelihood")
@@ -79,9 +79,7 @@ def _require_meaning(fit: StoredFit, parameters: Draws) -> None:
     program = fit.program
     if not (parameters.columns and program.outcomes):
         raise NotApplicable("Maximum likelihood needs a program with both parameters and an outcome.")
-    if not fit.has_log_prior:
-        reason = program.no_prior or "the derived terms do not add up to the program's own density"
-        raise NotApplicable(f"The prior is not known apart from the likelihood: {reason}.")
+    fit.require_log_prior()
     if parameters.only(program.group_level).columns:
         raise NotApplicable(
             "The model is hierarchical. Without the distribution of its group-level parameters, the likelihood says "

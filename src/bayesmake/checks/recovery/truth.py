@@ -30,7 +30,7 @@ class Truth:
 
 
 def truth_for(fit: StoredFit, wanted: Mapping[str, Any]) -> Truth:
-    parameters = fit.draws.only({each.name for each in fit.program.parameters})
+    parameters = fit.draws.only(fit.program.parameter_names)
     drawn = _typical(parameters)
     if not wanted:
         return Truth(drawn, set(), [])

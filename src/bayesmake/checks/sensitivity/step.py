@@ -21,6 +21,7 @@ from bayesmake.engine.convergence import R_HAT_FAILS
 from bayesmake.engine.fitting import refit
 from bayesmake.engine.mixing import mixing
 from bayesmake.engine.model import Model
+from bayesmake.formula import coefficients
 from bayesmake.report.tables import write_csv
 from bayesmake.steps.fit import StoredFit
 from bayesmake.steps.job import Job
@@ -30,10 +31,6 @@ _MOST_DRAWS = 4000
 _FEWEST_DRAWS = 100
 _MOST_SCALARS = 500
 _PLAIN = ("real", "vector", "row_vector", "matrix")
-_NORMAL, _FLAT = 1, (9, 0, 1, 0)
-"""A kind of prior and a whole prior, as a formula's program takes them."""
-_IN_FORMULAS = {"beta_raw": "beta", "sd_raw": "sds", "partial": "cors"}
-"""The estimates that a formula's hidden parameters stand for."""
 
 
 def run(job: Job[Sampling]) -> None:
@@ -41,12 +38,10 @@ def run(job: Job[Sampling]) -> None:
     program, draws = fit.program, fit.draws.thinned(_MOST_DRAWS)
     if not (program.parameters and program.outcomes):
         raise NotApplicable("This check weighs a prior against a likelihood, and this program does not have both.")
-    if not fit.has_log_prior:
-        reason = program.no_prior or "the derived terms do not add up to the program's own density"
-        raise NotApplicable(f"The prior is not known apart from the likelihood: {reason}.")
+    fit.require_log_prior()
     if draws.count < _FEWEST_DRAWS:
         raise NotApplicable(f"This check needs at least {_FEWEST_DRAWS} draws. Raise `sampler.draws`.")
-    space = _Space(fit, draws)
+    space = _PriorSpace(fit, draws)
     log_prior = space.model.log_prior(draws, top_level=True).reshape(draws.values.shape[:2])
     log_lik = space.model.total_log_lik(draws).reshape(log_prior.shape)
     if not np.isfinite(log_prior + log_lik).all():
@@ -54,7 +49,7 @@ def run(job: Job[Sampling]) -> None:
     chosen = select(draws, program, fit.labels, _MOST_SCALARS)
     names = dict(zip(chosen.columns, chosen.names, strict=True))
     top = [at for at, column in enumerate(space.columns) if declared_name(column) not in program.group_level]
-    columns = {names[shown]: at for at in top if (shown := space.shown(space.columns[at])) in names}
+    columns = {names[own]: at for at in top if (own := space.reported_column(space.columns[at])) in names}
     axes = [space.axis(at) for at in columns.values()]
     priors = weighed(space.points, axes, space.log_prior, space.log_rest, is_whole=len(axes) == len(top))
     if found := space.conflicts_by_refit(priors.too_tight):
@@ -71,13 +66,14 @@ def run(job: Job[Sampling]) -> None:
     job.save_details(result)
 
 
-class _Space:
-    """The parameters as their priors see them. A formula's are on a linear map of the coefficients that are sampled."""
+class _PriorSpace:
+    """Holds the parameters as their priors see them, which for a formula is not as they are sampled."""
 
     def __init__(self, fit: StoredFit, draws: Draws) -> None:
-        program, self.model, self._is_formula = fit.program, fit.model, bool(fit.labels.hidden)
+        program, self.model = fit.program, fit.model
+        self._formula = coefficients.Coefficients(fit.numbers) if fit.labels.hidden else None
         self._declared = {each.name: each for each in program.parameters}
-        self._data, self._declared_bound = fit.numbers, fit.declared_bound
+        self._declared_bound = fit.declared_bound
         if program.own_log_prior and program.group_level and not (program.no_prior or fit.record.self_check.findings):
             # The user's own sum may hold the groups' distribution, which is not a prior to be weighed.
             self.model = Model(
@@ -85,23 +81,22 @@ class _Space:
             )
         parameters = draws.only(self._declared)
         self.columns, self.points = parameters.columns, parameters.pooled.copy()
-        if self._is_formula:
-            self._coefficients = parameters.positions["beta_raw"]
-            self.points[:, self._coefficients] = draws["beta_centred"].reshape(draws.count, -1)
+        if self._formula:
+            self._coefficients = parameters.positions[coefficients.SAMPLED]
+            self.points[:, self._coefficients] = self._formula.centred(draws)
 
-    def shown(self, column: str) -> str:
-        name = declared_name(column)
-        return column.replace(name, _IN_FORMULAS.get(name, name), 1) if self._is_formula else column
+    def reported_column(self, column: str) -> str:
+        return coefficients.reported_column(column) if self._formula else column
 
     def axis(self, at: int) -> PriorAxis:
         column = self.columns[at]
-        declared, variable = self._declared[declared_name(column)], declared_name(self.shown(column))
+        declared, variable = self._declared[declared_name(column)], declared_name(self.reported_column(column))
         if declared.kind not in (*_PLAIN, "ordered"):
             return PriorAxis(at, variable, np.nan, np.nan, alone=False)
         lower = self._bound(declared.lower, column, -np.inf)
         upper = self._bound(declared.upper, column, np.inf)
-        if self._is_formula and declared.name == "beta_raw":
-            lower, upper = np.multiply([lower, upper], self._data["beta_spread"].diagonal()[index_of(column)[0] - 1])
+        if self._formula and declared.name == coefficients.SAMPLED:
+            lower, upper = np.multiply([lower, upper], self._formula.units[index_of(column)[0] - 1])
         is_a_bound = any(
             declared.name in mentioned(each.lower) + mentioned(each.upper) for each in self._declared.values()
         )
@@ -114,11 +109,9 @@ class _Space:
         return float(value[tuple(np.subtract(index_of(column), 1))] if value.ndim else value)
 
     def _at(self, points: Floats, density: Callable[[Draws], Floats]) -> Floats:
-        if self._is_formula:
+        if self._formula:
             points = points.copy()
-            beta = np.linalg.solve(self._data["centring"], points[:, self._coefficients].T).T
-            raw = np.linalg.solve(self._data["beta_spread"], (beta - self._data["beta_guess"]).T).T
-            points[:, self._coefficients] = raw.clip(self._data["beta_raw_lower"], self._data["beta_raw_upper"])
+            points[:, self._coefficients] = self._formula.sampled(points[:, self._coefficients])
         return _where_accepted(points, lambda some: density(Draws(self.columns, some[None])))
 
     def log_prior(self, points: Floats) -> Floats:
@@ -135,22 +128,21 @@ class _Space:
         so a short fit with flat priors on these coefficients shows what the data say of them.
         """
         model = self.model
-        if not (self._is_formula and model.program.group_level):
+        if not (self._formula and model.program.group_level):
             return {}
-        priors = self._data["beta_prior"]
-        chosen = np.flatnonzero(np.isin(self._coefficients, columns) & (priors[:, 0] == _NORMAL))
-        if not len(chosen):
+        priors = self._formula.normal_priors()
+        if not (chosen := [at for at in priors if self._coefficients[at] in columns]):
             return {}
-        freed = priors.copy()
-        freed[chosen] = _FLAT
-        loose = Model(model.program, {**model.data, "beta_prior": freed}, model.seed, model.scratch)
+        loose = Model(
+            model.program, {**model.data, **self._formula.with_flat_priors(chosen)}, model.seed, model.scratch
+        )
         settings = SamplerSettings(chains=2, warmup=300, draws=400)
         try:
-            values = refit(loose.instance(), settings, model.program)["beta_centred"][:, :, chosen]
+            values = refit(loose.instance(), settings, model.program)[coefficients.CENTRED][:, :, chosen]
         except StanError:
             # Without their priors the coefficients may have no proper posterior, so they stay untested.
             return {}
-        _, centres, spreads, _ = priors[chosen].T
+        centres, spreads = np.transpose([priors[at] for at in chosen])
         distances = (values.mean(axis=(0, 1)) - centres) / np.hypot(values.std(axis=(0, 1)), spreads)
         settled = mixing(values).r_hat < R_HAT_FAILS
         return dict(zip(self._coefficients[chosen][settled].tolist(), distances[settled].tolist(), strict=True))

@@ -49,7 +49,7 @@ def simulate_dataset(fit: StoredFit, candidates: Draws, seed: int) -> SimulatedD
 
 def completed(model: Model, program: Program, draws: Draws) -> Draws:
     """Returns the parameters, and the transformed parameters that follow from them on this model's data."""
-    own = draws.only({each.name for each in program.parameters})
+    own = draws.only(program.parameter_names)
     transformed = model.transformed(own)
     return Draws(own.columns + transformed.columns, np.concatenate([own.values, transformed.values], axis=2))
 

@@ -59,7 +59,7 @@ def worked_out(expression: str | None, known: Known) -> np.ndarray | None:
     """Integers and reals differ in Stan, so they must in `known`."""
     try:
         with np.errstate(all="raise"):
-            return None if expression is None else _value(read_expression(expression), known)
+            return _value(read_expression(expression), known) if expression else None
     except (LookupError, TypeError, ValueError, ArithmeticError):
         return None
 

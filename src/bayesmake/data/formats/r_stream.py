@@ -1,35 +1,31 @@
-"""R's serialised objects as rdata parses them, with what a real workspace needs on top."""
+"""Cuts R's serialised stream into one `.rds` for each object, with the data alone.
 
-import collections
+pyreadr and rdata both stop at code, so neither reads a workspace that also holds a fitted `glm`.
+"""
+
 import lzma
-import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pyarrow as pa
-from rdata.parser import DEFAULT_ALTREP_MAP, RData, RObject, RObjectInfo, parse_data
-from rdata.parser import RObjectType as Type
-from rdata.parser._xdr import ParserXDR
 
+from bayesmake.data.formats.r_objects import MEANINGFUL
 from bayesmake.data.formats.text import limited
-from bayesmake.data.operators import length
-from bayesmake.data.value import BadValue, as_factor, numbers, text
 
 _CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
-_STRING_HEAD = struct.Struct(">ii")
+_NUMBER = struct.Struct(">i")
 
-# The numbers of R's own serialize.c.
+# These are the numbers of R's own serialize.c.
 _HAS_ATTRIBUTES, _HAS_TAG = 1 << 9, 1 << 10
-_PAIR, _ENVIRONMENT, _BYTE_CODE, _POINTER, _WEAK_REFERENCE = 2, 4, 21, 22, 23
-_DATA = {1, 9, 10, 13, 14, 15, 16, 19, 238, 254, 255}
-_CODE_PAIRS = {3, 5, 6, 17}
-_BYTES = {7, 8, 24}
-_NAMED_ENVIRONMENTS = {247, 248, 249}
-_EXPRESSIONS, _SHARED_CELL, _CELL_REFERENCE = 20, 244, 243
-_CELLS_WITH_ATTRIBUTES = {239, 240}
+_SYMBOL, _PAIR, _FUNCTION, _ENVIRONMENT, _STRING, _STRINGS, _LIST = 1, 2, 3, 4, 9, 16, 19
+_EXPRESSIONS, _BYTE_CODE, _POINTER, _WEAK_REFERENCE, _COMPACT = 20, 21, 22, 23, 238
+_GLOBAL_ENVIRONMENT, _NULL, _REFERENCE = 253, 254, 255
+_WIDTHS = {10: 4, 13: 4, 14: 8, 15: 16}
+_COLUMNS = {10, 13, 14, _STRINGS, _COMPACT}
+_CODE_PAIRS, _BYTES, _NAMED_ENVIRONMENTS = {_FUNCTION, 5, 6, 17}, {7, 8, 24}, {247, 248, 249}
+_SHARED_CELL, _CELL_REFERENCE, _CELLS_WITH_ATTRIBUTES = 244, 243, {239, 240}
 _CELLS = {2, 6, _SHARED_CELL, _CELL_REFERENCE, *_CELLS_WITH_ATTRIBUTES}
 
 
@@ -41,120 +37,155 @@ def unpacked(path: Path) -> bytes:
         return limited(stream)
 
 
-def is_workspace(data: bytes) -> bool:
-    return data.startswith(b"RD")
+@dataclass(frozen=True)
+class Serialised:
+    """One object, which refers to nothing outside itself."""
+
+    kind: int
+    own_bytes: list[bytes | memoryview]
+    members: list["Serialised"] = field(default_factory=list)
+    named: dict[str, "Serialised"] = field(default_factory=dict)
+    """These are a vector's attributes, or the members of a workspace."""
+
+    def pieces(self) -> Iterator[bytes | memoryview]:
+        yield from self.own_bytes
+        for member in self.members:
+            yield from member.pieces()
+        for name, value in self.named.items() if self.kind != _PAIR else ():
+            yield _numbers(_PAIR | _HAS_TAG, _SYMBOL, _STRING, len(name)) + name.encode()
+            yield from value.pieces()
+        yield _numbers(_NULL) * (self.kind == _COMPACT or (self.kind != _PAIR and bool(self.named)))
+
+    def without(self, positions: Collection[int]) -> "Serialised":
+        """Returns the list with NULL for these members."""
+        return replace(self, members=[_NOTHING if at in positions else each for at, each in enumerate(self.members)])
+
+    @property
+    def is_frame(self) -> bool:
+        return self.kind == _LIST and b"data.frame" in self._classes and "row.names" in self.named
+
+    @property
+    def is_text(self) -> bool:
+        return self.kind == _STRINGS and not self.named
+
+    @property
+    def is_plain(self) -> bool:
+        """Tells whether it is numbers, text, an unordered factor, or a data frame of these."""
+        if self.is_frame:
+            has_plain_columns = all(each.is_plain and not each.is_frame for each in self.members)
+            return has_plain_columns and self.named["row.names"].kind != _COMPACT
+        is_factor = self.named.keys() == {"levels", "class"} and self._classes == [b"factor"]
+        return self.kind in _COLUMNS and (is_factor or not self.named)
+
+    @property
+    def _classes(self) -> list[bytes]:
+        classes = self.named.get("class")
+        reader = Cutter(classes.own_bytes[1], 0) if classes and classes.kind == _STRINGS else None
+        return [reader.string() for _ in range(reader.number())] if reader else []
 
 
-def parse(data: bytes) -> RData:
-    head = re.match(rb"(?:RD[XAB][23]\n)?([XAB])\r?\n", data)
-    if head is None:
-        raise BadValue("it was not written by R's `save()` or `saveRDS()`; does its ending match its format?")
-    if head[1] == b"X":
-        return _Skimmer(data, head.end()).parse_all()
-    return parse_data(data, extension=".rda" if is_workspace(data) else ".rds", altrep_constructor_dict=_COMPACT_FORMS)
+def _numbers(*numbers: int) -> bytes:
+    return b"".join(map(_NUMBER.pack, numbers))
 
 
-def pairs(node: RObject | None) -> Iterator[tuple[str, RObject]]:
-    """Gives the names and members of a workspace, or of an object's attributes."""
-    while node is not None and node.info.type == Type.LIST:
-        if node.tag is not None:
-            yield (node.tag.referenced_object or node.tag).value.value.decode(errors="replace"), node.value[0]
-        node = node.value[1]
+_NOTHING = Serialised(_NULL, [_numbers(_NULL)])
 
 
-class Strings:
-    """This character vector stays in the file's bytes until it is wanted, as each string's flags and bytes."""
+class Cutter:
+    def __init__(self, data: bytes | memoryview, start: int) -> None:
+        self._data, self._at = memoryview(data), start
+        self._references: list[Serialised] = []
 
-    def __init__(self, data: bytes, start: int, count: int) -> None:
-        self._data, self._start, self._count = data, start, count
+    def header(self) -> bytes:
+        start, version = self._at, self.number()
+        self._take(8)
+        self._take(self.number() if version == 3 else 0)
+        return b"X\n" + self._data[start : self._at]
 
-    def __iter__(self) -> Iterator[tuple[int, bytes | None]]:
-        position = self._start
-        for _ in range(self._count):
-            flags, size = _STRING_HEAD.unpack_from(self._data, position)
-            position += 8 + max(size, 0)
-            yield flags >> 12, None if size < 0 else self._data[position - size : position]
+    def number(self) -> int:
+        return _NUMBER.unpack(self._take(4))[0]
 
-    def end(self) -> int:
-        position, data, head = self._start, self._data, _STRING_HEAD.unpack_from
-        for _ in range(self._count):
-            size = head(data, position)[1]
-            position += 8 + size if size > 0 else 8
-        return position
+    def string(self) -> bytes:
+        self.number()
+        return bytes(self._take(max(self.number(), 0)))
 
+    def item(self) -> Serialised:
+        flags, start = self.number(), self._at
+        if (kind := flags & 255) == _PAIR:
+            return self._pairs(flags)
+        if kind == _REFERENCE:
+            return self._references[(flags >> 8 or self.number()) - 1]
+        if kind == _SYMBOL:
+            self.string()
+            self._references.append(Serialised(kind, [_numbers(flags), self._data[start : self._at]]))
+            return self._references[-1]
+        if kind == _NULL:
+            return _NOTHING
+        if kind not in (*_WIDTHS, _STRINGS, _LIST, _COMPACT):
+            return self._in_place_of_code(kind, flags)
+        count = 2 if kind == _COMPACT else self.number()
+        members = [self.item() for _ in range(count)] if kind in (_LIST, _COMPACT) else []
+        self._take(self._size_of_strings(count) if kind == _STRINGS else count * _WIDTHS.get(kind, 0))
+        body = self._data[start : start + 4 * (kind == _LIST) if members else self._at]
+        found = self.item().named if flags & _HAS_ATTRIBUTES or kind == _COMPACT else {}
+        named = {name: value for name, value in found.items() if name in MEANINGFUL}
+        return Serialised(kind, [_numbers(flags if named else flags & ~_HAS_ATTRIBUTES), body], members, named)
 
-class _Skimmer(ParserXDR):
-    """Passes over code, on which rdata stops, as in a workspace that holds a fitted `glm`.
+    def _take(self, size: int) -> memoryview:
+        if not 0 <= size <= len(self._data) - self._at:
+            raise EOFError("it ends too soon")
+        self._at += size
+        return self._data[self._at - size : self._at]
 
-    It also leaves strings where they are: rdata makes several objects of each, and is many times slower than pyreadr.
-    """
+    def _size_of_strings(self, count: int) -> int:
+        at, data, size_at = self._at, self._data, _NUMBER.unpack_from
+        for _ in range(count):
+            size = size_at(data, at + 4)[0]
+            at += 8 + size if size > 0 else 8
+        return at - self._at
 
-    def __init__(self, data: bytes, start: int) -> None:
-        super().__init__(data, expand_altrep=True, altrep_constructor_dict=_COMPACT_FORMS)  # type: ignore[arg-type]
-        self.data = data
-        self.references: list[RObject] = []
-        self.file.seek(start)
-
-    def parse_R_object(self, *_: Any, **__: Any) -> RObject:
-        kind = self._next_kind()
-        if kind in _DATA:
-            return super().parse_R_object(self.references)
-        return self._pairs() if kind == _PAIR else self._passed_over(kind, self.parse_int())
-
-    def _parse_vector_value(self, *arguments: Any) -> Any:
-        start = self.file.tell()
-        if self.data[start - 1] != Type.STR.value:
-            return super()._parse_vector_value(*arguments)
-        stored = Strings(self.data, start + 4, self.parse_int())
-        self.file.seek(stored.end())
-        return stored
-
-    def _next_kind(self) -> int:
-        return self.data[self.file.tell() + 3]
-
-    def _pairs(self) -> RObject:
+    def _pairs(self, flags: int) -> Serialised:
         """Reads the pairs in a loop, as a workspace of a thousand objects is too long for recursion."""
-        cells = []
-        while self._next_kind() == _PAIR:
-            flags = self.parse_int()
+        pairs = Serialised(_PAIR, [])
+        while flags & 255 == _PAIR:
             self._items(bool(flags & _HAS_ATTRIBUTES))
-            cells.append((self.parse_R_object() if flags & _HAS_TAG else None, self.parse_R_object()))
-        rest = self.parse_R_object()
-        for tag, member in reversed(cells):
-            rest = RObject(_info(Type.LIST), (member, rest), None, tag)
-        return rest
+            tag, member = self.item() if flags & _HAS_TAG else None, self.item()
+            pairs.members.extend([Serialised(_PAIR, [_numbers(_PAIR)]), member])
+            if tag:
+                pairs.named[bytes(tag.own_bytes[1][8:]).decode(errors="replace")] = member
+            flags = self.number()
+        self._at -= 4
+        pairs.members.append(self.item())
+        return pairs
 
-    def _passed_over(self, kind: int, flags: int) -> RObject:
-        blank = RObject(_info(Type.CLO if kind == Type.CLO.value else Type.ANY), None, None)
+    def _in_place_of_code(self, kind: int, flags: int) -> Serialised:
+        empty_function = [_FUNCTION | _HAS_TAG, _GLOBAL_ENVIRONMENT, _NULL, _NULL]
+        blank = Serialised(kind, [_numbers(*(empty_function if kind == _FUNCTION else [_GLOBAL_ENVIRONMENT]))])
         if kind in (_ENVIRONMENT, _POINTER, _WEAK_REFERENCE, *_NAMED_ENVIRONMENTS):
-            self.references.append(blank)
-        if kind == _ENVIRONMENT:
-            self.parse_int()
-            self._items(4)
-        elif kind in _NAMED_ENVIRONMENTS:
-            self.parse_int()
-            self._items(self.parse_int())
+            self._references.append(blank)
+        if kind == _ENVIRONMENT or kind in _NAMED_ENVIRONMENTS:
+            self.number()
+            self._items(4 if kind == _ENVIRONMENT else self.number())
         elif kind in _CODE_PAIRS:
             self._items(2 + bool(flags & _HAS_TAG))
         elif kind in (_EXPRESSIONS, _POINTER):
-            self._items(2 if kind == _POINTER else self.parse_int())
-        elif kind in _BYTES:
-            self.parse_string(self.parse_int())
+            self._items(2 if kind == _POINTER else self.number())
+        elif kind in _BYTES or kind == _STRING:
+            self._take(max(self.number(), 0))
         elif kind == _BYTE_CODE:
-            self.parse_int()
+            self.number()
             self._byte_code()
         self._items(bool(flags & _HAS_ATTRIBUTES))
         return blank
 
     def _items(self, count: int) -> None:
         for _ in range(count):
-            self.parse_R_object()
+            self.item()
 
     def _byte_code(self) -> None:
-        self._items(1)
-        for _ in range(self.parse_int()):
-            kind = self.parse_int()
-            if kind == _BYTE_CODE:
+        self.item()
+        for _ in range(self.number()):
+            if (kind := self.number()) == _BYTE_CODE:
                 self._byte_code()
             else:
                 self._cells(kind)
@@ -162,37 +193,11 @@ class _Skimmer(ParserXDR):
     def _cells(self, kind: int) -> None:
         while kind in _CELLS:
             if kind in (_SHARED_CELL, _CELL_REFERENCE):
-                self.parse_int()
+                self.number()
             if kind == _CELL_REFERENCE:
                 return
-            kind = self.parse_int() if kind == _SHARED_CELL else kind
+            kind = self.number() if kind == _SHARED_CELL else kind
             self._items(1 + (kind in _CELLS_WITH_ATTRIBUTES))
-            self._cells(self.parse_int())
-            kind = self.parse_int()
-        self._items(1)
-
-
-def _sequence(state: RObject) -> tuple[RObjectInfo, Any]:
-    count, first, step = state.value
-    return _info(Type.REAL), first + step * np.arange(length(count))
-
-
-def _deferred_strings(state: RObject) -> tuple[RObjectInfo, Any]:
-    """Reads `as.character()` of numbers, which rdata's own reading spells `nan` where they are missing."""
-    return _info(Type.STR), text(as_factor(numbers(np.ma.filled(state.value[0].value.astype(float), np.nan))).texts())
-
-
-def _info(kind: Type) -> RObjectInfo:
-    return RObjectInfo(kind, object=False, attributes=False, tag=False, gp=0, reference=0)
-
-
-_COMPACT_FORMS: dict[bytes, Any] = collections.defaultdict(
-    lambda: lambda state: (_info(Type.ANY), None),
-    {
-        **DEFAULT_ALTREP_MAP,
-        b"compact_intseq": _sequence,
-        b"compact_realseq": _sequence,
-        b"deferred_string": _deferred_strings,
-        b"wrap_list": DEFAULT_ALTREP_MAP[b"wrap_real"],
-    },
-)
+            self._cells(self.number())
+            kind = self.number()
+        self.item()

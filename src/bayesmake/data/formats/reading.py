@@ -12,6 +12,7 @@ from bayesmake.data.value import BadValue
 
 _COMPRESSED = (".gz", ".bz2", ".zst")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_STATISTICAL = (".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt")
 _COLUMNAR = (".parquet", ".pq", ".feather", ".arrow")
 
 
@@ -22,10 +23,13 @@ def read_file(file: str, settings: DatasetSettings) -> Contents:
         raise UserError(
             f"{file}: there is no such file. {suggestion(path.name, sorted(beside)) if beside else ''}".strip()
         )
-    ending = (Path(path.stem) if path.suffix in _COMPRESSED else path).suffix.lower()
+    ending = (Path(path.stem) if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
     try:
         if path.stat().st_size > LARGEST_BYTES:
             raise BadValue(f"it is larger than {LARGEST_BYTES >> 30} GB, which is the limit")
+        is_packed = path.suffix.lower() in _COMPRESSED
+        if is_packed and (path.suffix not in _COMPRESSED or ending in (*_WORKBOOKS, *_COLUMNAR, *_STATISTICAL)):
+            raise BadValue(f"a `{ending}{path.suffix}` file is not read while it is compressed; unpack it first")
         if settings.encoding and ending in (*_WORKBOOKS, *_COLUMNAR, ".por"):
             raise BadValue(f"a `{ending}` file has an encoding of its own, which cannot be changed; remove `encoding:`")
         contents = _reader(ending)(path, settings)
@@ -54,7 +58,7 @@ def _reader(ending: str) -> Callable[[Path, DatasetSettings], Contents]:
             from bayesmake.data.formats.stan_json import read
         case _ if ending in _WORKBOOKS:
             from bayesmake.data.formats.workbook import read
-        case ".sav" | ".zsav" | ".por" | ".dta" | ".sas7bdat" | ".xpt":
+        case _ if ending in _STATISTICAL:
             from bayesmake.data.formats.statistical import read
         case _ if ending in _COLUMNAR:
             from bayesmake.data.formats.columnar import read

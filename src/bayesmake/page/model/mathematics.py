@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape
 
+from lark import LarkError
+
 from bayesmake.program.expressions import read_expression
 from bayesmake.program.printing import CONDITIONAL, needs_brackets
 from bayesmake.program.tree import Expr, indexed
@@ -97,7 +99,11 @@ def symbol(name: str, index: Math | None = None) -> Math:
 
 
 def expression(stan: str) -> Math:
-    return _math(read_expression(stan))
+    """A statement that is no expression, such as an assignment from a `_lp` function, stays as it is."""
+    try:
+        return _math(read_expression(stan))
+    except LarkError:
+        return word(stan)
 
 
 def _operator(sign: str, gap: str) -> Math:
@@ -141,11 +147,9 @@ def _math(expr: Expr, is_small: bool = False) -> Math:
         case "slot":
             return parts[0] + word(f".{expr.text}")
         case "call":
-            is_conditional = len(parts) > 1 and CONDITIONAL.search(expr.text)
-            inner = (
-                parts[0] + _operator("|", gap) + joined(parts[1:], comma) if is_conditional else joined(parts, comma)
-            )
-            return _call(expr, inner)
+            if len(parts) > 1 and CONDITIONAL.search(expr.text):
+                return _call(expr, parts[0] + _operator("|", gap) + joined(parts[1:], comma))
+            return _call(expr, joined(parts, comma))
     return bracketed(joined(parts, comma), {"array": "{", "row": "[", "tuple": "("}[expr.op])
 
 

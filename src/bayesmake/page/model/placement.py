@@ -36,7 +36,7 @@ def placed(nodes: Sequence[DiagramNode], widths: Mapping[str, float], edges: Seq
     """Graphviz is given sizes and no words, so the result does not depend on this machine's fonts."""
     graph = pygraphviz.AGraph(directed=True, newrank=True, nodesep=0.28, ranksep=0.4)
     graph.node_attr.update(label="", fixedsize=True, height=NODE_HEIGHT / _POINTS_PER_INCH)
-    plates = {(): graph}
+    plates: dict[tuple[str, ...], pygraphviz.AGraph] = {(): graph}
     for node in nodes:
         for path in (tuple(node.plates[:depth]) for depth in range(1, len(node.plates) + 1)):
             if path not in plates:
