@@ -267,7 +267,8 @@ class Pipeline:
             # The limit spares a cluster's scheduler. Here its timer would only delay the end of the run by a second.
             workflow.scheduling_settings.max_jobs_per_timespan = None
         if plan.stale:
-            self._session.begin()
+            # The workers load while Snakemake is still building its graph.
+            self._session.begin().use_workers(sorted(plan.stale), at_once=not self._is_spawning)
         if self._is_spawning:
             saved = Path(os.environ[JOBS_VARIABLE])
             saved.write_bytes(pickle.dumps(self._planned))

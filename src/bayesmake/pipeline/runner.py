@@ -22,13 +22,14 @@ from bayesmake.steps.job import Status
 
 
 class TaskRunner:
-    def __init__(self, plan: StudyPlan, run: str, cores: int, terminal: Terminal) -> None:
+    def __init__(self, plan: StudyPlan, run: str, cores: int, terminal: Terminal, is_one_job: bool = False) -> None:
         self.plan, self.run, self.terminal, self.current = plan, run, terminal, plan.current
         self.worked: list[str] = []
         """The tasks that had something to compute."""
         self._cores = Cores(Path(tempfile.mkdtemp(prefix="bayesmake-")), cores)
         self._workers: Workers | None = None
         self._modules: list[str] = []
+        self._is_one_job = is_one_job
         self._stopped, self._starting = False, threading.Lock()
         self._made_from_draws: dict[str, list[str]] = {}
         for id, task in plan.tasks.items():
@@ -90,7 +91,7 @@ class TaskRunner:
         with self._starting:
             if self._stopped:
                 raise Stopped
-            self._workers = self._workers or Workers(self._modules, self._cores)
+            self._workers = self._workers or Workers(self._modules, self._cores, are_shared=not self._is_one_job)
             return self._workers
 
     def _order(self, task: Task) -> Order:

@@ -36,7 +36,7 @@ class Session:
                     self.plan.results.batched.unlink(missing_ok=True)
                     if self.jobs.used:
                         self.plan.results.batched.touch()
-                self._runner = TaskRunner(self.plan, self.jobs.run, self.cores, Lines())
+                self._runner = TaskRunner(self.plan, self.jobs.run, self.cores, Lines(), self.is_spawned)
                 self._runner.use_workers(self.plan.stale or self.plan.tasks, at_once=False)
                 self._held.callback(self._runner.stop)
             return self._runner

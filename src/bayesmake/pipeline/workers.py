@@ -14,6 +14,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
@@ -44,12 +45,13 @@ class Stopped(Exception):
 
 
 class Workers:
-    def __init__(self, modules: Iterable[str], cores: Cores) -> None:
+    def __init__(self, modules: Iterable[str], cores: Cores, are_shared: bool) -> None:
         """The folder of the cores, which is also the steps' scratch, is removed when the run ends, even by a kill."""
         self._requests, theirs = socket.socketpair()
+        settings = [theirs.fileno(), cores.folder, cores.count, int(are_shared), *modules]
         with theirs:
             self._parent = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), cores.folder, str(cores.count), *modules],
+                [sys.executable, "-P", "-m", __name__, *map(str, settings)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
@@ -84,7 +86,8 @@ class Workers:
         self._stopped = True
         if self._parent.stdin:
             self._parent.stdin.close()
-        self._parent.kill()
+        with suppress(OSError):
+            os.killpg(self._parent.pid, signal.SIGKILL)
         self._parent.wait()
         self._requests.close()
 
@@ -97,11 +100,14 @@ class Workers:
 
 def _serve(requests: socket.socket, cores: Cores, modules: list[str]) -> None:
     gc.disable()
+    # The temporary folder that cmdstanpy makes on import then goes with the run's own.
+    tempfile.tempdir = str(cores.folder)
     with one_of(cores):
         for module in modules:
             # A step that cannot be imported fails by itself when its turn comes.
             with suppress(Exception):
                 importlib.import_module(module)
+    tempfile.tempdir = None
     gc.freeze()
     gc.enable()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
@@ -142,5 +148,9 @@ def _die_with_the_run() -> None:
 
 
 if __name__ == "__main__":
-    _serve(socket.socket(fileno=int(sys.argv[1])), Cores(Path(sys.argv[2]), int(sys.argv[3])), sys.argv[4:])
-    shutil.rmtree(sys.argv[2], ignore_errors=True)
+    _, descriptor, folder, count, are_shared, *modules = sys.argv
+    # Workers that serve many jobs leave Snakemake's tree of processes. For each job's benchmark it would measure the
+    # memory of them all twice a second, which takes a tenth of a small study's time and tells nothing of that job.
+    if not (int(are_shared) and os.fork()):
+        _serve(socket.socket(fileno=int(descriptor)), Cores(Path(folder), int(count)), modules)
+        shutil.rmtree(folder, ignore_errors=True)

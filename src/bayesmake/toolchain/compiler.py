@@ -23,20 +23,16 @@ _PRECOMPILED = [Path(__file__).with_name("precompiled") / name for name in ("hea
 # stanc's own optimiser changes what some programs mean: it skips returns, and turns matrix products elementwise.
 _AS_WRITTEN = "--O0"
 
-# At its default inlining threshold, clang's gradients are up to 1.65 times slower than gcc's.
 # Nothing is tuned to this CPU, since a cluster's nodes differ, and range checks stay on.
-OPTIMISATION = (
-    "-O2",
-    "-mllvm",
-    "-inlinedefault-threshold=1000",
-    "-mllvm",
-    "-inlinehint-threshold=1000",
-    "-fno-math-errno",
-)
+OPTIMISATION = ("-O2", "-fno-math-errno")
 
 # A program is compiled in two parts at once. The density is linked first, so that its copy of shared code is kept.
+# At its default inlining threshold, clang's gradients are up to 1.65 times slower than gcc's.
 _PARTS = {
-    "density": ('#define USING_R\n#include "{}"\ntemplate DENSITY_OF(stan_model);\n', []),
+    "density": (
+        '#define USING_R\n#include "{}"\ntemplate DENSITY_OF(stan_model);\n',
+        ["-mllvm", "-inlinedefault-threshold=1000", "-mllvm", "-inlinehint-threshold=1000"],
+    ),
     "rest": ('#include "{}"\nextern template DENSITY_OF(stan_model);\n', ["-O1"]),
 }
 
@@ -45,6 +41,7 @@ _ADDITIONS = {
     rb"^stan::math::profile_map profiles__;": b"inline",
     # These run once, and would take a tenth of the time to optimise.
     rb"^  inline void\n  (get_param_names|get_dims|(un)?constrained_param_names)\(": b"[[clang::optnone]]",
+    rb"^  \w+_model\(stan::io::var_context& context__": b"[[clang::minsize]]",
 }
 
 # Variables through which the user's shell would otherwise reach into a build without changing its key.

@@ -11,6 +11,7 @@ from studies import PROGRAMS, run_study, write_study
 
 from bayesmake.checks.sensitivity import step as sensitivity
 from bayesmake.engine.cmdstan import StanError
+from bayesmake.formula.coefficients import Coefficients
 from bayesmake.program.inspection import inspect_text
 
 CONFLICT, DECIDED = "prior-data conflict", "strong prior, weak likelihood"
@@ -128,8 +129,8 @@ def test_a_refit_that_stan_refuses_leaves_the_coefficient_untested(monkeypatch):
     monkeypatch.setattr(sensitivity, "refit", refit)
     monkeypatch.setattr(sensitivity, "Model", Mock())
     priors = {"beta_prior": np.array([[1, 0.7, 0.02, 0]])}
-    space = SimpleNamespace(model=Mock(data={}), _is_formula=True, _data=priors, _coefficients=np.array([0]))
-    assert sensitivity._Space.conflicts_by_refit(space, [0]) == {}
+    space = SimpleNamespace(model=Mock(data={}), _formula=Coefficients(priors), _coefficients=np.array([0]))
+    assert sensitivity._PriorSpace.conflicts_by_refit(space, [0]) == {}
     refit.assert_called_once()
 
 
