@@ -157,7 +157,7 @@ def test_the_users_own_quantities_win_but_for_terms_that_can_be_derived(tmp_path
     model = model_of(BY_HAND, tmp_path)
     found, observed = model.pointwise(DRAWS, log_lik=True, replicate=True), model.observed(DRAWS)
     people = [stats.norm.logpdf(row[:length], a, s).sum() for row, length in zip(D.panel, D.lengths, strict=True)]
-    np.testing.assert_allclose(np.bincount(observed["panel"].groups, found["panel"].log_lik[0]), people)
+    np.testing.assert_allclose(np.bincount(model.own_groups("panel", DRAWS), found["panel"].log_lik[0]), people)
     np.testing.assert_allclose(found["y"].log_lik[0], stats.norm.logpdf(D.y, b, s))
     np.testing.assert_allclose(found["pos"].log_lik[0], stats.lognorm.logpdf(D.pos, s, scale=np.exp(a)))
     np.testing.assert_array_equal(found["panel"].replicate[0], [1, 2, 3, 5, 9, 10, 11, 12])

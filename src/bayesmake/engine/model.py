@@ -34,8 +34,6 @@ class Observed:
     trials: Floats | None
     grouped: bool
     """Whether the user's own log-likelihood has other terms than these, and is the only one."""
-    groups: Ints | None = None
-    """For each term, the element of the user's own log-likelihood that sums it with others."""
     circle: Circle | None = None
 
 
@@ -81,10 +79,13 @@ class Model:
 
         def described(name: str, found: OutcomeTerms) -> Observed:
             index = found.positions if found.positions.ndim == 1 else found.positions[:, 0]
-            is_grouped, groups = reader.is_grouped(name), reader.own_groups(name)
-            return Observed(found.values, index, found.trials, is_grouped, groups, found.circle)
+            return Observed(found.values, index, found.trials, reader.is_grouped(name), found.circle)
 
         return {name: described(name, found) for name, found in reader.layout.outcomes.items()}
+
+    def own_groups(self, name: str, draws: Draws) -> Ints | None:
+        """Returns, for each term, the element of the user's own log-likelihood that sums it with others."""
+        return self._reader(draws).own_groups(name)
 
     def pointwise(
         self, draws: Draws, log_lik: bool = False, replicate: bool = False, expected: bool = False

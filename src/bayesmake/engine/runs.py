@@ -4,7 +4,7 @@ import tempfile
 from bisect import bisect_left
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -74,10 +74,6 @@ class ProgramRunner:
         return {**data, self._kept_name: summaries} if self.program.has_summaries else dict(data)
 
     @cached_property
-    def _executable(self) -> Path:
-        return executable(self.program.source, self.program.threaded)
-
-    @cached_property
     def _serialised(self) -> bytes:
         return stan_json({name: value for name, value in self.data.items() if name != self._kept_name})[1:]
 
@@ -92,7 +88,12 @@ class ProgramRunner:
         start = stan_json({self.program.prefix + name: value for name, value in settings.items()})[:-1]
         with tempfile.NamedTemporaryFile(dir=self.scratch, prefix="data-", suffix=".json", delete=False) as file:
             file.writelines([start, b"," * (self._serialised != b"}"), self._serialised])
-        return Instance(self._executable, Path(file.name), self.seed, self.scratch)
+        return Instance(
+            _executable(self.program.source, self.program.threaded, self.scratch),
+            Path(file.name),
+            self.seed,
+            self.scratch,
+        )
 
     def _parameters(self, draws: Draws) -> tuple[Draws, bool]:
         parameters = draws.only(self.program.parameter_names)
@@ -123,6 +124,12 @@ class ProgramRunner:
             return instance.log_density(parameters)[0]
         finally:
             instance.data.unlink()
+
+
+@lru_cache(maxsize=4)
+def _executable(source: str, threaded: bool, scratch: Path) -> Path:
+    """Is looked up once for each step's scratch folder, as a check may make dozens of runners."""
+    return executable(source, threaded)
 
 
 def first_of(draws: Draws) -> Draws:

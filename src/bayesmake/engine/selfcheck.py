@@ -15,7 +15,8 @@ from bayesmake.program.protocol import Likelihood, Total
 
 _DRAWS = 12
 _MOST_CELLS_TO_SETTLE = 1000
-_MOST_REPLICATED_CELLS, _FEWEST_REPLICATES = 2_000_000, 100
+_MOST_REPLICATED_CELLS, _FEWEST_REPLICATES, _MOST_REPLICATES = 2_000_000, 100, 500
+"""A check that uses replicates also looks at its own, so a rarer failure cannot reach a result."""
 _BY_HAND = "Write `y_rep`, `log_lik` and `lprior` in `generated quantities`."
 
 
@@ -93,7 +94,8 @@ def _with_usable_replicate(
     if reader.own_replicates(name) is None:
         findings.append(f"`{own}` does not have the shape of `{name}`, {unused}")
     else:
-        many = draws.thinned(max(_MOST_REPLICATED_CELLS // max(found.values.size, 1), _FEWEST_REPLICATES))
+        affordable = _MOST_REPLICATED_CELLS // max(found.values.size, 1)
+        many = draws.thinned(min(max(affordable, _FEWEST_REPLICATES), _MOST_REPLICATES))
         output = runner.run(many, digits=2, writes=[own])
         if not output.generated.complaints:
             return outcome

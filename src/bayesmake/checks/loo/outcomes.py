@@ -61,8 +61,8 @@ def validated_outcome(
             place = fit.bound.places(variable, index[counted][members < 0][:1])[0]
             raise UserError(f"`loo.by`: `{by}` is missing at {place}. Fill it in, or leave the row out with `where:`.")
         levels = [f"{level:.12g}" if isinstance(level, float) else str(level) for level in found]
-    elif observed.groups is not None:
-        members, found = pd.factorize(observed.groups[counted])
+    elif (groups := fit.model.own_groups(outcome.name, fit.draws)) is not None:
+        members, found = pd.factorize(groups[counted])
         by, levels = outcome.own_log_lik, [str(element + 1) for element in found]
     else:
         members = pd.factorize(index[counted])[0]
