@@ -1,4 +1,4 @@
-"""Runs a command, and measures its wall time and the peak memory of all its processes."""
+"""Runs a command, and measures its wall time and the peak memory of all that has started since the benchmark."""
 
 import os
 import subprocess
@@ -23,18 +23,19 @@ class Cost:
 
 def measured(command: Sequence[str | Path], folder: Path, environment: Mapping[str, str] | None = None) -> Cost:
     log, peaks, ended = folder / "output.log", [0], threading.Event()
+    began = psutil.Process().create_time() + 0.1
 
-    def watch(pid: int) -> None:
+    def watch() -> None:
         while not ended.wait(0.5):
             with suppress(psutil.Error):
-                top = psutil.Process(pid)
-                # Proportional size counts the pages that forked workers share only once.
-                peaks.append(sum(process.memory_full_info().pss for process in [top, *top.children(recursive=True)]))
+                # Workers leave the tree of processes, and proportional size counts the pages that they share once.
+                own = (each for each in psutil.process_iter() if each.create_time() > began)
+                peaks.append(sum(each.memory_full_info().pss for each in own))
 
     with log.open("w") as output:
         started = time.perf_counter()
         process = subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output)
-        threading.Thread(target=watch, args=[process.pid]).start()
+        threading.Thread(target=watch).start()
         process.wait()
         seconds = time.perf_counter() - started
     ended.set()

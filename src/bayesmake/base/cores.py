@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-_POLL_SECONDS = 0.003
+_POLL_SECONDS = 0.01
 
 
 @dataclass(frozen=True)

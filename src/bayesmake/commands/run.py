@@ -1,5 +1,6 @@
 """`bayesmake run` runs Snakemake, with the shipped workflow and profiles wherever the study has none of its own."""
 
+import gc
 import re
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from bayesmake.layout import shipped
 
 
 def main(options: list[str]) -> None:
+    # Starting up makes many objects and little garbage, and would spend a tenth of its time in collecting it.
+    gc.set_threshold(100_000)
     from snakemake.cli import main as snakemake
 
     def has(pattern: str) -> bool:

@@ -57,7 +57,8 @@ class NormalisationTest:
     def verified(self) -> Flags:
         """Tells whether each counted term is the chance of an event, such as censoring. Raises if any is unsound."""
         self._require_one_use()
-        if self.outcome.own_log_lik:
+        # Derived terms have been through the self-check, which vouches for them if it found nothing.
+        if self.outcome.own_log_lik and (not self.factors or self.fit.record.self_check.findings):
             self._require_the_models_terms()
         if self.factors and self.outcome.variable in self.outcome.conditions_on:
             self._require_an_order()
