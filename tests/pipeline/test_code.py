@@ -1,5 +1,8 @@
+import ast
 import importlib.metadata
+import io
 import shutil
+import tokenize
 from pathlib import Path
 
 import pytest
@@ -60,6 +63,23 @@ def test_comments_docstrings_and_layout_change_no_digest(package):
             file.write_text(file.read_text().replace('\n    """', '\n\n    """Reworded. ', 1) + "\n# A comment.\n")
 
     assert changed_by(edit) == set()
+
+
+def test_only_prose_is_left_out_of_any_module_and_every_import_is_found():
+    for file in code._PACKAGE.rglob("*.py"):
+        text = file.read_text(encoding="utf-8")
+        lines, nodes = text.splitlines(), list(ast.walk(ast.parse(text)))
+        for node in nodes:
+            if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and node.value.value != Ellipsis:
+                lines[node.lineno - 1 : node.end_lineno] = [""] * (node.end_lineno - node.lineno + 1)
+        for token in tokenize.generate_tokens(io.StringIO(text).readline):
+            if token.type == tokenize.COMMENT:
+                lines[token.start[0] - 1] = lines[token.start[0] - 1][: token.start[1]]
+        assert code.without_prose(text).splitlines() == [line.rstrip() for line in lines if line.strip()], file
+        imported = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
+        for node in (node for node in nodes if isinstance(node, ast.ImportFrom)):
+            imported |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+        assert set(code._read(file)[1]) == imported, file
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from bayesmake.layout import shipped
 
 
 def main(options: list[str]) -> None:
-    # Starting up makes many objects and little garbage, and would spend a tenth of its time in collecting it.
+    # Starting up makes many objects and little garbage, and would spend time in looking for it.
     gc.set_threshold(100_000)
     from snakemake.cli import main as snakemake
 

@@ -1,21 +1,23 @@
 """A digest of the code that shapes a step's result, so that an upgrade reruns just the steps it changes."""
 
-import ast
 import hashlib
-import json
+import re
 import sys
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from bayesmake.base.paths import user_cache, write_atomically
 from bayesmake.layout import shipped
 from bayesmake.pipeline.catalogue import STEPS
 from bayesmake.pipeline.digests import file_digest
 
 _PACKAGE = Path(__file__).parents[1]
+_LONG_STRING = r'"{3}(?:[^"]|"(?!""))*+"{3}'
+_STRING = rf"""(?:[(\[,]\s*)?{_LONG_STRING}|'{{3}}(?s:.*?)'{{3}}|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
+# A long string on lines of its own is a docstring, unless a bracket or a comma makes it an argument.
+_PROSE_OR_STRING = re.compile(rf"^ *r?{_LONG_STRING}$|#.*|(?P<string>{_STRING})", re.MULTILINE)
+_IMPORT = re.compile(r"^ *(?:from ([\w.]+) import (\([^)]*\)|.*)|import ([\w.]+))", re.MULTILINE)
 
 # These reach a step only as values in its settings or its input files, or decide nothing about a result.
 _NEUTRAL = tuple(
@@ -85,32 +87,17 @@ def _file(module: str) -> Path:
 
 @cache
 def _read(file: Path) -> tuple[str, list[str]]:
-    """Remembered in the user cache, as parsing the package takes as long as a whole run with nothing to do."""
-    memo = user_cache() / "code" / f"{file_digest(file)}.json"
-    with suppress(OSError, ValueError):
-        return tuple(json.loads(memo.read_bytes()))
-    found = _parsed(file.read_text(encoding="utf-8"))
-    if user_cache().is_dir():
-        with suppress(OSError):
-            write_atomically(memo, json.dumps(found).encode())
-    return found
+    """Returns a digest of what the module does, and the names that it imports."""
+    code, imports = without_prose(file.read_text(encoding="utf-8")), []
+    for module, names, plain in _IMPORT.findall(code):
+        imports += [module or plain, *(f"{module}.{name}" for name in re.findall(r"(?<!\bas )\b(?!as\b)\w+", names))]
+    return hashlib.sha256(code.encode()).hexdigest(), imports
 
 
-def _parsed(text: str) -> tuple[str, list[str]]:
-    """A digest of what the module does, whatever its comments, docstrings and layout, and the names it imports."""
-    tree, imports = ast.parse(text), []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            imports += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            imports += [f"{node.module}", *(f"{node.module}.{alias.name}" for alias in node.names)]
-        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-            node.body = [each for each in node.body if not _is_docstring(each)]
-    return hashlib.sha256(ast.unparse(tree).encode()).hexdigest(), imports
-
-
-def _is_docstring(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+def without_prose(text: str) -> str:
+    """Removes comments, docstrings and empty lines. Python's parser would add a second to the start of every run."""
+    lines = _PROSE_OR_STRING.sub(r"\g<string>", text).splitlines()
+    return "\n".join(filter(None, map(str.rstrip, lines)))
 
 
 @cache

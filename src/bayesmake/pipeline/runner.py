@@ -91,7 +91,7 @@ class TaskRunner:
         with self._starting:
             if self._stopped:
                 raise Stopped
-            self._workers = self._workers or Workers(self._modules, self._cores, are_shared=not self._is_one_job)
+            self._workers = self._workers or Workers(self._modules, self._cores.folder, are_shared=not self._is_one_job)
             return self._workers
 
     def _order(self, task: Task) -> Order:

@@ -21,7 +21,6 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from bayesmake.base.cores import Cores, one_of
 from bayesmake.pipeline.perform import Order, Progress, perform
 from bayesmake.pipeline.records import Record
 
@@ -45,10 +44,10 @@ class Stopped(Exception):
 
 
 class Workers:
-    def __init__(self, modules: Iterable[str], cores: Cores, are_shared: bool) -> None:
-        """The folder of the cores, which is also the steps' scratch, is removed when the run ends, even by a kill."""
+    def __init__(self, modules: Iterable[str], scratch: Path, are_shared: bool) -> None:
+        """The steps' scratch folder is removed when the run ends, even by a kill."""
         self._requests, theirs = socket.socketpair()
-        settings = [theirs.fileno(), cores.folder, cores.count, int(are_shared), *modules]
+        settings = [theirs.fileno(), scratch, int(are_shared), *modules]
         with theirs:
             self._parent = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, *map(str, settings)],
@@ -98,15 +97,15 @@ class Workers:
         return Connection(ours.detach())
 
 
-def _serve(requests: socket.socket, cores: Cores, modules: list[str]) -> None:
+def _serve(requests: socket.socket, scratch: str, modules: list[str]) -> None:
     gc.disable()
     # The temporary folder that cmdstanpy makes on import then goes with the run's own.
-    tempfile.tempdir = str(cores.folder)
-    with one_of(cores):
-        for module in modules:
-            # A step that cannot be imported fails by itself when its turn comes.
-            with suppress(Exception):
-                importlib.import_module(module)
+    tempfile.tempdir = scratch
+    # Loading holds no core, or one half of a compile would wait for it and then run alone.
+    for module in modules:
+        # A step that cannot be imported fails by itself when its turn comes.
+        with suppress(Exception):
+            importlib.import_module(module)
     tempfile.tempdir = None
     gc.freeze()
     gc.enable()
@@ -148,9 +147,9 @@ def _die_with_the_run() -> None:
 
 
 if __name__ == "__main__":
-    _, descriptor, folder, count, are_shared, *modules = sys.argv
+    _, descriptor, folder, are_shared, *modules = sys.argv
     # Workers that serve many jobs leave Snakemake's tree of processes. For each job's benchmark it would measure the
     # memory of them all twice a second, which takes a tenth of a small study's time and tells nothing of that job.
     if not (int(are_shared) and os.fork()):
-        _serve(socket.socket(fileno=int(descriptor)), Cores(Path(folder), int(count)), modules)
+        _serve(socket.socket(fileno=int(descriptor)), folder, modules)
         shutil.rmtree(folder, ignore_errors=True)
