@@ -14,6 +14,7 @@ import numpy as np
 from numpy.random import Generator
 
 from benchmarks import gradients, simulated, studies
+from benchmarks.libraries import seconds_for_a_kernel, seconds_for_arviz
 from benchmarks.measure import Cost, measured, with_no_executables, with_stock_cmdstan
 
 BASELINE = [sys.executable, str(Path(__file__).with_name("baseline.py"))]
@@ -69,6 +70,19 @@ def gradient(random: Generator, folder: Path) -> Iterator[str]:
     yield f"Gradient time over stock's: geometric mean {statistics.geometric_mean(ratios.values()):.2f} ({listed})."
 
 
+def libraries(random: Generator, folder: Path) -> Iterator[str]:
+    def run(name: str, data: simulated.Data) -> float:
+        study = studies.write(folder / name, {name: {"data": data}}, AS_THE_BASELINE)
+        return measured(BAYESMAKE, study, with_no_executables(study / "cache")).seconds
+
+    whole = run("schools", simulated.schools(random, 3000, 500))
+    arviz = seconds_for_arviz(folder / "schools/results/fits/schools/data")
+    yield f"A model of 500 groups takes {whole:.0f} s, and ArviZ's diagnostics of it {arviz:.1f} s."
+    whole = run("line", simulated.heights(random))
+    kernel = seconds_for_a_kernel(folder / "line/results")
+    yield f"A study of one line takes {whole:.1f} s, and its report's notebook in a kernel {kernel:.1f} s."
+
+
 def _row(label: str, baseline: Cost, cost: Cost, theirs: Path, ours: Path) -> str:
     times = f"{baseline.seconds:.1f} s | {cost.seconds:.1f} s | {baseline.seconds / cost.seconds:.1f}×"
     memory = f"{baseline.megabytes:.0f} → {cost.megabytes:.0f}"
@@ -87,7 +101,7 @@ def _verdicts(study: Path) -> str:
 
 PARTS: dict[str, Callable[[Generator, Path], Iterator[str]]] = {
     **{name: partial(race, name) for name in studies.STUDIES},
-    **{part.__name__: part for part in (idle, planning, large, gradient)},
+    **{part.__name__: part for part in (idle, planning, large, gradient, libraries)},
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -34,15 +34,20 @@ def learners(random: Generator, people: int = 30, trials: int = 100) -> Data:
     return {"S": people, "T": trials, "y": choices, "reward": rewards}
 
 
+def schools(random: Generator, n: int, groups: int) -> Data:
+    x, group = random.normal(size=n), random.integers(0, groups, n)
+    return {"N": n, "J": groups, "group": group + 1, "x": x, "y": random.normal(np.sin(group) + x * group / groups)}
+
+
 def for_gradients(random: Generator) -> dict[str, Data]:
     """Ten unlike programs, by name."""
-    x, group, times = random.normal(size=1000), random.integers(0, 30, 1000), np.linspace(0.2, 8, 60)
+    x, times = random.normal(size=1000), np.linspace(0.2, 8, 60)
     return {
         "line": heights(random, 2000),
         "logistic": regression(random, 2000, 10, binary=True),
         "regression": regression(random, 2000, 10),
         "learner": learners(random, 10),
-        "schools": {"N": 1000, "J": 30, "group": group + 1, "x": x, "y": random.normal(np.sin(group) + x * group / 30)},
+        "schools": schools(random, 1000, 30),
         "mixture": {"N": 1000, "y": random.normal(np.sign(x) * 2)},
         "process": {"N": 60, "x": times, "y": random.normal(np.sin(times), 0.3)},
         "growth": {"N": 60, "x": times, "y": random.normal(8 / (1 + 7 * np.exp(-times)), 0.3)},

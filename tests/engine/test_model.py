@@ -155,7 +155,7 @@ BY_HAND = program_text(
 
 def test_the_users_own_quantities_win_but_for_terms_that_can_be_derived(tmp_path):
     model = model_of(BY_HAND, tmp_path)
-    found, observed = model.pointwise(DRAWS, log_lik=True, replicate=True), model.observed(DRAWS)
+    found = model.pointwise(DRAWS, log_lik=True, replicate=True)
     people = [stats.norm.logpdf(row[:length], a, s).sum() for row, length in zip(D.panel, D.lengths, strict=True)]
     np.testing.assert_allclose(np.bincount(model.own_groups("panel", DRAWS), found["panel"].log_lik[0]), people)
     np.testing.assert_allclose(found["y"].log_lik[0], stats.norm.logpdf(D.y, b, s))
