@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -99,7 +99,7 @@ class Sampler:
         return mirrored(partner, self.program) | (plan.inits or {}) or None
 
     def chains(self, plan: Plan, progress: Share = lambda share: None) -> list[Chain]:
-        return self._each(plan, progress, lambda number, threads, tell: self.chain(plan, number, threads, tell))
+        return self._each(plan, progress, partial(self.chain, plan))
 
     def lengthened(self, plan: Plan, chains: list[Chain], attempt: int, progress: Share) -> list[Chain] | None:
         """None where Stan cannot take up the last draws."""

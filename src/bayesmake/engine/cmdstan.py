@@ -76,7 +76,7 @@ class Instance:
         pieces = max(min(cells_if_not_random // _CELLS_PER_PIECE, _MOST_PIECES, parameters.count), 1)
         rows = _SharedTable(parameters.count, self.scratch)
         consoles = cores.in_parallel(
-            lambda chosen: self._run(["generate_quantities", "fitted_params={}"], parameters, chosen, digits, rows),
+            lambda chosen: self._run("generate_quantities fitted_params=in.csv", parameters, chosen, digits, rows),
             np.array_split(np.arange(parameters.count), pieces),
         )
         values = rows.values.reshape(*parameters.values.shape[:2], len(rows.columns))
@@ -86,22 +86,23 @@ class Instance:
     def log_density(self, parameters: Draws, jacobian: bool = False) -> tuple[Floats, Floats]:
         """The log density, up to a constant, at each pooled draw, and its gradient on the unconstrained scale."""
         rows = _SharedTable(parameters.count, self.scratch)
-        method = ["log_prob", "constrained_params={}", f"jacobian={int(jacobian)}"]
+        method = f"log_prob constrained_params=in.csv jacobian={int(jacobian)}"
         self._run(method, parameters, np.arange(parameters.count), EXACT_DIGITS, rows)
         return rows.values[:, 0], rows.values[:, 1:]
 
-    def _run(self, method: list[str], parameters: Draws, chosen: np.ndarray, digits: int, rows: "_SharedTable") -> str:
+    def command(self, method: str, digits: int = EXACT_DIGITS) -> list[str]:
+        """Makes a command line that writes `out.csv`, and ends among the options of `output`."""
+        given = ["data", f"file={self.data.absolute()}", "random", f"seed={self.seed}"]
+        return [str(self.executable), *method.split(), *given, "output", "file=out.csv", f"sig_figs={digits}"]
+
+    def _run(self, method: str, parameters: Draws, chosen: np.ndarray, digits: int, rows: "_SharedTable") -> str:
         with tempfile.TemporaryDirectory(dir=self.scratch) as name:
             folder = Path(name)
             _write_draws(folder / "in.csv", parameters.columns, parameters.pooled[chosen])
             reading, writing = os.pipe()
             # CmdStan insists on a name that ends in .csv; the link keeps draws × observations off the disk.
             (folder / "out.csv").symlink_to(f"/dev/fd/{writing}")
-            command = [
-                *(str(self.executable), *(word.format("in.csv") for word in method)),
-                *("data", f"file={self.data.absolute()}", "random", f"seed={self.seed}"),
-                *("output", "file=out.csv", f"sig_figs={digits}"),
-            ]
+            command = self.command(method, digits)
             with (folder / "console").open("w+", errors="replace") as console, os.fdopen(reading, "rb") as stream:
                 try:
                     process = subprocess.Popen(command, cwd=folder, pass_fds=[writing], stdout=console, stderr=console)

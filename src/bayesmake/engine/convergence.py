@@ -1,6 +1,7 @@
 """Whether draws can be trusted. The words for each problem are in `advice.py`."""
 
 from collections import Counter
+from collections.abc import Collection
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,10 @@ LARGE_VARIABLE, CHANCE_SHARE, CHANCE_R_HAT = 20, 0.01, 1.02
 _MOST_NAMED = 8
 
 
+def belong_to(columns: list[str], declared: Collection[str]) -> NDArray[np.bool_]:
+    return np.array([declared_name(column) in declared for column in columns], dtype=bool)
+
+
 def worst(
     kind: Kind, fails: bool, columns: list[str], concerned: NDArray[np.bool_], values: Floats, lowest: bool = False
 ) -> list[Problem]:
@@ -35,8 +40,7 @@ def worst(
 
 def judged(draws: Draws, mixed: Mixing, program: Program, max_treedepth: int) -> tuple[Statistics, list[Problem]]:
     """Applies the thresholds to every column of the draws, whose mixing is given, and to the log density."""
-    parameters = program.parameter_names
-    sampled = np.array([declared_name(column) in parameters for column in draws.columns], dtype=bool)
+    sampled = belong_to(draws.columns, program.parameter_names)
     problems = _not_finite(draws, mixed, sampled)
     columns, statistics = draws.columns, np.array([mixed.r_hat, mixed.ess_bulk, mixed.ess_tail])
     divergences, hits, e_bfmi = 0, 0, None
@@ -95,9 +99,8 @@ def _of_sampler(draws: Draws, sampled: NDArray[np.bool_], divergences: int, hits
         problems.append(Problem(kind="frozen", fails=True, count=frozen))
     if divergences:
         share = divergences / draws.count
-        problems.append(
-            Problem(kind="divergences", fails=share >= DIVERGENT_SHARE_FAILS, count=divergences, value=share)
-        )
+        fails = share >= DIVERGENT_SHARE_FAILS
+        problems.append(Problem(kind="divergences", fails=fails, count=divergences, value=share))
     if hits > SATURATED_SHARE_WARNS * draws.count:
         problems.append(Problem(kind="treedepth", count=hits, value=hits / draws.count))
     if low := int((e_bfmi < E_BFMI_WARNS).sum()):

@@ -6,19 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from bayesmake.base.draws import Draws, declared_name
+from bayesmake.base.draws import Draws
 from bayesmake.config.sampler import Plan, SamplerSettings
 from bayesmake.engine import geometry
 from bayesmake.engine.chains import Sampler
 from bayesmake.engine.cmdstan import Instance
-from bayesmake.engine.convergence import judged, was_sampled
+from bayesmake.engine.convergence import belong_to, judged, was_sampled
 from bayesmake.engine.mixing import mixing
 from bayesmake.engine.retries import next_plan
 from bayesmake.engine.sampler import Chain
 from bayesmake.engine.verdicts import Attempt, Problem, Verdict, verdict_of
 from bayesmake.program.description import Program
-
-Progress = Callable[[str], None]
 
 _LASTING = ("improper", "modes", "funnel", "unvisited", "unidentified")
 
@@ -51,7 +49,7 @@ def fit(
     instance: Instance,
     settings: SamplerSettings,
     program: Program,
-    progress: Progress = lambda text: None,
+    progress: Callable[[str], None] = lambda text: None,
     first: list[Chain] | None = None,
 ) -> Fitted:
     """`first` holds the chains of the first attempt, if they were run elsewhere."""
@@ -91,7 +89,7 @@ def _examine(draws: Draws, program: Program, plan: Plan, continued: bool) -> tup
     statistics, problems = judged(draws, mixed, program, plan.max_treedepth)
     if problems and was_sampled(draws):
         names = program.parameter_names
-        parameters, r_hat = draws.only(names), mixed.r_hat[[declared_name(column) in names for column in draws.columns]]
+        parameters, r_hat = draws.only(names), mixed.r_hat[belong_to(draws.columns, names)]
         rough = any(problem.kind in ("divergences", "e_bfmi") for problem in problems)
         shape = geometry.runaway(parameters, r_hat, program) or geometry.modes(parameters, r_hat)
         problems[:0] = shape or geometry.stranded(parameters) or (geometry.funnel(parameters, program) if rough else [])

@@ -9,7 +9,7 @@ import numpy as np
 from bayesmake.base.draws import Draws, Floats
 from bayesmake.base.errors import NotApplicable
 from bayesmake.engine.observations import Layout, picked
-from bayesmake.engine.runs import Output, ProgramRunner, first_of
+from bayesmake.engine.runs import Output
 from bayesmake.program.protocol import Total
 
 _MOST_STEPS = 1_000_000_000
@@ -25,7 +25,6 @@ class Simulated:
     """For each variable that has any, how many simulated values break its declared bounds."""
     failure: str | None
     """Why Stan gave up on this dataset, if it did. The outcomes are then NaN."""
-    _runner: ProgramRunner
     _layout: Layout
     _variables: dict[str, Floats]
     """Flat, and NaN where the likelihood says nothing of an element."""
@@ -33,7 +32,7 @@ class Simulated:
     @cached_property
     def data(self) -> dict[str, Any]:
         """The data with the outcomes replaced, ready for a new `Model`."""
-        program, data = self._runner.program, dict(self._runner.data)
+        program, data = self._layout.runner.program, dict(self._layout.runner.data)
         if reason := program.no_refit or _why_untraced(self._layout):
             raise NotApplicable(f"The program cannot be fitted to simulated data: {reason}.")
         for variable in program.data:
@@ -41,7 +40,7 @@ class Simulated:
                 old = np.asarray(data[variable.name])
                 values = np.where(np.isnan(new), old.ravel(), new).reshape(old.shape)
                 data[variable.name] = values.round().astype(int) if variable.base == "int" else values
-        return self._runner.keeping(data, self._layout.summaries)
+        return self._layout.runner.keeping(data, self._layout.summaries)
 
 
 def _why_untraced(layout: Layout) -> str | None:
@@ -49,20 +48,20 @@ def _why_untraced(layout: Layout) -> str | None:
     return f"not every observation of `{untraced[0]}` is an element of its own in the data" if untraced else None
 
 
-def settles(runner: ProgramRunner, layout: Layout, draws: Draws, passes: int) -> bool:
-    return bool(runner.run(first_of(draws), passes=passes).total(Total.UNSETTLED)[0] != 1)
+def settles(layout: Layout, draws: Draws, passes: int) -> bool:
+    first = Draws(draws.columns, draws.values[:1, :1])
+    return bool(layout.runner.run(first, passes=passes).total(Total.UNSETTLED)[0] != 1)
 
 
-def simulated(runner: ProgramRunner, layout: Layout, draws: Draws) -> list[Simulated]:
-    program = runner.program
-    reason = program.no_simulation or next(
-        iter(layout.complaints), _why_untraced(layout) if program.feeds_back else None
-    )
+def simulated(layout: Layout, draws: Draws) -> list[Simulated]:
+    runner, program = layout.runner, layout.runner.program
+    untraced = _why_untraced(layout) if program.feeds_back else None
+    reason = program.no_simulation or next(iter(layout.complaints), untraced)
     if reason or not layout.outcomes or any(found.cells is None for found in layout.outcomes.values()):
         raise NotApplicable(f"Data cannot be simulated: {reason or 'an outcome has no one distribution to draw from'}.")
     sizes = [np.size(runner.data[variable]) for variable in program.simulated]
     if program.feeds_back:
-        output = _in_passes(runner, layout, draws)
+        output = _in_passes(layout, draws)
         variables = dict(zip(program.simulated, np.split(output["simulated"], np.cumsum(sizes), axis=1), strict=False))
         outcomes = {name: picked(variables[name], found.positions) for name, found in layout.outcomes.items()}
     else:
@@ -74,10 +73,10 @@ def simulated(runner: ProgramRunner, layout: Layout, draws: Draws) -> list[Simul
                 cells = np.full(sizes[program.simulated.index(name)] + 1, -1)
                 cells[found.positions] = found.cells
                 variables[name] = picked(output["replicate"], cells[:-1])
-    outcomes = {name: layout.outcomes[name].as_written(values) for name, values in outcomes.items()}
-    variables |= {
-        name: found.as_written(variables[name]) for name, found in layout.outcomes.items() if name in variables
-    }
+    for name, found in layout.outcomes.items():
+        outcomes[name] = found.as_written(outcomes[name])
+        if name in variables:
+            variables[name] = found.as_written(variables[name])
     broken = {
         name: ((values < layout.bounds[name][0]) | (values > layout.bounds[name][1]) | np.isinf(values)).sum(axis=1)
         for name, values in variables.items()
@@ -89,7 +88,6 @@ def simulated(runner: ProgramRunner, layout: Layout, draws: Draws) -> list[Simul
             {name: values[draw] for name, values in outcomes.items()},
             {name: int(counts[draw]) for name, counts in broken.items() if counts[draw]},
             complaint if has_failed[draw] else None,
-            runner,
             layout,
             {name: values[draw] for name, values in variables.items()},
         )
@@ -97,11 +95,11 @@ def simulated(runner: ProgramRunner, layout: Layout, draws: Draws) -> list[Simul
     ]
 
 
-def _in_passes(runner: ProgramRunner, layout: Layout, draws: Draws) -> Output:
+def _in_passes(layout: Layout, draws: Draws) -> Output:
     enough = layout.cells + 2
     passes = min(enough, max(_FEWEST_PASSES, _MOST_STEPS // (layout.cells * draws.count)))
-    if draws.count == 1 or settles(runner, layout, draws, passes):
-        output = runner.run(draws, passes=passes)
+    if draws.count == 1 or settles(layout, draws, passes):
+        output = layout.runner.run(draws, passes=passes)
         if not (output.total(Total.UNSETTLED) == 1).any():
             return output
     if passes == enough:

@@ -6,8 +6,8 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesmake.base.draws import Draws, Floats, declared_name
-from bayesmake.engine.convergence import LOG_DENSITY, R_HAT_FAILS, worst
+from bayesmake.base.draws import Draws, Floats
+from bayesmake.engine.convergence import LOG_DENSITY, R_HAT_FAILS, belong_to, worst
 from bayesmake.engine.mixing import mixing
 from bayesmake.engine.verdicts import Problem
 from bayesmake.program.description import Program
@@ -34,7 +34,7 @@ def ranks(pooled: Floats) -> Floats:
 
 def runaway(parameters: Draws, r_hat: Floats, program: Program) -> list[Problem]:
     """Parameters with no proper prior that drift over many orders of magnitude."""
-    flat = np.array([declared_name(column) in program.improper for column in parameters.columns], dtype=bool)
+    flat = belong_to(parameters.columns, program.improper)
     with np.errstate(all="ignore"):
         spread = np.ptp(parameters.pooled, axis=0)
     # A chain may also spread evenly up to the largest number there is, and so seem to mix.
@@ -85,9 +85,8 @@ def funnel(parameters: Draws, program: Program) -> list[Problem]:
     if parameters.stats["divergent__"].sum() >= _FEWEST_TO_PLACE:
         # Chains that turn back at the neck show less of it. Where they turned, in a prior's own scale, is enough.
         parents = {parent for named in program.prior_parents.values() for parent in named}
-        is_parent = np.array([declared_name(column) in parents for column in parameters.columns])
         at_peak = np.sign(correlation) * (_divergent_ranks(parameters) - 0.5) >= 0.5 - MARKED_RANK
-        found |= is_parent & at_peak & (strength >= FUNNEL_CORRELATION / 2)
+        found |= belong_to(parameters.columns, parents) & at_peak & (strength >= FUNNEL_CORRELATION / 2)
     return worst("funnel", False, parameters.columns, found & (strength == strength[found].max(initial=0)), strength)
 
 
@@ -131,8 +130,7 @@ def is_correlated(parameters: Draws, program: Program) -> bool:
 
 def elementwise(columns: list[str], program: Program) -> NDArray[np.bool_]:
     """Whether each column is of a parameter whose elements are not tied together, as those of a simplex are."""
-    free = {declaration.name for declaration in program.parameters if declaration.kind in _ELEMENTWISE}
-    return np.array([declared_name(column) in free for column in columns], dtype=bool)
+    return belong_to(columns, {each.name for each in program.parameters if each.kind in _ELEMENTWISE})
 
 
 def unidentified(parameters: Draws, program: Program, log_lik: Callable[[Draws], Floats]) -> list[Problem]:
@@ -144,7 +142,7 @@ def unidentified(parameters: Draws, program: Program, log_lik: Callable[[Draws],
     """
     free = elementwise(parameters.columns, program)
     positive = {each.name for each in program.parameters if each.lower == "0" and each.upper is None}
-    logged = free & np.array([declared_name(column) in positive for column in parameters.columns], dtype=bool)
+    logged = free & belong_to(parameters.columns, positive)
     thinned = parameters.thinned(4000)
     few = thinned.pooled
     # A product of positive parameters is a straight ridge in their logarithms.

@@ -13,9 +13,9 @@ from bayesmake.base.errors import NotApplicable
 from bayesmake.engine.circle import Circle
 from bayesmake.engine.cmdstan import Generated, Instance, StanError
 from bayesmake.engine.forward import Simulated, simulated
-from bayesmake.engine.moved import PerturbedOutcome
-from bayesmake.engine.newdata import layout_of_new
-from bayesmake.engine.observations import Ints, Layout, OutcomeTerms
+from bayesmake.engine.newdata import layout_for_prediction
+from bayesmake.engine.observations import Ints, Layout
+from bayesmake.engine.perturbed import PerturbedOutcome
 from bayesmake.engine.pointwise import Pointwise, PointwiseReader
 from bayesmake.engine.runs import ProgramRunner
 from bayesmake.engine.selfcheck import SelfCheck, self_check
@@ -47,7 +47,7 @@ class Model:
 
     def _reader(self, draws: Draws) -> PointwiseReader:
         if self._known is None:
-            self._known = PointwiseReader(self._runner, Layout(self._runner, draws), draws)
+            self._known = PointwiseReader(Layout(self._runner, draws))
         return self._known
 
     def _require_prior(self) -> None:
@@ -66,22 +66,20 @@ class Model:
         layout = self._known.layout
         mask = np.ones(layout.terms, int)
         for name, left_out in held_out.items():
-            observations = layout.outcomes[name]
-            if not len(observations.terms):
-                raise NotApplicable(
-                    f"Observations of `{name}` cannot be left out: the model block has no term for each."
-                )
-            mask[observations.terms] = ~np.asarray(left_out, bool)[observations.owners]
+            found = layout.outcomes[name]
+            if not len(found.terms):
+                why = f"Observations of `{name}` cannot be left out: the model block has no term for each."
+                raise NotApplicable(why)
+            mask[found.terms] = ~np.asarray(left_out, bool)[found.owners]
         return self._runner.instance(mask=mask, prior=prior, likelihood=Likelihood.MASKED)
 
     def observed(self, draws: Draws) -> dict[str, Observed]:
         reader = self._reader(draws)
-
-        def described(name: str, found: OutcomeTerms) -> Observed:
+        observed = {}
+        for name, found in reader.layout.outcomes.items():
             index = found.positions if found.positions.ndim == 1 else found.positions[:, 0]
-            return Observed(found.values, index, found.trials, reader.is_grouped(name), found.circle)
-
-        return {name: described(name, found) for name, found in reader.layout.outcomes.items()}
+            observed[name] = Observed(found.values, index, found.trials, reader.is_grouped(name), found.circle)
+        return observed
 
     def own_groups(self, name: str, draws: Draws) -> Ints | None:
         """Returns, for each term, the element of the user's own log-likelihood that sums it with others."""
@@ -94,10 +92,9 @@ class Model:
 
     def without(self, quantities: Collection[str | None]) -> "Model":
         """The same model, with derived replicates and terms, or none, in the place of these of the user's own."""
+        fields = ("own_replicate", "own_log_lik")
         outcomes = [
-            each.model_copy(
-                update={own: None for own in ("own_replicate", "own_log_lik") if getattr(each, own) in quantities}
-            )
+            each.model_copy(update={own: None for own in fields if getattr(each, own) in quantities})
             for each in self.program.outcomes
         ]
         if outcomes == self.program.outcomes:
@@ -148,13 +145,13 @@ class Model:
 
     def simulate(self, draws: Draws) -> list[Simulated]:
         """One whole dataset for each draw, in which an outcome that feeds later ones has its simulated value."""
-        return simulated(self._runner, self._reader(draws).layout, draws)
+        return simulated(self._reader(draws).layout, draws)
 
     def on_new_data(self, data: Mapping[str, Any], draws: Draws) -> "Model":
         """The model of other rows, which keeps the training data's summaries. `draws` are from the training fit."""
-        runner, layout = layout_of_new(self._runner, self._reader(draws).layout, data, draws)
-        model = Model(runner.program, runner.data, self.seed, self.scratch)
-        model._known = PointwiseReader(runner, layout, draws)
+        layout = layout_for_prediction(self._reader(draws).layout, data, draws)
+        model = Model(layout.runner.program, layout.runner.data, self.seed, self.scratch)
+        model._known = PointwiseReader(layout)
         return model
 
     def self_check(self, draws: Draws) -> SelfCheck:

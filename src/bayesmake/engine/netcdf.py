@@ -13,7 +13,7 @@ import xarray
 from bayesmake.base.draws import Draws, variable_of
 from bayesmake.base.errors import Interrupted
 
-_STATS = {
+_STATS: dict[str, tuple[str, type]] = {
     "lp__": ("lp", float),
     "accept_stat__": ("acceptance_rate", float),
     "stepsize__": ("step_size", float),
@@ -51,12 +51,11 @@ def write_netcdf(
 ) -> None:
     groups = {}
     for prefix, part in {"": draws, "warmup_": warmup}.items():
-        if part is not None:
-            groups[f"{prefix}posterior"] = _posterior(part, layouts)
-        if part is not None and part.stats:
-            stats: dict[str, Any] = {
-                name: (part.stats[own].astype(kind), _SAMPLE_AXES) for own, (name, kind) in _STATS.items()
-            }
+        if part is None:
+            continue
+        groups[f"{prefix}posterior"] = _posterior(part, layouts)
+        if part.stats:
+            stats = {name: (part.stats[own].astype(kind), _SAMPLE_AXES) for own, (name, kind) in _STATS.items()}
             groups[f"{prefix}sample_stats"] = _group(stats)
     if observed:
         axes = {name: layouts[name].axes or [Dimension(f"{name}_dim_0")] for name in observed}

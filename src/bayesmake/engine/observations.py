@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bayesmake.base.draws import Draws, Floats
 from bayesmake.engine.circle import Circle
 from bayesmake.engine.cmdstan import EXACT_DIGITS
-from bayesmake.engine.runs import ProgramRunner, first_of
+from bayesmake.engine.runs import ProgramRunner
 from bayesmake.program.description import Outcome
 from bayesmake.program.protocol import LayoutColumn, Total
 
@@ -81,11 +81,12 @@ class Layout:
     """A row for each number that the likelihood is about."""
 
     def __init__(self, runner: ProgramRunner, draws: Draws) -> None:
-        program, self._runner = runner.program, runner
+        program, self.runner = runner.program, runner
+        self.draw = Draws(draws.columns, draws.values[:1, :1])
         room = sum(np.size(runner.data[variable]) for variable in program.simulated) + _USUAL_ROOM
         needed = {"layout_room": room, "summary_room": _USUAL_ROOM * program.has_summaries}
         while True:
-            output = runner.run(first_of(draws), EXACT_DIGITS, (), walks=1, **needed)
+            output = runner.run(self.draw, EXACT_DIGITS, (), walks=1, **needed)
             totals = np.nan_to_num(output["totals"][0]).astype(int)
             found = {"layout_room": totals[Total.CELLS], "summary_room": totals[Total.SUMMARIES]}
             if all(found[key] <= needed[key] for key in needed):
@@ -106,15 +107,15 @@ class Layout:
     @cached_property
     def outcomes(self) -> dict[str, OutcomeTerms]:
         """Those that these data give anything to say about."""
-        found = {outcome.name: self._observations(outcome) for outcome in self._runner.program.outcomes}
+        found = {outcome.name: self._observations(outcome) for outcome in self.runner.program.outcomes}
         return {name: observations for name, observations in found.items() if observations}
 
     def _observations(self, outcome: Outcome) -> OutcomeTerms | None:
-        factors = self._runner.program.factors
+        factors = self.runner.program.factors
         numbers = [number for number, factor in enumerate(factors) if factor.outcome == outcome.name]
         cells = np.flatnonzero(np.isin(self._factors, numbers))
         ran = [factors[number] for number in np.unique(self._factors[cells])]
-        variable = np.asarray(self._runner.data[outcome.variable], float).ravel() if outcome.variable else np.empty(0)
+        variable = np.asarray(self.runner.data[outcome.variable], float).ravel() if outcome.variable else np.empty(0)
         if not ran or not all(factor.has_log_lik for factor in ran):
             is_unused = bool(numbers) and not ran and not self.complaints
             has_nothing = not variable.size and not outcome.own_log_lik

@@ -8,18 +8,10 @@ from typing import Any
 
 from bayesmake.base.draws import Draws, stan_json
 from bayesmake.base.errors import raise_if_killed
-from bayesmake.engine.cmdstan import EXACT_DIGITS, Instance, StanError, last_words, read_table
+from bayesmake.engine.cmdstan import Instance, StanError, last_words, read_table
 
 # Stan's own relative tolerances stop too soon when the log density is large.
-_METHOD = [
-    "optimize",
-    "algorithm=lbfgs",
-    "tol_rel_obj=1",
-    "tol_rel_grad=1",
-    "history_size=20",
-    "jacobian=0",
-    "iter=5000",
-]
+_METHOD = "optimize algorithm=lbfgs tol_rel_obj=1 tol_rel_grad=1 history_size=20 jacobian=0 iter=5000 init=start.json"
 
 
 def climb(instance: Instance, start: Mapping[str, Any]) -> Draws:
@@ -28,11 +20,7 @@ def climb(instance: Instance, start: Mapping[str, Any]) -> Draws:
         folder = Path(name)
         (folder / "start.json").write_bytes(stan_json(start))
         (folder / "out.csv").touch()
-        command = [
-            *(str(instance.executable), *_METHOD, "init=start.json"),
-            *("data", f"file={instance.data.absolute()}", "random", f"seed={instance.seed}"),
-            *("output", "file=out.csv", f"sig_figs={EXACT_DIGITS}", "refresh=0"),
-        ]
+        command = [*instance.command(_METHOD), "refresh=0"]
         ran = subprocess.run(
             command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8", errors="replace"
         )

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesmake.base.draws import Draws, Floats
 from bayesmake.engine.observations import Ints, Layout, OutcomeTerms, picked
-from bayesmake.engine.runs import Output, ProgramRunner, first_of
+from bayesmake.engine.runs import Output
 
 _DIGITS = 10
 """Enough for any count, and quicker to write than all 17."""
@@ -27,23 +27,20 @@ class Pointwise:
 
 
 class PointwiseReader:
-    def __init__(self, runner: ProgramRunner, layout: Layout, draws: Draws) -> None:
-        self.layout, self._runner, self._draw = layout, runner, first_of(draws)
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self._runner = layout, layout.runner
 
     @cached_property
     def _sample(self) -> Output:
         """One draw of the user's log-likelihoods, apart from the replicates, which may make Stan give up on it."""
         own = [outcome.own_log_lik for outcome in self._runner.program.outcomes if outcome.own_log_lik]
-        return self._runner.run(self._draw, writes=own, walks=self.layout.terms > 0, **self._log_lik_controls)
+        terms = self.layout.terms
+        return self._runner.run(self.layout.draw, writes=own, walks=terms > 0, terms=terms, log_liks=terms)
 
     @cached_property
     def _replicate_sample(self) -> Output:
         own = [outcome.own_replicate for outcome in self._runner.program.outcomes if outcome.own_replicate]
-        return self._runner.run(self._draw, writes=own)
-
-    @property
-    def _log_lik_controls(self) -> dict[str, int]:
-        return {"terms": self.layout.terms, "log_liks": self.layout.terms}
+        return self._runner.run(self.layout.draw, writes=own)
 
     def _matched(self, quantity: str | None, found: OutcomeTerms, like: Ints) -> Ints | None:
         """Which of a quantity's elements, in row-major order, goes with each of `like`, if that is plain."""
@@ -73,11 +70,11 @@ class PointwiseReader:
         found = self.layout.outcomes[name]
         return found.outcome.own_log_lik is not None and not found.is_divided
 
-    def _both(self, name: str) -> tuple[Floats, Floats]:
+    def _own_and_derived(self, name: str) -> tuple[Floats, Floats]:
         return self.own_log_lik(self._sample, name)[0], self.layout.outcomes[name].log_lik(self._sample["log_lik"])[0]
 
     def own_log_lik_agrees(self, name: str) -> bool:
-        own, derived = self._both(name)
+        own, derived = self._own_and_derived(name)
         return _are_close(own.sum(keepdims=True), derived.sum(keepdims=True))
 
     def own_groups(self, name: str) -> Ints | None:
@@ -85,7 +82,7 @@ class PointwiseReader:
         found = self.layout.outcomes[name]
         if not (found.outcome.own_log_lik and found.is_divided) or self._own_terms(name) is not None:
             return None
-        own, derived = self._both(name)
+        own, derived = self._own_and_derived(name)
         running = np.cumsum(derived)
         order = np.argsort(running)
         ends = order[np.searchsorted(running[order], np.cumsum(own) - 1e-7).clip(max=len(order) - 1)]
@@ -114,7 +111,7 @@ class PointwiseReader:
             if log_lik and found.outcome.own_log_lik and self.uses_own_log_lik(name):
                 writes.append(found.outcome.own_log_lik)
             elif log_lik and len(found.terms):
-                controls |= self._log_lik_controls
+                controls |= {"terms": layout.terms, "log_liks": layout.terms}
             if replicate and found.outcome.own_replicate and self.own_replicates(name) is not None:
                 writes.append(found.outcome.own_replicate)
             elif replicate and found.cells is not None:

@@ -49,13 +49,10 @@ def next_plan(
     if not kinds:
         # A pass with few effective draws is lengthened, which costs no warm-up, if a retry could follow.
         wanted = WANTED_ESS * plan.chains / 4
-        short = least_ess < wanted and plan.draws < MOST_DRAWS_AFTER_PASS and left > 1
-        # With no margin, as another small step costs less than overshooting would.
-        return (
-            _changed(given, plan, {"draws": _scaled(plan.draws, wanted / least_ess, MOST_DRAWS_AFTER_PASS)})
-            if short
-            else None
-        )
+        if not (least_ess < wanted and plan.draws < MOST_DRAWS_AFTER_PASS and left > 1):
+            return None
+        # There is no margin, as another small step costs less than overshooting would.
+        return _changed(given, plan, {"draws": _scaled(plan.draws, wanted / least_ess, MOST_DRAWS_AFTER_PASS)})
     if stranded := [chain for problem in last.problems for chain in problem.chains]:
         return _changed(given, plan, {"restarts": plan.restarts + stranded, "warmup": FULL_WARMUP})
     tuning: dict[str, Any] = {}
@@ -72,7 +69,7 @@ def next_plan(
     if retuned := _changed(given, plan, tuning):
         return retuned
     if kinds & {"r_hat", "ess_bulk", "ess_tail"} and not kinds & {"frozen", "funnel"}:
-        # With a margin, as the effective sample size is itself an estimate.
+        # There is a margin, as the effective sample size is itself an estimate.
         factor = min(1.15 * max(2 * shortfall, 1.6), 4)
         return _changed(given, plan, {"draws": _scaled(plan.draws, factor, MOST_DRAWS)})
     return None

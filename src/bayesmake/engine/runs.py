@@ -2,7 +2,8 @@
 
 import tempfile
 from bisect import bisect_left
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -53,22 +54,18 @@ class Output:
         return Generated(Draws(columns, self.generated.draws.values), self.generated.complaints)
 
 
+@dataclass(frozen=True, eq=False)
 class ProgramRunner:
-    def __init__(
-        self, program: Program, data: Mapping[str, Any], seed: int, scratch: Path, is_unbounded: bool = False
-    ) -> None:
-        """Kept summaries travel among the data, under our prefix. `is_unbounded` lifts the bounds of outcomes."""
-        self._is_unbounded = is_unbounded
-        self.program, self.data, self.seed, self.scratch = program, data, seed, scratch
-        self._kept = np.asarray(data.get(self._kept_name, []), dtype=float)
+    program: Program
+    data: Mapping[str, Any]
+    """Summaries that are kept from other data travel among these, under our prefix."""
+    seed: int
+    scratch: Path
+    lifts_bounds: bool = False
 
     @property
     def _kept_name(self) -> str:
         return f"{self.program.prefix}kept_summaries"
-
-    @property
-    def keeps_summaries(self) -> bool:
-        return self._kept_name in self.data
 
     def keeping(self, data: Mapping[str, Any], summaries: Floats) -> dict[str, Any]:
         return {**data, self._kept_name: summaries} if self.program.has_summaries else dict(data)
@@ -79,27 +76,29 @@ class ProgramRunner:
 
     def instance(self, writes: Collection[str] = (), mask: Any = (), **controls: int) -> Instance:
         settings: dict[str, Any] = dict.fromkeys(CONTROLS, 0) | {"prior": 1, "likelihood": Likelihood.WHOLE} | controls
-        kept = self._kept if self.keeps_summaries else np.zeros(settings["summary_room"])
-        settings |= {"mask_size": len(mask), "summary_room": len(kept), "keeps_summaries": self.keeps_summaries}
-        settings["unbounded"] = self._is_unbounded
+        kept = np.asarray(self.data.get(self._kept_name, np.zeros(settings["summary_room"])), dtype=float)
+        settings |= {"mask_size": len(mask), "summary_room": len(kept), "keeps_summaries": self._kept_name in self.data}
+        settings["unbounded"] = self.lifts_bounds
         settings = {name: int(value) for name, value in settings.items()}
         settings |= {"mask": mask, "kept_summaries": kept}
         settings["writes"] = [int(quantity in writes) for quantity in self.program.quantities]
         start = stan_json({self.program.prefix + name: value for name, value in settings.items()})[:-1]
         with tempfile.NamedTemporaryFile(dir=self.scratch, prefix="data-", suffix=".json", delete=False) as file:
             file.writelines([start, b"," * (self._serialised != b"}"), self._serialised])
-        return Instance(
-            _executable(self.program.source, self.program.threaded, self.scratch),
-            Path(file.name),
-            self.seed,
-            self.scratch,
-        )
+        built = _executable(self.program.source, self.program.threaded, self.scratch)
+        return Instance(built, Path(file.name), self.seed, self.scratch)
 
-    def _parameters(self, draws: Draws) -> tuple[Draws, bool]:
+    @contextmanager
+    def _prepared(self, draws: Draws, writes: Collection[str], **controls: int) -> Iterator[tuple[Instance, Draws]]:
+        """Yields an instance for one run, and the parameters to run it at. A program that has none gets a dummy."""
         parameters = draws.only(self.program.parameter_names)
-        if parameters.columns:
-            return parameters, False
-        return Draws([f"{self.program.prefix}unused.1"], np.zeros((*draws.values.shape[:2], 1))), True
+        instance = self.instance(writes, (), dummy=not parameters.columns, **controls)
+        if not parameters.columns:
+            parameters = Draws([f"{self.program.prefix}unused.1"], np.zeros((*draws.values.shape[:2], 1)))
+        try:
+            yield instance, parameters
+        finally:
+            instance.data.unlink()
 
     def run(
         self,
@@ -110,27 +109,15 @@ class ProgramRunner:
         **controls: int,
     ) -> Output:
         """`steady_cells` is about how many values a draw gives, if none of those wanted is random."""
-        parameters, dummy = self._parameters(draws)
-        instance = self.instance(writes, dummy=dummy, **controls)
-        try:
+        with self._prepared(draws, writes, **controls) as (instance, parameters):
             return Output(instance.generate(parameters, digits, draws.count * steady_cells), self.program.prefix)
-        finally:
-            instance.data.unlink()
 
-    def log_density(self, draws: Draws, mask: Any = (), **controls: int) -> Floats:
-        parameters, dummy = self._parameters(draws)
-        instance = self.instance((), mask, dummy=dummy, **controls)
-        try:
+    def log_density(self, draws: Draws, **controls: int) -> Floats:
+        with self._prepared(draws, (), **controls) as (instance, parameters):
             return instance.log_density(parameters)[0]
-        finally:
-            instance.data.unlink()
 
 
 @lru_cache(maxsize=4)
 def _executable(source: str, threaded: bool, scratch: Path) -> Path:
     """Is looked up once for each step's scratch folder, as a check may make dozens of runners."""
     return executable(source, threaded)
-
-
-def first_of(draws: Draws) -> Draws:
-    return Draws(draws.columns, draws.values[:1, :1])

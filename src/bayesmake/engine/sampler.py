@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +25,7 @@ from bayesmake.engine.cmdstan import EXACT_DIGITS, Instance, read_table
 from bayesmake.engine.failures import failure
 
 Inits = float | Mapping[str, Any] | None
-Iterations = Callable[[int], None]
-"""A function that is told how many iterations are done."""
+OnIteration = Callable[[int], None]
 
 _SECONDS_BETWEEN_REPORTS = 0.25
 # With no window, Stan tunes the step size and leaves the metric as it was given.
@@ -76,7 +75,7 @@ class ChainRunner:
         chain, _ = self._run(0, inits, 1, fixed_param=True, adapt_engaged=False, iter_sampling=1)
         return replace(as_draws(chain.columns, [chain.rows]), stats={})
 
-    def sample(self, plan: Plan, part: int, inits: Inits, progress: Iterations, metric: Floats | None = None) -> Chain:
+    def sample(self, plan: Plan, part: int, inits: Inits, progress: OnIteration, metric: Floats | None = None) -> Chain:
         """Warms up and samples. Stan tunes the metric unless it is given."""
         tuning: dict[str, Any] = {"adapt_delta": plan.adapt_delta} if plan.warmup else {"adapt_engaged": False}
         if metric is not None:
@@ -97,7 +96,7 @@ class ChainRunner:
         positions, _, gradients = np.hsplit(latent, 3)
         return chain.rows, positions, gradients, self._end_of(chain)
 
-    def lengthen(self, plan: Plan, part: int, chain: Chain, progress: Iterations) -> Chain:
+    def lengthen(self, plan: Plan, part: int, chain: Chain, progress: OnIteration) -> Chain:
         """Brings a chain up to the plan's length, tuned as it was."""
         more = plan.draws - len(chain.rows)
         options = {**_options(plan, more), "iter_warmup": 0, "adapt_engaged": False, "step_size": chain.step_size}
@@ -111,7 +110,7 @@ class ChainRunner:
         return {variable: last[variable][0, 0] for variable in last.positions}
 
     def _run(
-        self, part: int, inits: Inits, kept: int, progress: Iterations = lambda done: None, **options: Any
+        self, part: int, inits: Inits, kept: int, progress: OnIteration = lambda done: None, **options: Any
     ) -> tuple[Chain, Floats]:
         """Returns the chain, and Stan's positions, momenta and gradients if `save_diagnostics` asks for them."""
         with tempfile.TemporaryDirectory(dir=self.instance.scratch) as name, ThreadPoolExecutor(1) as pool:
@@ -168,12 +167,7 @@ def _options(plan: Plan, draws: int) -> dict[str, Any]:
 class _Executable(CmdStanModel):
     """Asks an executable about itself once, where cmdstanpy would start it again for that before every run."""
 
-    def exe_info(self) -> dict[str, str]:
-        return self._description
-
-    @cached_property
-    def _description(self) -> dict[str, str]:
-        return super().exe_info()
+    exe_info = cache(CmdStanModel.exe_info)
 
 
 @cache

@@ -27,18 +27,13 @@ class SelfCheck(Result):
     findings: list[str] = []
 
 
-def _spread(first: Floats, second: Floats) -> tuple[float, bool]:
-    """How far the difference is from constant, and whether rounding explains that."""
+def _differ_by_a_constant(first: Floats, second: Floats) -> bool:
     both = np.concatenate([first, second])
-    if not np.isfinite(both).all():
-        return np.inf, False
-    error = float(np.ptp(first - second))
-    return error, bool(error <= 1e-7 + 1e-10 * np.abs(both).max())
+    return bool(np.isfinite(both).all() and np.ptp(first - second) <= 1e-7 + 1e-10 * np.abs(both).max())
 
 
 def self_check(runner: ProgramRunner, reader_of: Callable[[], PointwiseReader], draws: Draws) -> SelfCheck:
     program, some = runner.program, draws.thinned(_DRAWS)
-    own_prior = program.own_log_prior is not None
     try:
         reader = reader_of()
         layout = reader.layout
@@ -51,10 +46,10 @@ def self_check(runner: ProgramRunner, reader_of: Callable[[], PointwiseReader], 
     likelihood = totals[:, Total.POINTWISE] + totals[:, Total.LUMP]
     log_prior = totals[:, [Total.TOP_PRIOR, Total.GROUP_PRIOR, Total.GIVEN]].sum(axis=1)
     is_steady = (totals[:, Total.TERMS] == layout.terms).all() and np.ptp(totals[:, Total.ORDER]) == 0
-    holds = _spread(whole, prior + likelihood)[1] and not layout.complaints and bool(is_steady)
-    prior_holds = not program.no_prior and holds and _spread(prior, log_prior)[1]
+    holds = _differ_by_a_constant(whole, prior + likelihood) and not layout.complaints and bool(is_steady)
+    prior_holds = not program.no_prior and holds and _differ_by_a_constant(prior, log_prior)
     findings: list[str] = []
-    outcomes = [_with_usable_replicate(name, runner, reader, draws, findings) for name in layout.outcomes]
+    outcomes = [_with_usable_replicate(name, reader, draws, findings) for name in layout.outcomes]
     outcomes = [_with_usable_log_lik(outcome, reader, findings) for outcome in outcomes]
     if not holds:
         said = "".join(f" Stan said: {text}" for text in (layout.complaints or output.generated.complaints)[:1])
@@ -62,29 +57,27 @@ def self_check(runner: ProgramRunner, reader_of: Callable[[], PointwiseReader], 
             "The derived log-likelihood does not add up to the program's own log density at every draw, so it is left "
             f"out, with the derived replicates and log prior.{said} {_BY_HAND}"
         )
+        outcomes = [_without_derived(outcome) for outcome in outcomes]
     elif not prior_holds and not program.no_prior:
         findings.append("The derived log prior is not the program's own, so it is left out. Write `lprior` by hand.")
     is_small = layout.cells <= _MOST_CELLS_TO_SETTLE
-    is_circular = holds and program.feeds_back and is_small and not settles(runner, layout, some, layout.cells + 2)
+    is_circular = holds and program.feeds_back and is_small and not settles(layout, some, layout.cells + 2)
     if is_circular:
         findings.append(
             "The observations depend on each other in a circle, so the terms of the likelihood are not their "
             f"distributions. Derived replicates and pointwise terms are left out. {_BY_HAND}"
         )
-    if not holds or is_circular:
-        outcomes = [
-            _without_derived(outcome) if outcome.conditions_on or not holds else outcome for outcome in outcomes
-        ]
-    return SelfCheck(outcomes=outcomes, has_log_prior=own_prior or prior_holds, findings=findings)
+        outcomes = [_without_derived(outcome) if outcome.conditions_on else outcome for outcome in outcomes]
+    return SelfCheck(
+        outcomes=outcomes, has_log_prior=program.own_log_prior is not None or prior_holds, findings=findings
+    )
 
 
 def _without_derived(outcome: Outcome) -> Outcome:
     return outcome.made_of([]).model_copy(update={"distributions": outcome.distributions})
 
 
-def _with_usable_replicate(
-    name: str, runner: ProgramRunner, reader: PointwiseReader, draws: Draws, findings: list[str]
-) -> Outcome:
+def _with_usable_replicate(name: str, reader: PointwiseReader, draws: Draws, findings: list[str]) -> Outcome:
     """The draws that Stan does not give up on are a selection, so they would misrepresent the model."""
     found = reader.layout.outcomes[name]
     outcome, own, is_derived = found.outcome, found.outcome.own_replicate, found.cells is not None
@@ -96,7 +89,7 @@ def _with_usable_replicate(
     else:
         affordable = _MOST_REPLICATED_CELLS // max(found.values.size, 1)
         many = draws.thinned(min(max(affordable, _FEWEST_REPLICATES), _MOST_REPLICATES))
-        output = runner.run(many, digits=2, writes=[own])
+        output = reader.layout.runner.run(many, digits=2, writes=[own])
         if not output.generated.complaints:
             return outcome
         lost = np.isnan(output[f"own_{own}"]).all(axis=1).sum()

@@ -1,6 +1,7 @@
 """What a report is made of. All text is plain: back-quotes mark code, and nothing else has a meaning."""
 
 import re
+from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -90,12 +91,8 @@ class Rendered(Result):
     """Stored copies, by format, relative to the folder that holds the sections."""
 
 
-def _present(blocks: Any) -> Any:
-    """A canvas that makes no figures returns None in their place."""
-    return [block for block in blocks if block is not None]
-
-
-Blocks = Annotated[list["Block | None"], BeforeValidator(_present)]
+# A canvas that makes no figures returns None in their place.
+Blocks = Annotated[list["Block | None"], BeforeValidator(lambda blocks: [one for one in blocks if one is not None])]
 
 
 class Fold(Result):
@@ -127,15 +124,12 @@ class Section(Result):
         return [" ".join(sentences) for has_text, sentences in groupby(self.lead, key=bool) if has_text]
 
 
-def flattened(blocks: list[Block | None]) -> list[Block]:
-    """Every block, those inside folds too."""
-    found: list[Block] = []
+def flattened(blocks: list[Block | None]) -> Iterator[Block]:
     for block in blocks:
         if isinstance(block, Fold):
-            found += flattened(block.blocks)
+            yield from flattened(block.blocks)
         elif block is not None:
-            found.append(block)
-    return found
+            yield block
 
 
 def dump_sections(sections: list[Section], folder: Path) -> None:

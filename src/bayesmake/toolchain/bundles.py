@@ -58,6 +58,10 @@ class Bundle:
                 self._download()
                 (self.prefix / ".complete").touch()
 
+    def installed_stanc(self) -> Path:
+        self.install()
+        return self.cmdstan / "bin" / "stanc"
+
     def _download(self) -> None:
         words = [str(self.prefix), "all" if self.with_dependencies else "alone", *self.specs]
         command = [sys.executable, "-P", "-m", "bayesmake.toolchain.download", *words]
@@ -105,14 +109,9 @@ def needed_bundle() -> Bundle:
 
 def stanc() -> Path:
     """The pinned stanc, whatever `CMDSTAN` says: the format of its syntax tree may change in any release."""
-    return _stanc_in(needed_bundle())
+    return needed_bundle().installed_stanc()
 
 
 def old_stanc() -> Path:
     """The last stanc that reads, and converts, the syntax from before Stan 2.33."""
-    return _stanc_in(OLD_STANC)
-
-
-def _stanc_in(bundle: Bundle) -> Path:
-    bundle.install()
-    return bundle.cmdstan / "bin" / "stanc"
+    return OLD_STANC.installed_stanc()

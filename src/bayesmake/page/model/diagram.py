@@ -80,11 +80,9 @@ def _plate_label(box: Box) -> str:
 
 
 def _node(box: Box, node: DiagramNode) -> str:
+    half = NODE_HEIGHT / 2
     insets = (0, 3) if node.kind == "transformed" else (0,)
-    outline = [
-        _rectangle(box, inset, 0 if node.discrete else NODE_HEIGHT / 2 - inset, _FILLS[node.kind], INK)
-        for inset in insets
-    ]
+    outline = [_rectangle(box, inset, 0 if node.discrete else half - inset, _FILLS[node.kind], INK) for inset in insets]
     letter, below = _label(node.name)
     lower = f'<tspan dy="4" font-size="11.5">{escape(below)}</tspan>' if below else ""
     at = f'x="{box.left + box.width / 2:.1f}" y="{box.top + box.height / 2 + 4.5 - bool(below):.1f}"'

@@ -32,9 +32,8 @@ def equations(program: Program, notes: Notes) -> list[Equation]:
     found += map(_defined, notes.definitions)
     stated = {statement.variable for statement in notes.statements}
     if all(statement.variable or statement.role == "likelihood" for statement in notes.statements):
-        found += [
-            _unstated(each, each.name in program.improper) for each in program.parameters if each.name not in stated
-        ]
+        unstated = [each for each in program.parameters if each.name not in stated]
+        found += [_unstated(each, each.name in program.improper) for each in unstated]
     return sorted(found, key=lambda equation: list(_ROLES).index(equation.role))
 
 
@@ -50,9 +49,8 @@ def _remark(step: StatementNote | Definition, *others: Math) -> Math:
 
 def _defined(definition: Definition) -> Equation:
     relation = _EQUALS if definition.operator == "=" else word(definition.operator)
-    return Equation(
-        "definition", expression(definition.left), relation, expression(definition.right), _remark(definition)
-    )
+    left, right = expression(definition.left), expression(definition.right)
+    return Equation("definition", left, relation, right, _remark(definition))
 
 
 def _range(lower: str | None, upper: str | None) -> Math:
@@ -85,15 +83,12 @@ def _stated(statement: StatementNote, parameter: Declaration | None) -> Equation
 
 
 def _unstated(parameter: Declaration, improper: bool) -> Equation:
-    name = symbol(parameter.name)
+    right, remark = word("flat (improper)" if improper else "implied"), _constraint(parameter)
     if parameter.lower and parameter.upper:
-        right = distribution("uniform", [parameter.lower, parameter.upper])
-        return Equation("prior", name, _DRAWN_FROM, right, word("from its bounds"))
-    if parameter.kind in _BOUNDED_KINDS:
-        return Equation("prior", name, _DRAWN_FROM, word("Uniform"), _constraint(parameter))
-    return Equation(
-        "prior", name, _DRAWN_FROM, word("flat (improper)" if improper else "implied"), _constraint(parameter)
-    )
+        right, remark = distribution("uniform", [parameter.lower, parameter.upper]), word("from its bounds")
+    elif parameter.kind in _BOUNDED_KINDS:
+        right = word("Uniform")
+    return Equation("prior", symbol(parameter.name), _DRAWN_FROM, right, remark)
 
 
 def _by_role(found: list[Equation]) -> list[tuple[str, Equation]]:

@@ -1,12 +1,13 @@
 """A formula's model as a statistician would write it. Its program is arranged for the sampler, not for a reader."""
 
 import re
+from functools import partial
 
 from bayesmake.formula.description import Regression
 from bayesmake.formula.families import FAMILIES
 from bayesmake.program.notes import Definition, DiagramNode, Notes, StatementNote
 
-_ROWS = [("i", "1", "N")]
+_statement = partial(StatementNote, variable=None, text="", place=None)
 
 
 def regression_notes(regression: Regression) -> Notes:
@@ -20,7 +21,8 @@ def regression_notes(regression: Regression) -> Notes:
     terms += ["offset[i]"] * ("offset(" in regression.formula)
     mean = "mu[i]" if regression.link == "identity" else f"{regression.link}(mu[i])"
 
-    statements = [_statement("likelihood", "y[i]", name, arguments.split(", "), _ROWS)]
+    rows, given = [("i", "1", "N")], arguments.split(", ")
+    statements = [_statement(role="likelihood", left="y[i]", distribution=name, arguments=given, loops=rows)]
     nodes = [
         DiagramNode(name="beta", kind="parameter", plates=["K"]),
         DiagramNode(name="X", kind="data", plates=["N"]),
@@ -32,7 +34,8 @@ def regression_notes(regression: Regression) -> Notes:
     for effects, group in groups.items():
         spread = effects.replace("u", "Sigma")
         levels = [("g", "1", str(regression.groups[group]))]
-        statements.append(_statement("prior", f"{effects}[g]", "multi_normal", ["0", spread], levels))
+        left, given = f"{effects}[g]", ["0", spread]
+        statements += [_statement(role="prior", left=left, distribution="multi_normal", arguments=given, loops=levels)]
         nodes += [
             DiagramNode(name=spread, kind="parameter", plates=[]),
             DiagramNode(name=effects, kind="parameter", plates=[group]),
@@ -47,10 +50,3 @@ def regression_key(regression: Regression) -> str:
     if regression.groups:
         key += " The effects `u` of the predictors `Z` vary by group `g`, with the covariance Σ."
     return key
-
-
-def _statement(
-    role: str, left: str, name: str, arguments: list[str], loops: list[tuple[str, str, str]]
-) -> StatementNote:
-    fields = {"role": role, "left": left, "distribution": name, "arguments": arguments, "loops": loops}
-    return StatementNote.model_validate({**fields, "variable": None, "text": "", "place": None})

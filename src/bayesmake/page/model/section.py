@@ -86,9 +86,8 @@ def _notation(program: Program, notes: Notes, caption: str, out: Path) -> Render
 
 def _diagram(notes: Notes, out: Path) -> Block | None:
     if any(statement.role == "unknown" for statement in notes.statements):
-        return Paragraph(
-            "No graph is drawn, since not every statement could be told to be likelihood or prior.", tone="note"
-        )
+        reason = "No graph is drawn, since not every statement could be told to be likelihood or prior."
+        return Paragraph(reason, tone="note")
     graph, left_out = diagram.Diagram(notes.nodes, notes.edges), []
     for kind, name in (("transformed", "computed quantities"), ("data", "predictors")):
         if len(graph.nodes) > diagram.MOST_NODES:
@@ -99,9 +98,9 @@ def _diagram(notes: Notes, out: Path) -> Block | None:
     if not graph.nodes:
         return None
     kinds = {node.kind for node in graph.nodes}
+    shaded = kinds & {"outcome", "data"}
     keys = {
-        "shaded nodes are observed" + " (outcomes darker)" * ({"outcome", "data"} <= kinds): kinds
-        & {"outcome", "data"},
+        "shaded nodes are observed" + " (outcomes darker)" * (len(shaded) == 2): bool(shaded),
         "open nodes are estimated": "parameter" in kinds,
         "double ones are computed from their parents": "transformed" in kinds,
         "square ones are discrete": any(node.discrete for node in graph.nodes),

@@ -64,7 +64,7 @@ class PerturbedOutcome:
         changed = changed[:-1].reshape(self._variable.shape)
         data = {**runner.data, name: changed.astype(int) if self.is_whole else changed}
         data = runner.keeping(data, self.reader.layout.summaries) if keeps_summaries else data
-        return ProgramRunner(runner.program, data, runner.seed, runner.scratch, is_unbounded=True)
+        return replace(runner, data=data, lifts_bounds=True)
 
     def log_liks(self, chosen: Ints, values: Floats, keeps_summaries: bool = True) -> Floats:
         """Draw × term, once the chosen terms' observations have these values. It is −∞ where Stan refuses them."""
@@ -81,17 +81,17 @@ class PerturbedOutcome:
     def summed_over(self, choice: str, chosen: Ints) -> Callable[[Floats], Floats]:
         """The same, added up over the codes of a variable that is shaped like the outcome."""
         assert self.positions is not None
-        runner, codes, each = self.runner, np.asarray(self.runner.data[choice]), []
+        codes, each = np.asarray(self.runner.data[choice]), []
         for code in np.unique(codes):
             changed = codes.copy()
             changed.flat[self.positions[chosen]] = code
-            other = ProgramRunner(runner.program, {**runner.data, choice: changed}, runner.seed, runner.scratch)
+            other = replace(self.runner, data={**self.runner.data, choice: changed})
             each.append(replace(self, runner=other, may_branch=True).of(chosen))
         return lambda values: np.logaddexp.reduce([terms(values) for terms in each])
 
     def log_density(self, chosen: Ints, values: Floats, keeps_summaries: bool = True, **controls: int) -> Floats:
         try:
-            return self._with(chosen, values, keeps_summaries).log_density(self.draws, (), **controls)
+            return self._with(chosen, values, keeps_summaries).log_density(self.draws, **controls)
         except StanError:
             return np.full(self.draws.count, -np.inf)
 
@@ -100,8 +100,7 @@ class PerturbedOutcome:
 
     def total_given(self, data: dict[str, float], summaries: Floats) -> Floats:
         """The log-likelihood of the real observations at each draw, with other summaries and other single numbers."""
-        old = self.runner
-        runner = ProgramRunner(old.program, old.keeping({**old.data, **data}, summaries), old.seed, old.scratch)
+        runner = replace(self.runner, data=self.runner.keeping({**self.runner.data, **data}, summaries))
         output = runner.run(self.draws, walks=1, sums=1, terms=self.reader.layout.terms)
         return output.total(Total.POINTWISE) + output.total(Total.LUMP)
 
