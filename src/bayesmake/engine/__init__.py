@@ -1,1 +1,1 @@
-"""The toolchain, the cache of executables, and running them."""
+"""Samples, and runs a derived program at given draws."""

@@ -20,11 +20,11 @@ from bayesmake.engine.warmup import staged_chain
 from bayesmake.program.description import Program
 
 Share = Callable[[float], None]
-"""Is told how much of the work is done, from 0 to 1."""
+"""It is told how much of the work is done, from 0 to 1."""
 
 MOST_VALUES = 1_000_000_000
 _STARTS, _PARTS_OF_WARMUP, _PARTS = 5, 10, 100
-"""A chain's random streams: ten for each start that it tries, the rest of a hundred for lengthening it."""
+"""A chain has a hundred random streams: ten for each start that it tries, and the rest for lengthening it."""
 
 
 class Sampler:
@@ -37,7 +37,7 @@ class Sampler:
 
     @cached_property
     def start(self) -> Draws:
-        """Of the first chain."""
+        """Returns where the first chain starts."""
         try:
             return ChainRunner(self.instance, 1).starting_point(self.settings.inits)
         except StanError as error:
@@ -62,7 +62,7 @@ class Sampler:
         return plan
 
     def draws_of(self, chains: list[Chain], warmup: bool = False) -> Draws:
-        """Without replicates or pointwise terms that the user wrote as transformed parameters."""
+        """Leaves out replicates and pointwise terms that the user wrote as transformed parameters."""
         draws = as_draws(chains[0].columns, [chain.warmup if warmup else chain.rows for chain in chains])
         kept = self.parameters | {declaration.name for declaration in self.program.transformed}
         return draws if kept.issuperset(map(declared_name, self.start.positions)) else draws.only(kept)
@@ -102,7 +102,7 @@ class Sampler:
         return self._each(plan, progress, partial(self.chain, plan))
 
     def lengthened(self, plan: Plan, chains: list[Chain], attempt: int, progress: Share) -> list[Chain] | None:
-        """None where Stan cannot take up the last draws."""
+        """Returns None where Stan cannot take up the last draws."""
 
         def go_on(number: int, threads: int, tell: Share) -> Chain:
             runner, chain = ChainRunner(self.instance, number, self.parameters, threads), chains[number - 1]

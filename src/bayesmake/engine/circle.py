@@ -1,4 +1,4 @@
-"""Angles, for which a value and that value plus a full turn are one and the same."""
+"""Handles angles, for which a value and that value plus a full turn are one and the same."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,12 +8,12 @@ import numpy as np
 from bayesmake.base.draws import Floats
 
 _SLACK = 0.01
-"""A share of the turn. Data that were rounded may hold 3.142, or 6.3."""
+"""This is a share of the turn. Data that were rounded may hold 3.142, or 6.3."""
 
 
 @dataclass(frozen=True)
 class Circle:
-    """The turn in which an outcome's angles are written: from −π, from 0, or from 0 to 24 hours."""
+    """An outcome's angles are written in one turn: from −π, from 0, or from 0 to 24 hours."""
 
     start: float
     turn: float
@@ -33,10 +33,10 @@ class Circle:
         return np.where(is_inside, angles, self.start + (angles - self.start) % self.turn)
 
     def mean(self, angles: Floats) -> Floats:
-        """The mean direction of each column."""
+        """Returns the mean direction of each column."""
         radians = 2 * np.pi / self.turn
         return self.wrapped(np.arctan2(np.sin(angles * radians).mean(0), np.cos(angles * radians).mean(0)) / radians)
 
     def near(self, angles: Floats, centre: Floats) -> Floats:
-        """Each angle within half a turn of the centre, where means and quantiles have their usual meaning."""
+        """Brings each angle within half a turn of the centre, where means and quantiles have their usual meaning."""
         return angles - self.turn * np.round((angles - centre) / self.turn)

@@ -31,7 +31,7 @@ class StanError(UserError):
 
 
 def read_table(stream: IO[bytes]) -> tuple[list[str], Iterator[Floats]]:
-    """The column names of a CmdStan CSV, and its rows in blocks of bounded size."""
+    """Returns the column names of a CmdStan CSV, and its rows in blocks of bounded size."""
     header = next((line for line in stream if not line.startswith(b"#")), b"")
     columns = header.decode().strip().split(",") if header.strip() else []
 
@@ -52,14 +52,14 @@ def read_table(stream: IO[bytes]) -> tuple[list[str], Iterator[Floats]]:
 @dataclass(frozen=True)
 class Generated:
     draws: Draws
-    """The generated quantities. A large result is mapped from a binary file in scratch, so read it in blocks."""
+    """A large result is mapped from a binary file in scratch, so read it in blocks."""
     complaints: list[str]
-    """Stan's distinct reasons for giving up on a draw, which leaves NaN in that row."""
+    """These are Stan's distinct reasons for giving up on a draw, which leaves NaN in that row."""
 
 
 @dataclass(frozen=True)
 class Instance:
-    """An executable with its data. The seed also fixes any random numbers in `transformed data`."""
+    """This is an executable with its data. The seed also fixes any random numbers in `transformed data`."""
 
     executable: Path
     data: Path
@@ -84,7 +84,7 @@ class Instance:
         return Generated(Draws(rows.columns, values), list(dict.fromkeys(complaints)))
 
     def log_density(self, parameters: Draws, jacobian: bool = False) -> tuple[Floats, Floats]:
-        """The log density, up to a constant, at each pooled draw, and its gradient on the unconstrained scale."""
+        """Returns the log density at each pooled draw, up to a constant, and its unconstrained gradient."""
         rows = _SharedTable(parameters.count, self.scratch)
         method = f"log_prob constrained_params=in.csv jacobian={int(jacobian)}"
         self._run(method, parameters, np.arange(parameters.count), EXACT_DIGITS, rows)
@@ -123,14 +123,14 @@ class Instance:
 
 
 def last_words(console: str) -> str:
-    """What CmdStan said after it had echoed its arguments, without repeats."""
+    """Returns what CmdStan said after it had echoed its arguments, without repeats."""
     said = re.split(r"^num_threads = \d+.*$", console, maxsplit=1, flags=re.MULTILINE)[-1]
     lines = dict.fromkeys(line.strip() for line in said.splitlines() if line.strip())
     return "\n".join(list(lines)[-6:])
 
 
 class _SharedTable:
-    """One table that several processes fill. Its width is known only when the first has started."""
+    """Several processes fill this table. Its width is known only when the first has started."""
 
     def __init__(self, count: int, scratch: Path) -> None:
         self.columns: list[str] = []

@@ -1,4 +1,4 @@
-"""Whether draws can be trusted. The words for each problem are in `advice.py`."""
+"""Judges whether draws can be trusted. The words for each problem are in `checks/diagnose/advice.py`."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -29,7 +29,7 @@ def belong_to(columns: list[str], declared: Collection[str]) -> NDArray[np.bool_
 def worst(
     kind: Kind, fails: bool, columns: list[str], concerned: NDArray[np.bool_], values: Floats, lowest: bool = False
 ) -> list[Problem]:
-    """One problem that names the scalars with the highest, or lowest, values; none if no scalar is concerned."""
+    """Makes one problem that names the scalars with the highest, or lowest, values, if any is concerned."""
     found = np.flatnonzero(concerned)
     if not len(found):
         return []
@@ -73,7 +73,7 @@ def judged(draws: Draws, mixed: Mixing, program: Program, max_treedepth: int) ->
 
 
 def was_sampled(draws: Draws) -> bool:
-    """False for a program without parameters, which only simulates."""
+    """A program without parameters only simulates."""
     return "energy__" in draws.stats
 
 
@@ -111,7 +111,7 @@ def _of_sampler(draws: Draws, sampled: NDArray[np.bool_], divergences: int, hits
 
 
 def _by_chance(columns: list[str], r_hat: Floats) -> NDArray[np.bool_]:
-    """The narrow misses that so many healthy scalars would show. A lone scale or intercept is never among them."""
+    """Finds the narrow misses that so many healthy scalars would show. A lone scale or intercept is never one."""
     variables = [variable_of(column) for column in columns]
     sizes = Counter(variables)
     crowd = np.array([sizes[variable] >= LARGE_VARIABLE for variable in variables], dtype=bool) & ~np.isnan(r_hat)

@@ -1,4 +1,4 @@
-"""Why a chain ended without draws, in Stan's own words and with what to do."""
+"""Says why a chain ended without draws, in Stan's own words, and what to do."""
 
 import re
 from collections.abc import Iterable
@@ -32,7 +32,7 @@ def failure(number: int, status: int, console: str) -> UserError:
 
 
 def distinct(complaints: Iterable[str]) -> list[str]:
-    """The first few kinds. The same complaint comes a hundred times, each with other numbers."""
+    """Keeps the first few kinds. The same complaint comes a hundred times, each with other numbers."""
     return list({re.sub(r"-?\d[\d.e+-]*", "", complaint): complaint for complaint in complaints}.values())[:3]
 
 

@@ -24,13 +24,13 @@ _LASTING = ("improper", "modes", "funnel", "unvisited", "unidentified")
 @dataclass(frozen=True)
 class Fitted:
     draws: Draws
-    """Parameters and transformed parameters, with the sampler's statistics."""
+    """They hold the parameters and transformed parameters, with the sampler's statistics."""
     warmup: Draws | None
     attempts: list[Attempt]
 
     @property
     def lasting(self) -> list[Problem]:
-        """What any attempt showed of the posterior's shape. It counts against the last attempt too."""
+        """Returns what any attempt showed of the posterior's shape, which counts against the last attempt too."""
         seen = (each for attempt in self.attempts for each in attempt.problems if each.kind in _LASTING)
         return list({each.kind: each for each in seen}.values())
 
@@ -40,7 +40,7 @@ class Fitted:
 
 
 def refit(instance: Instance, settings: SamplerSettings, program: Program) -> Draws:
-    """One attempt, unjudged: for refits and simulations."""
+    """Makes one attempt, and does not judge it."""
     sampler = Sampler(instance, settings, program)
     return sampler.draws_of(sampler.chains(sampler.first_plan))
 
@@ -84,7 +84,7 @@ def fit(
 
 
 def _examine(draws: Draws, program: Program, plan: Plan, continued: bool) -> tuple[Attempt, float]:
-    """With the least bulk effective sample size of the program's own variables."""
+    """Also returns the least bulk effective sample size of the program's own variables."""
     mixed = mixing(draws.values)
     statistics, problems = judged(draws, mixed, program, plan.max_treedepth)
     if problems and was_sampled(draws):

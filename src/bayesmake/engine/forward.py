@@ -1,4 +1,4 @@
-"""Whole datasets, simulated forwards from given parameters."""
+"""Simulates whole datasets forwards from given parameters."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,25 +13,25 @@ from bayesmake.engine.runs import Output
 from bayesmake.program.protocol import Total
 
 _MOST_STEPS = 1_000_000_000
-"""Terms looked at, over all passes and draws: about a minute."""
+"""Looking at this many terms, over all passes and draws, takes about a minute."""
 _FEWEST_PASSES = 20
 
 
 @dataclass(frozen=True)
 class Simulated:
     outcomes: dict[str, Floats]
-    """Shaped like the observed values."""
+    """Each is shaped like the observed values."""
     violations: dict[str, int]
-    """For each variable that has any, how many simulated values break its declared bounds."""
+    """It counts the simulated values that break their variable's declared bounds, where there are any."""
     failure: str | None
-    """Why Stan gave up on this dataset, if it did. The outcomes are then NaN."""
+    """This is why Stan gave up on the dataset, if it did. The outcomes are then NaN."""
     _layout: Layout
     _variables: dict[str, Floats]
-    """Flat, and NaN where the likelihood says nothing of an element."""
+    """Each is flat, and NaN where the likelihood says nothing of an element."""
 
     @cached_property
     def data(self) -> dict[str, Any]:
-        """The data with the outcomes replaced, ready for a new `Model`."""
+        """Returns the data with the outcomes replaced, ready for a new `Model`."""
         program, data = self._layout.runner.program, dict(self._layout.runner.data)
         if reason := program.no_refit or _why_untraced(self._layout):
             raise NotApplicable(f"The program cannot be fitted to simulated data: {reason}.")

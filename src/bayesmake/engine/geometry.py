@@ -1,4 +1,4 @@
-"""Shapes of a posterior that no sampler setting cures, so that a luckier attempt must not hide them."""
+"""Finds shapes of a posterior that no sampler setting cures, so that a luckier attempt must not hide them."""
 
 from collections.abc import Callable
 from itertools import combinations
@@ -28,12 +28,12 @@ _ELEMENTWISE = ("real", "vector", "row_vector", "matrix")
 
 
 def ranks(pooled: Floats) -> Floats:
-    """Of each column, from 0 to 1."""
+    """Ranks each column from 0 to 1."""
     return (pooled.argsort(axis=0, kind="stable").argsort(axis=0) + 0.5) / len(pooled)
 
 
 def runaway(parameters: Draws, r_hat: Floats, program: Program) -> list[Problem]:
-    """Parameters with no proper prior that drift over many orders of magnitude."""
+    """Finds parameters with no proper prior that drift over many orders of magnitude."""
     flat = belong_to(parameters.columns, program.improper)
     with np.errstate(all="ignore"):
         spread = np.ptp(parameters.pooled, axis=0)
@@ -43,7 +43,7 @@ def runaway(parameters: Draws, r_hat: Floats, program: Program) -> list[Problem]
 
 
 def modes(parameters: Draws, r_hat: Floats) -> list[Problem]:
-    """Parameters for which two chains have each settled, but in different places."""
+    """Finds parameters for which two chains have each settled, but in different places."""
     suspects = np.argsort(-np.nan_to_num(r_hat))[:_MOST_SUSPECTS]
     suspects = suspects[r_hat[suspects] >= R_HAT_FAILS]
     apart = np.zeros(len(r_hat), dtype=bool)
@@ -61,7 +61,7 @@ def modes(parameters: Draws, r_hat: Floats) -> list[Problem]:
 
 
 def stranded(parameters: Draws) -> list[Problem]:
-    """Chains that never came near the others' density. Asked only if they have not settled in a mode."""
+    """Finds chains that never came near the others' density. It is asked only if they have not settled in a mode."""
     density = parameters.stats[LOG_DENSITY]
     gaps = density.min(axis=1).max() - density.max(axis=1)
     far = np.flatnonzero(gaps > max(STRANDED_GAP, STRANDED_GAP_PER_PARAMETER * len(parameters.columns)))
@@ -69,7 +69,7 @@ def stranded(parameters: Draws) -> list[Problem]:
 
 
 def funnel(parameters: Draws, program: Program) -> list[Problem]:
-    """A parameter that sets the log density, as a scale does when it squeezes the others into a neck.
+    """Finds a parameter that sets the log density, as a scale does when it squeezes the others into a neck.
 
     This is asked only of draws with divergences or a low E-BFMI.
     """
@@ -91,7 +91,7 @@ def funnel(parameters: Draws, program: Program) -> list[Problem]:
 
 
 def unvisited(earlier: Draws, last: Draws) -> list[Problem]:
-    """Parameters for which an earlier attempt stayed where the density is as high, but the last never went."""
+    """Finds parameters for which an earlier attempt stayed where the density is as high, but the last never went."""
     plausible = earlier.stats[LOG_DENSITY].ravel() >= np.quantile(last.stats[LOG_DENSITY], 0.01)
     outside = (earlier.pooled < last.pooled.min(axis=0)) | (earlier.pooled > last.pooled.max(axis=0))
     share = (outside & plausible[:, None]).mean(axis=0)
@@ -99,7 +99,7 @@ def unvisited(earlier: Draws, last: Draws) -> list[Problem]:
 
 
 def divergence_sites(parameters: Draws) -> dict[str, float]:
-    """The columns at one end of which divergent draws gather, most marked first, with those draws' median rank."""
+    """Maps the columns at one end of which divergences gather, most marked first, to those draws' median rank."""
     place = _divergent_ranks(parameters)
     marked = np.argsort(-np.abs(place - 0.5), kind="stable")[:4]
     return {parameters.columns[position]: float(place[position]) for position in marked}
@@ -111,7 +111,7 @@ def _divergent_ranks(parameters: Draws) -> Floats:
 
 
 def inflation(pooled: Floats) -> Floats:
-    """For each column, its variance over its variance given the others. 1 where that cannot be told."""
+    """Divides each column's variance by its variance given the others. It gives 1 where that cannot be told."""
     found = np.ones(pooled.shape[1])
     with np.errstate(all="ignore"):
         spread = pooled.std(axis=0)
@@ -123,18 +123,18 @@ def inflation(pooled: Floats) -> Floats:
 
 
 def is_correlated(parameters: Draws, program: Program) -> bool:
-    """Whether a dense metric would repay its cost."""
+    """Says whether a dense metric would repay its cost."""
     free = elementwise(parameters.columns, program)
     return bool(inflation(parameters.thinned(4000).pooled[:, free]).max(initial=1) > _RIDGE_INFLATION)
 
 
 def elementwise(columns: list[str], program: Program) -> NDArray[np.bool_]:
-    """Whether each column is of a parameter whose elements are not tied together, as those of a simplex are."""
+    """Marks the columns of parameters whose elements are not tied together, as those of a simplex are."""
     return belong_to(columns, {each.name for each in program.parameters if each.kind in _ELEMENTWISE})
 
 
 def unidentified(parameters: Draws, program: Program, log_lik: Callable[[Draws], Floats]) -> list[Problem]:
-    """A few parameters that lie on a narrow ridge along which the likelihood is flat.
+    """Finds a few parameters that lie on a narrow ridge along which the likelihood is flat.
 
     A dense metric samples such a ridge with ease, so nothing else would show it. An uncentred predictor makes a ridge
     too, but the likelihood curves along that one. Group effects under an intercept make a flat one by design, and are

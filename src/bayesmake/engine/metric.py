@@ -11,13 +11,12 @@ import numpy as np
 from bayesmake.base.draws import Floats
 
 _RIDGE = 1e-8
-_DRAWS_TO_TRUST = 5
-"""For each dimension."""
+_TRUSTED_DRAWS_PER_DIMENSION = 5
 _NOISE = 3
 
 
 def next_metric(positions: Floats, gradients: Floats, current: Floats) -> tuple[Floats, float]:
-    """A better inverse metric than the `current` vector or matrix, and the factor by which that one was out of shape.
+    """Returns a better inverse metric than `current`, and the factor by which that one was out of shape.
 
     Positions and gradients are draw × dimension, on the unconstrained scale.
     """
@@ -53,7 +52,7 @@ def _dense(positions: Floats, gradients: Floats, current: Floats) -> tuple[Float
     correction = scales[:, None] * (of_positions @ directions / np.sqrt(strengths))
     stretches = np.linalg.svd(correction, compute_uv=False)
     metric = (root @ correction) @ (root @ correction).T
-    if len(positions) < _DRAWS_TO_TRUST * len(metric):
+    if len(positions) < _TRUSTED_DRAWS_PER_DIMENSION * len(metric):
         metric = _without_noise(metric)
     # The small addition keeps it positive definite when it is rounded.
     return (metric + metric.T) / 2 + 1e-12 * np.diag(np.diag(metric)), float(stretches[0] / stretches[-1])

@@ -1,4 +1,4 @@
-"""R-hat and effective sample sizes (Vehtari et al. 2021), for thousands of scalars at once.
+"""Computes R-hat and effective sample sizes (Vehtari et al. 2021) for thousands of scalars at once.
 
 ArviZ computes these one scalar at a time, which is too slow for a verdict after every attempt.
 """
@@ -21,7 +21,7 @@ _ROUNDING = 32 * np.finfo(float).eps
 
 @dataclass(frozen=True)
 class Mixing:
-    """One value for each scalar. The statistics are NaN where it is constant or not finite."""
+    """Each field has a value for each scalar. The statistics are NaN where it is constant or not finite."""
 
     r_hat: Floats
     ess_bulk: Floats
@@ -30,7 +30,7 @@ class Mixing:
 
 
 def blocks(values: Floats) -> Iterator[tuple[slice, Floats]]:
-    """Chain × draw × scalar, as scalar × chain × draw in pieces that fit the processor's cache."""
+    """Turns chain × draw × scalar into scalar × chain × draw, in pieces that fit the processor's cache."""
     width = max(_CELLS_IN_BLOCK // (values.shape[0] * values.shape[1]), 1)
     for start in range(0, values.shape[2], width):
         part = slice(start, start + width)
@@ -38,14 +38,13 @@ def blocks(values: Floats) -> Iterator[tuple[slice, Floats]]:
 
 
 def varies(block: Floats) -> NDArray[np.bool_]:
-    """Whether each scalar of a block is finite and changes by more than rounding."""
     low, high = block.min(axis=(1, 2)), block.max(axis=(1, 2))
     with np.errstate(all="ignore"):
         return high - low > _ROUNDING * np.maximum(np.abs(low), np.abs(high))
 
 
 def mixing(values: Floats) -> Mixing:
-    """Of draws laid out as chain × draw × scalar."""
+    """Takes draws laid out as chain × draw × scalar."""
     statistics = np.full((3, values.shape[2]), np.nan)
     finite = np.empty(values.shape[2], dtype=bool)
     for part, block in blocks(values):
@@ -57,7 +56,7 @@ def mixing(values: Floats) -> Mixing:
 
 
 def ess_of_mean(block: Floats) -> Floats:
-    """Of draws laid out as scalar × chain × draw."""
+    """Takes draws laid out as scalar × chain × draw."""
     with np.errstate(all="ignore"):
         return _ess(_split(block))
 
@@ -81,7 +80,7 @@ def _statistics(block: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def sorted_quantile(ordered: Floats, probability: float) -> Floats:
-    """Of each sorted row, interpolated as R and NumPy do by default."""
+    """Interpolates in each sorted row, as R and NumPy do by default."""
     below, share = divmod((ordered.shape[1] - 1) * probability, 1)
     low, high = ordered[:, int(below)], ordered[:, min(int(below) + 1, ordered.shape[1] - 1)]
     return np.where(low == high, low, (1 - share) * low + share * high)
@@ -99,7 +98,7 @@ def _split(block: Floats) -> Floats:
 
 
 def _normal_scores(ordered: Floats, places: NDArray[np.intp]) -> Floats:
-    """The normal score of each rank in sorted rows, put back at the draws' flat places. Ties share a mean rank."""
+    """Scores each rank in sorted rows, and puts the scores at the draws' flat places. Ties share a mean rank."""
     count = ordered.shape[1]
     table = _scores_by_half_rank(count)
     scores = np.empty(ordered.shape)
@@ -149,7 +148,7 @@ def _ess(halves: Floats) -> Floats:
 
 
 def _autocorrelation_time(covariance: Floats, between: Floats, length: int) -> tuple[Floats, NDArray[np.bool_]]:
-    """By Geyer's initial monotone sequence, and whether that sequence ended within the given lags."""
+    """Sums Geyer's initial monotone sequence, and says whether it ended within the given lags."""
     variance = covariance[:, :1]
     correlation = 1 - (variance * length / (length - 1) - covariance) / (variance + between[:, None])
     correlation[:, 0] = 1

@@ -1,4 +1,4 @@
-"""A compiled derived program with its data: everything that the checks ask of a model."""
+"""Gives the checks all that they ask of a compiled derived program with its data."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -28,12 +28,12 @@ Mode = Literal["posterior", "prior", "likelihood"]
 @dataclass(frozen=True)
 class Observed:
     values: Floats
-    """One for each term, or term × K if multivariate."""
+    """There is one for each term, or they are term × K if multivariate."""
     index: Ints
-    """For each term, the position of its (first) element in the outcome's variable; −1 if unknown."""
+    """This is the position of each term's (first) element in the outcome's variable, or −1 if that is unknown."""
     trials: Floats | None
     grouped: bool
-    """Whether the user's own log-likelihood has other terms than these, and is the only one."""
+    """It is true if the user's own log-likelihood has other terms than these, and is the only one."""
     circle: Circle | None = None
 
 
@@ -55,7 +55,7 @@ class Model:
             raise NotApplicable(f"The prior is not known apart from the likelihood: {self.program.no_prior}.")
 
     def instance(self, mode: Mode = "posterior", held_out: Mapping[str, NDArray[np.bool_]] | None = None) -> Instance:
-        """To sample or optimise. `held_out` marks terms of `observed`, which must have been asked for first."""
+        """Prepares a run of the sampler or optimiser. `held_out` marks terms of `observed`, which must come first."""
         if mode != "posterior":
             self._require_prior()
         prior = mode != "likelihood"
@@ -91,7 +91,7 @@ class Model:
         return self._reader(draws).read(draws, log_lik, replicate, expected)
 
     def without(self, quantities: Collection[str | None]) -> "Model":
-        """The same model, with derived replicates and terms, or none, in the place of these of the user's own."""
+        """Puts derived replicates and terms, or none, in the place of these quantities of the user's own."""
         fields = ("own_replicate", "own_log_lik")
         outcomes = [
             each.model_copy(update={own: None for own in fields if getattr(each, own) in quantities})
@@ -105,14 +105,13 @@ class Model:
         return PerturbedOutcome(self._runner, self._reader(draws), name, draws)
 
     def allows(self, draws: Draws) -> bool:
-        """Whether all these values of the parameters are inside their bounds, and have a density."""
         try:
             return bool(np.isfinite(self._runner.log_density(draws)).all())
         except StanError:
             return False
 
     def log_prior(self, draws: Draws, top_level: bool = False) -> Floats:
-        """With `top_level`, without the terms of `Program.group_level`. The user's own `lprior` is taken as it is."""
+        """`top_level` leaves out the terms of `Program.group_level`. The user's own `lprior` is taken as it is."""
         if own := self.program.own_log_prior:
             return self._runner.run(draws, writes=[own])[f"own_{own}"].sum(axis=1)
         self._require_prior()
@@ -131,11 +130,10 @@ class Model:
         return np.sum([part.sum(axis=1) for part in parts if part is not None], axis=0)
 
     def generated(self, draws: Draws) -> Generated:
-        """The user's generated quantities, but for replicates and pointwise terms."""
+        """Returns the user's generated quantities, except replicates and pointwise terms."""
         return self._own(draws, [variable.name for variable in self.program.generated])
 
     def transformed(self, draws: Draws) -> Draws:
-        """The transformed parameters at these values of the parameters."""
         return self._own(draws, [variable.name for variable in self.program.transformed]).draws
 
     def _own(self, draws: Draws, quantities: list[str]) -> Generated:
@@ -144,11 +142,11 @@ class Model:
         return self._runner.run(draws, writes=quantities).as_declared()
 
     def simulate(self, draws: Draws) -> list[Simulated]:
-        """One whole dataset for each draw, in which an outcome that feeds later ones has its simulated value."""
+        """Simulates a dataset for each draw, in which an outcome that feeds later ones has its simulated value."""
         return simulated(self._reader(draws).layout, draws)
 
     def on_new_data(self, data: Mapping[str, Any], draws: Draws) -> "Model":
-        """The model of other rows, which keeps the training data's summaries. `draws` are from the training fit."""
+        """Makes the model of other rows, which keeps the training data's summaries. `draws` are the training fit's."""
         layout = layout_for_prediction(self._reader(draws).layout, data, draws)
         model = Model(layout.runner.program, layout.runner.data, self.seed, self.scratch)
         model._known = PointwiseReader(layout)

@@ -33,8 +33,6 @@ class Dimension:
 
 @dataclass(frozen=True)
 class VariableLayout:
-    """How one variable is shown to ArviZ."""
-
     axes: list[Dimension]
     whole_numbers: bool = False
 

@@ -1,4 +1,4 @@
-"""Data for prediction: new rows with the training data's summaries."""
+"""Prepares new rows for prediction, with the training data's summaries."""
 
 from collections.abc import Mapping
 from dataclasses import replace

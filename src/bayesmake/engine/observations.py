@@ -1,4 +1,4 @@
-"""Which observation each term of a derived program is about, read from one run of it."""
+"""Reads, from one run of a derived program, which observation each of its terms is about."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -21,7 +21,7 @@ _TOO_MANY_FOR_CHANCE = 12
 
 
 def picked(values: Floats, columns: Ints, filler: float = np.nan) -> Floats:
-    """Draw × the shape of `columns`, where −1 picks the filler. A run of columns is a view: it may be huge."""
+    """Returns draw × the shape of `columns`, where −1 picks the filler. A run of columns is a view: it may be huge."""
     flat = columns.ravel()
     if flat.size and flat[0] >= 0 and np.array_equal(flat, np.arange(flat[0], flat[0] + flat.size)):
         return values[:, flat[0] : flat[0] + flat.size].reshape(len(values), *columns.shape)
@@ -32,28 +32,26 @@ def picked(values: Floats, columns: Ints, filler: float = np.nan) -> Floats:
 
 @dataclass(frozen=True)
 class OutcomeTerms:
-    """One outcome's. Statements that are about the same data add up to one observation."""
+    """Statements that are about the same data add up to one observation."""
 
     outcome: Outcome
-    """With what is true of the statements that ran."""
+    """Its flags are those of the statements that ran."""
     values: Floats
-    """One for each observation, or a row of them, filled up with NaN where some have fewer."""
+    """Each observation has one, or a row of them, filled up with NaN where some have fewer."""
     positions: Ints
-    """Shaped like the values: 0-based, row-major positions in the outcome's variable, or −1."""
+    """Each value has its 0-based, row-major position in the outcome's variable, or −1."""
     trials: Floats | None = None
     terms: Ints = field(default_factory=lambda: np.empty(0, np.intp))
-    """The program's terms that belong to this outcome."""
     owners: Ints = field(default_factory=lambda: np.empty(0, np.intp))
-    """For each of those, its observation."""
+    """Each of the `terms` belongs to this observation."""
     cells: Ints | None = None
-    """Where its replicates are written, if they are."""
+    """These are the columns in which its replicates are written, if they are."""
     expectations: Ints | None = None
     circle: Circle | None = None
-    """The turn that its values are written in, if they are angles."""
     factors: Ints = field(default_factory=lambda: np.empty(0, np.intp))
-    """For each of its terms, the number of the statement behind it."""
+    """Each of the `terms` comes from the statement with this number."""
     is_repeated: bool = False
-    """Whether the same data make several of its observations."""
+    """It is true if the same data make several of its observations."""
 
     def as_written(self, drawn: Floats) -> Floats:
         """Stan draws an angle in whichever turn is handiest, which need not be that of the data."""
@@ -61,12 +59,12 @@ class OutcomeTerms:
 
     @property
     def is_divided(self) -> bool:
-        """Whether the derived terms serve. One joint density has no parts, which the user's own terms may give it."""
+        """Says whether the derived terms serve. One joint density has no parts, though the user's own terms may."""
         return len(self.terms) > (self.outcome.own_log_lik is not None)
 
     @property
     def is_traced(self) -> bool:
-        """Whether each value is known to be an element of the outcome's variable."""
+        """Says whether each value is known to be an element of the outcome's variable."""
         return bool(((self.positions >= 0) | np.isnan(self.values)).all())
 
     def log_lik(self, terms: Floats) -> Floats:
@@ -78,7 +76,7 @@ class OutcomeTerms:
 
 
 class Layout:
-    """A row for each number that the likelihood is about."""
+    """Holds a row for each number that the likelihood is about."""
 
     def __init__(self, runner: ProgramRunner, draws: Draws) -> None:
         program, self.runner = runner.program, runner
@@ -106,7 +104,7 @@ class Layout:
 
     @cached_property
     def outcomes(self) -> dict[str, OutcomeTerms]:
-        """Those that these data give anything to say about."""
+        """Leaves out the outcomes of which these data say nothing."""
         found = {outcome.name: self._observations(outcome) for outcome in self.runner.program.outcomes}
         return {name: observations for name, observations in found.items() if observations}
 
@@ -176,7 +174,7 @@ def _has_each_twice(untraced: Floats) -> bool:
 
 
 def _owners(term_of: Ints, positions: Ints) -> tuple[Ints, Flags]:
-    """The observation of each term, joining terms that share data; and for each cell, whether it is the first."""
+    """Returns each term's observation, joining terms that share data, and whether each cell is its datum's first."""
     count, known = int(term_of.max()) + 1, np.flatnonzero(positions >= 0)
     _, first, same = np.unique(positions[known], return_index=True, return_inverse=True)
     distinct = positions < 0
@@ -190,7 +188,7 @@ def _owners(term_of: Ints, positions: Ints) -> tuple[Ints, Flags]:
 
 
 def _grid(rows: Ints, members: Ints) -> Ints:
-    """Each row's members, in order, filled up with −1."""
+    """Lists each row's members in order, filled up with −1."""
     order, sizes = np.argsort(rows, kind="stable"), np.bincount(rows)
     grid = np.full((len(sizes), sizes.max()), -1, np.intp)
     grid[np.arange(sizes.max()) < sizes[:, None]] = members[order]

@@ -15,7 +15,7 @@ _METHOD = "optimize algorithm=lbfgs tol_rel_obj=1 tol_rel_grad=1 history_size=20
 
 
 def climb(instance: Instance, start: Mapping[str, Any]) -> Draws:
-    """Where the optimiser stopped, as one draw. It often reports failure at a maximum, so the caller must judge."""
+    """Returns where Stan stopped, as one draw. It often reports failure at a maximum, so the caller must judge."""
     with tempfile.TemporaryDirectory(dir=instance.scratch) as name:
         folder = Path(name)
         (folder / "start.json").write_bytes(stan_json(start))

@@ -1,4 +1,4 @@
-"""An outcome's terms at other values of its observations, found by running the program on changed data.
+"""Finds an outcome's terms at other values of its observations, by running the program on changed data.
 
 This asks nothing more of the compiler, and whatever the program computes from the outcome follows the change.
 """
@@ -26,7 +26,7 @@ class PerturbedOutcome:
     name: str
     draws: Draws
     may_branch: bool = False
-    """Whether other data than the outcome have changed, and may choose other statements."""
+    """It is true if other data than the outcome have changed, and may choose other statements."""
 
     @property
     def found(self) -> OutcomeTerms:
@@ -42,7 +42,7 @@ class PerturbedOutcome:
 
     @cached_property
     def positions(self) -> Ints | None:
-        """For each term, its place in the variable or a row of places filled up with −1. None if that is not known."""
+        """Returns each term's place in the variable, or a row of places filled up with −1, if that is known."""
         if self.found.is_divided:
             return self.found.positions if self.found.is_traced else None
         if not self.found.outcome.own_log_lik:
@@ -67,7 +67,7 @@ class PerturbedOutcome:
         return replace(runner, data=data, lifts_bounds=True)
 
     def log_liks(self, chosen: Ints, values: Floats, keeps_summaries: bool = True) -> Floats:
-        """Draw × term, once the chosen terms' observations have these values. It is −∞ where Stan refuses them."""
+        """Returns draw × term once the chosen observations have these values, with −∞ where Stan refuses them."""
         try:
             terms = self._terms(self._with(chosen, values, keeps_summaries))
         except StanError:
@@ -75,11 +75,11 @@ class PerturbedOutcome:
         return np.where(np.isnan(terms), -np.inf, terms)
 
     def of(self, chosen: Ints) -> Callable[[Floats], Floats]:
-        """The chosen terms, as a function of their observations."""
+        """Returns the chosen terms as a function of their observations."""
         return lambda values: self.log_liks(chosen, values)[:, chosen]
 
     def summed_over(self, choice: str, chosen: Ints) -> Callable[[Floats], Floats]:
-        """The same, added up over the codes of a variable that is shaped like the outcome."""
+        """Does what `of` does, but adds up over the codes of a variable that is shaped like the outcome."""
         assert self.positions is not None
         codes, each = np.asarray(self.runner.data[choice]), []
         for code in np.unique(codes):
@@ -99,13 +99,13 @@ class PerturbedOutcome:
         return Layout(self._with(chosen, values, keeps_summaries=False), self.draws).summaries
 
     def total_given(self, data: dict[str, float], summaries: Floats) -> Floats:
-        """The log-likelihood of the real observations at each draw, with other summaries and other single numbers."""
+        """Returns the real observations' log-likelihood at each draw, with other summaries and single numbers."""
         runner = replace(self.runner, data=self.runner.keeping({**self.runner.data, **data}, summaries))
         output = runner.run(self.draws, walks=1, sums=1, terms=self.reader.layout.terms)
         return output.total(Total.POINTWISE) + output.total(Total.LUMP)
 
     def mixes_to_one(self) -> Flags:
-        """For each term, whether its densities' weights come to 1, with each value counted once on every path.
+        """Says whether each term's densities have weights that come to 1, with each value counted once on every path.
 
         A row counts up to its own length, beyond which it is padding.
         """

@@ -1,4 +1,4 @@
-"""Replicates, expected values and log-likelihood terms: derived, or the user's own."""
+"""Reads replicates, expected values and log-likelihood terms, whether derived or the user's own."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +10,7 @@ from bayesmake.engine.observations import Ints, Layout, OutcomeTerms, picked
 from bayesmake.engine.runs import Output
 
 _DIGITS = 10
-"""Enough for any count, and quicker to write than all 17."""
+"""These are enough for any count, and quicker to write than all 17."""
 
 
 @dataclass(frozen=True)
@@ -19,11 +19,11 @@ class Pointwise:
 
     log_lik: Floats | None = None
     replicate: Floats | None = None
-    """Draw × term × K if multivariate."""
+    """It is draw × term × K if multivariate."""
     expected: Floats | None = None
-    """Like the replicates, but for categories it is draw × term × category, and holds their probabilities."""
+    """It is shaped like the replicates, but holds probabilities as draw × term × category for categories."""
     complaint: str | None = None
-    """Stan's reason for giving up on some of the draws, if it did."""
+    """This is why Stan gave up on some of the draws, if it did."""
 
 
 class PointwiseReader:
@@ -32,7 +32,7 @@ class PointwiseReader:
 
     @cached_property
     def _sample(self) -> Output:
-        """One draw of the user's log-likelihoods, apart from the replicates, which may make Stan give up on it."""
+        """Runs the user's log-likelihoods at one draw, without the replicates, which may make Stan give up on it."""
         own = [outcome.own_log_lik for outcome in self._runner.program.outcomes if outcome.own_log_lik]
         terms = self.layout.terms
         return self._runner.run(self.layout.draw, writes=own, walks=terms > 0, terms=terms, log_liks=terms)
@@ -43,7 +43,7 @@ class PointwiseReader:
         return self._runner.run(self.layout.draw, writes=own)
 
     def _matched(self, quantity: str | None, found: OutcomeTerms, like: Ints) -> Ints | None:
-        """Which of a quantity's elements, in row-major order, goes with each of `like`, if that is plain."""
+        """Finds which of a quantity's elements, in row-major order, goes with each of `like`, if that is plain."""
         if quantity is None:
             return None
         sample = self._replicate_sample if quantity == found.outcome.own_replicate else self._sample
@@ -78,7 +78,7 @@ class PointwiseReader:
         return _are_close(own.sum(keepdims=True), derived.sum(keepdims=True))
 
     def own_groups(self, name: str) -> Ints | None:
-        """For each observation, the element of the user's own log-likelihood that it is added to, if they are sums."""
+        """Finds the element of the user's own log-likelihood that each observation is added to, if they are sums."""
         found = self.layout.outcomes[name]
         if not (found.outcome.own_log_lik and found.is_divided) or self._own_terms(name) is not None:
             return None

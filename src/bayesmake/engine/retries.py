@@ -1,4 +1,4 @@
-"""The fixed rule that chooses the first attempt's settings, and the next attempt's after a miss."""
+"""Chooses, by a fixed rule, the first attempt's settings, and the next attempt's after a miss."""
 
 import math
 from collections.abc import Callable
@@ -40,7 +40,7 @@ def first_plan(given: SamplerSettings, dimension: int, can_resume: bool) -> Plan
 def next_plan(
     given: SamplerSettings, attempts: list[Attempt], least_ess: float, is_correlated: Callable[[], bool]
 ) -> Plan | None:
-    """None when the last attempt is good, or nothing that the user left open could make it so."""
+    """Returns None when the last attempt is good, or nothing that the user left open could make it so."""
     last = attempts[-1]
     plan, kinds = last.settings, last.kinds - {"one_chain", "not_finite"}
     left = (given.attempts or ATTEMPTS) - len(attempts)
@@ -76,7 +76,7 @@ def next_plan(
 
 
 def _retuning(last: Attempt, is_correlated: Callable[[], bool]) -> dict[str, Any]:
-    """First a full warm-up, with a dense metric if that would pay. If that fails too, Stan's own defaults."""
+    """Tries a full warm-up, with a dense metric if that would pay, and after that Stan's own defaults."""
     plan = last.settings
     if "frozen" in last.kinds or (plan.warmup >= FULL_WARMUP and last.verdict == "fail"):
         return {"warmup": FULL_WARMUP, "metric": "diag_e", "tuning": "stan"}
@@ -85,7 +85,7 @@ def _retuning(last: Attempt, is_correlated: Callable[[], bool]) -> dict[str, Any
 
 
 def _is_hopeless(attempts: list[Attempt]) -> bool:
-    """Three failures, in a row or not, or a funnel that smaller steps have twice been tried on."""
+    """Gives up after three failures, in a row or not, or when smaller steps have twice been tried on a funnel."""
     funnel = any("funnel" in attempt.kinds for attempt in attempts)
     return (funnel and len(attempts) >= 3) or sum(attempt.verdict == "fail" for attempt in attempts) >= 3
 

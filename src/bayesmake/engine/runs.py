@@ -20,7 +20,7 @@ from bayesmake.toolchain.build import executable
 
 @dataclass(frozen=True)
 class Output:
-    """What one run wrote, by variable and without our prefix."""
+    """Gives what one run wrote, by variable and without our prefix."""
 
     generated: Generated
     prefix: str
@@ -35,20 +35,20 @@ class Output:
         return spans
 
     def __getitem__(self, variable: str) -> Floats:
-        """Draw × element, with the first index varying fastest."""
+        """Returns draw × element, with the first index varying fastest."""
         return self.generated.draws.pooled[:, self.spans.get(variable, slice(0))]
 
     def total(self, which: Total) -> Floats:
         return self["totals"][:, which]
 
     def own(self, quantity: str) -> Floats:
-        """Draw × the quantity's own shape."""
+        """Returns draw × the quantity's own shape."""
         span = self.spans.get(f"own_{quantity}")
         shape = index_of(self.generated.draws.columns[span.stop - 1])[1:] if span else (0,)
         return self[f"own_{quantity}"].reshape(self.generated.draws.count, *shape, order="F")
 
     def as_declared(self) -> Generated:
-        """A run that wrote only the user's quantities, under their own names."""
+        """Gives the user's quantities their own names back, if the run wrote nothing else."""
         start = len(f"{self.prefix}own_")
         columns = [column[start:].replace(".1", "", 1) for column in self.generated.draws.columns]
         return Generated(Draws(columns, self.generated.draws.values), self.generated.complaints)
@@ -119,5 +119,5 @@ class ProgramRunner:
 
 @lru_cache(maxsize=4)
 def _executable(source: str, threaded: bool, scratch: Path) -> Path:
-    """Is looked up once for each step's scratch folder, as a check may make dozens of runners."""
+    """Looks it up once for each step's scratch folder, as a check may make dozens of runners."""
     return executable(source, threaded)

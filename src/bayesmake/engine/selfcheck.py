@@ -22,7 +22,7 @@ _BY_HAND = "Write `y_rep`, `log_lik` and `lprior` in `generated quantities`."
 
 class SelfCheck(Result):
     outcomes: list[Outcome]
-    """The outcomes that these data have, with flags that say what can be trusted."""
+    """These data have these outcomes, whose flags say what can be trusted."""
     has_log_prior: bool
     findings: list[str] = []
 

@@ -1,4 +1,4 @@
-"""Where chains start."""
+"""Chooses and checks the points at which chains start."""
 
 import math
 import re
@@ -35,7 +35,7 @@ def check_inits(settings: SamplerSettings, program: Program) -> None:
 
 
 def mirrored(start: Draws, program: Program) -> dict[str, Any]:
-    """The opposite of a starting point on the unconstrained scale, for parameters that are unbounded or positive.
+    """Returns the opposite of a start on the unconstrained scale, for parameters that are unbounded or positive.
 
     Four independent starts all fall on the same side of a symmetric posterior one time in eight. Pairs never do.
     """
@@ -53,7 +53,7 @@ def mirrored(start: Draws, program: Program) -> dict[str, Any]:
 
 
 def unconstrained_size(start: Draws, program: Program) -> int:
-    """How many dimensions the sampler moves in. For tuples, which are never tuned in stages, an upper bound."""
+    """Counts the dimensions that the sampler moves in. Tuples, which are never tuned in stages, may be overcounted."""
     kinds = {declaration.name: declaration.kind for declaration in program.parameters}
     size = 0
     for variable, grid in start.positions.items():

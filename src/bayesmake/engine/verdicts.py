@@ -1,4 +1,4 @@
-"""What is recorded of how far a fit can be trusted."""
+"""Declares what is recorded of how far a fit can be trusted."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -24,25 +24,24 @@ Kind = Literal[
     "e_bfmi",
     "one_chain",
 ]
-"""Causes before symptoms, which is the order in which they are reported."""
+"""Causes come before symptoms, which is the order in which they are reported."""
 
 
 class Problem(Result):
     kind: Kind
     fails: bool = False
-    """Otherwise it warns."""
     columns: list[str] = []
-    """The worst few scalars concerned, worst first."""
+    """Only the worst few are named, worst first."""
     chains: list[int] = []
-    """The stranded ones, from 1."""
+    """The stranded chains are numbered from 1."""
     count: int = 0
-    """How many scalars are concerned; for problems of the sampler itself, how many draws or chains."""
+    """It counts scalars, or draws or chains for a problem of the sampler itself."""
     value: float = 0.0
-    """The worst value of the statistic that shows it."""
+    """This is the worst value of the statistic that shows the problem."""
 
 
 class Statistics(Result):
-    """The worst over all scalars or chains. None where nothing varies, or nothing was sampled."""
+    """Each is the worst over all scalars or chains, or None where nothing varies or nothing was sampled."""
 
     r_hat: float | None
     ess_bulk: float | None
@@ -51,13 +50,13 @@ class Statistics(Result):
     treedepth_hits: int
     e_bfmi: float | None
     excused: int
-    """Scalars whose R-hat falls within the allowance for chance."""
+    """It counts the scalars whose R-hat falls within the allowance for chance."""
 
 
 class Attempt(Result):
     settings: Plan
     continued: bool
-    """Whether it lengthened the chains of the attempt before, instead of starting afresh."""
+    """It is true if the chains of the attempt before were lengthened, and not started afresh."""
     verdict: Verdict
     statistics: Statistics
     problems: list[Problem]
@@ -77,12 +76,12 @@ class Finding(Result):
 
 
 class Diagnostics(Result):
-    """The content of `diagnostics.json`."""
+    """This is the content of `diagnostics.json`."""
 
     verdict: Verdict
     findings: list[Finding]
     statistics: Statistics
-    """Of the stored draws, generated quantities included."""
+    """They cover the stored draws, generated quantities included."""
     attempts: list[Attempt]
 
 

@@ -1,1 +1,1 @@
-"""The blocks, figures and numbers that a section of the report is made of."""
+"""Provides the blocks, figures and numbers that a section of the report is made of."""

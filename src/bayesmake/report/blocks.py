@@ -1,4 +1,4 @@
-"""What a report is made of. All text is plain: back-quotes mark code, and nothing else has a meaning."""
+"""Declares what a report is made of. All text is plain: back-quotes mark code, and nothing else has a meaning."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _NUMERIC_CELL = re.compile(rf"{_NUMBER}( (to|of|±) {_NUMBER}| \({_NUMBER}( to {
 
 
 def spans(text: str) -> list[tuple[str, bool]]:
-    """The pieces of a text, each with whether it is code."""
+    """Splits a text into pieces, each with whether it is code."""
     return [(piece, number % 2 == 1) for number, piece in enumerate(re.split(r"`([^`]+)`", text)) if piece]
 
 
@@ -28,7 +28,6 @@ class Paragraph(Result):
     kind: Literal["paragraph"] = "paragraph"
     text: str
     tone: Literal["plain", "note", "warning"] = "plain"
-    """A note is small and quiet; a warning is set off from the text."""
 
     def __init__(self, text: str, **others: Any) -> None:
         super().__init__(**{"text": text, **others})
@@ -46,11 +45,10 @@ class Table(Result):
     caption: str = ""
     columns: list[str]
     rows: list[list[str]]
-    """Cells as they are shown. Columns of numbers are recognised, and aligned."""
+    """Cells are given as they are shown. Columns of numbers are recognised, and aligned."""
     flagged: list[int] = []
-    """The rows, counted from 0, that the reader should notice."""
+    """The reader should notice these rows, counted from 0."""
     note: str = ""
-    """Small print under the table: what was left out, what a column means."""
 
     def numeric_columns(self) -> list[bool]:
         """The first column names the rows, even if with numbers."""
@@ -63,12 +61,12 @@ class Table(Result):
 class Figure(Result):
     kind: Literal["figure"] = "figure"
     file: str
-    """A PNG, relative to the folder that holds the sections."""
+    """It names a PNG, relative to the folder that holds the sections."""
     caption: str
     alt: str
     width: int
     height: int
-    """In the page's pixels; the file has more."""
+    """Both are in the page's pixels; the file has more."""
 
 
 class Listing(Result):
@@ -77,18 +75,18 @@ class Listing(Result):
     language: Literal["stan", "yaml", "python", "text"] = "text"
     numbered: bool = False
     marked: list[int] = []
-    """The lines, counted from 1, that the text refers to."""
+    """The text refers to these lines, counted from 1."""
 
 
 class Rendered(Result):
-    """The one block that is HTML, for what plain blocks cannot say. Whoever makes it has escaped the user's text."""
+    """This block alone is HTML, for what plain blocks cannot say. Whoever makes it has escaped the user's text."""
 
     kind: Literal["rendered"] = "rendered"
     html: str
     caption: str = ""
     counts_as: Literal["figure", "table"] | None = None
     files: dict[str, str] = {}
-    """Stored copies, by format, relative to the folder that holds the sections."""
+    """It names stored copies by format, relative to the folder that holds the sections."""
 
 
 # A canvas that makes no figures returns None in their place.
@@ -96,7 +94,7 @@ Blocks = Annotated[list["Block | None"], BeforeValidator(lambda blocks: [one for
 
 
 class Fold(Result):
-    """Details that stay closed until the reader asks."""
+    """Its blocks stay hidden until the reader asks."""
 
     kind: Literal["fold"] = "fold"
     title: str
@@ -108,17 +106,16 @@ Block = Annotated[Paragraph | Bullets | Table | Figure | Listing | Rendered | Fo
 
 class Section(Result):
     id: str
-    """The step's name."""
+    """It is the step's name."""
     title: str
     lead: list[str] = []
-    """The finding, in a sentence or a few. An empty one starts a new paragraph."""
+    """These sentences give the finding. An empty one starts a new paragraph."""
     attention: list[str] = []
-    """What the author must deal with. Shown in the section and on the first screen, so each stands alone."""
+    """The author must deal with these. They are also shown on the first screen, so each stands alone."""
     blocks: Blocks = []
     caution: str = ""
-    """Said before all else: why the section cannot be taken at its word."""
+    """It says, before all else, why the section cannot be taken at its word."""
     problem: Literal["inapplicable", "failed", "blocked", "missing", "stale"] | None = None
-    """Why the step has no current result, if it has none."""
 
     def paragraphs(self) -> list[str]:
         return [" ".join(sentences) for has_text, sentences in groupby(self.lead, key=bool) if has_text]

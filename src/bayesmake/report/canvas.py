@@ -1,4 +1,4 @@
-"""Where a section draws its figures."""
+"""Gives a section somewhere to draw its figures."""
 
 import math
 import re
@@ -16,19 +16,17 @@ if TYPE_CHECKING:
 Draw = Callable[[list["Axes"]], object]
 
 FULL_WIDTH = 7.2
-"""Inches: the page's text column, and a journal's two."""
+"""This many inches fill the page's text column, or a journal's two."""
 PAGE_PIXELS_PER_INCH = 105
 
 
 @dataclass
 class Canvas:
     folder: Path
-    """Figures go to `figures/` under it."""
     enabled: bool = True
     vector: Literal["pdf", "svg"] | None = None
     interval: Interval = field(default_factory=Interval)
     focus: Sequence[str] = ()
-    """The config's `focus`, for a section that must choose what to show."""
     _taken: set[str] = field(default_factory=set, init=False)
 
     def figure(
@@ -46,7 +44,7 @@ class Canvas:
         share_x: bool = False,
         share_y: bool = False,
     ) -> Figure | None:
-        """Call `draw` with a flat list of axes, row by row, and save the result.
+        """Calls `draw` with a flat list of axes, row by row, and saves the result.
 
         `panels=n` wraps n panels into rows of at most `columns` (3 if not given). `height` is that of one row and
         `width` that of the figure, in inches. Margins are fitted, panels left empty are removed, and whatever has a
@@ -70,7 +68,7 @@ class Canvas:
 
 
 def file_stem(name: str, taken: set[str]) -> str:
-    """A name that is safe on any file system and not yet taken, to which it is added."""
+    """Makes a name that is safe on any file system and not yet taken, and adds it to those that are."""
     stem = base = re.sub(r"[^\w-]+", "_", name).strip("_")[:60] or "unnamed"
     number = 1
     while stem.casefold() in taken:
@@ -81,5 +79,5 @@ def file_stem(name: str, taken: set[str]) -> str:
 
 
 def forest_height(lines: int) -> float:
-    """The `height` of a panel that lists this many labels down its side."""
+    """Returns the `height` of a panel that lists this many labels down its side."""
     return 0.65 + 0.19 * max(lines, 2)

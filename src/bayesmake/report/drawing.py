@@ -26,7 +26,7 @@ _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 @dataclass(frozen=True)
 class Grid:
-    """A figure's panels. Lengths are in inches."""
+    """Lengths are in inches."""
 
     columns: int
     panels: int

@@ -18,7 +18,6 @@ def save_sections(sections: list[Section], folder: Path) -> None:
 
 
 def save_tables(sections: Iterable[Section], folder: Path) -> None:
-    """Each table's name becomes that of its files."""
     taken: set[str] = set()
     for section in sections:
         for block in flattened(section.blocks):
@@ -36,7 +35,7 @@ def save_table(table: Table, folder: Path) -> None:
 
 
 def _for_machines(cell: str) -> str:
-    """A number as R and spreadsheets read it."""
+    """Writes a number as R and spreadsheets read it."""
     if re.fullmatch(rf"{MINUS}?\d{{1,3}}(,\d{{3}})+(\.\d+)?|{MINUS}\d+(\.\d+)?", cell):
         return cell.replace(MINUS, "-").replace(",", "")
     return "" if cell == MISSING else cell

@@ -1,4 +1,4 @@
-"""A table as LaTeX, for `\\input` into a paper. It needs the booktabs package, and longtable if it is long."""
+"""Writes a table as LaTeX, for `\\input` into a paper. It needs booktabs, and longtable if it is long."""
 
 import re
 import unicodedata

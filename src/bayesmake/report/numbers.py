@@ -1,4 +1,4 @@
-"""Numbers and counts as they appear in sentences and tables."""
+"""Writes numbers as they appear in sentences and tables."""
 
 import math
 
@@ -10,7 +10,7 @@ _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def fixed(value: float | None, decimals: int) -> str:
-    """Rounded to this many decimals, or to tens, hundreds and so on if that is negative."""
+    """Rounds to this many decimals, or to tens, hundreds and so on if that is negative."""
     if value is None or math.isnan(value):
         return MISSING
     if math.isinf(value):
@@ -27,7 +27,7 @@ def fixed(value: float | None, decimals: int) -> str:
 
 
 def significant(value: float | None, digits: int = 3) -> str:
-    """For a number with no Monte Carlo error at hand. Digits before the point are all kept."""
+    """Writes a number with no Monte Carlo error at hand. Digits before the point are all kept."""
     if value is None or not math.isfinite(value) or value == 0:
         return fixed(value, 0)
     power = _power(float(f"{value:.{digits - 1}e}"))
@@ -35,7 +35,7 @@ def significant(value: float | None, digits: int = 3) -> str:
 
 
 def plain_number(value: float) -> str:
-    """A round number, such as a tick or a setting, with the digits that it has."""
+    """Writes a round number, such as a tick or a setting, with the digits that it has."""
     if value == 0 or not math.isfinite(value):
         return fixed(value, 0)
     digits, power = f"{value:.11e}".split("e")
@@ -43,7 +43,7 @@ def plain_number(value: float) -> str:
 
 
 def decimals_for(mcse: float | None, sd: float | None = None) -> int | None:
-    """The last decimal worth showing: the Monte Carlo error is under one unit of it.
+    """Returns the last decimal worth showing: the Monte Carlo error is under one unit of it.
 
     The posterior sd, if given, keeps at least one digit and at most two.
     """
@@ -55,7 +55,7 @@ def decimals_for(mcse: float | None, sd: float | None = None) -> int | None:
 
 
 def estimate(value: float | None, mcse: float | None, sd: float | None = None) -> str:
-    """A mean, sd or quantile, with no more digits than the Monte Carlo error supports."""
+    """Writes a mean, sd or quantile with no more digits than the Monte Carlo error supports."""
     if sd == 0 and value is not None:
         return plain_number(float(f"{value:.6g}") if value % 1 else value)
     decimals = decimals_for(mcse, sd)
@@ -63,7 +63,7 @@ def estimate(value: float | None, mcse: float | None, sd: float | None = None) -
 
 
 def span(lower: float, upper: float, mcse: float | None = None, sd: float | None = None) -> str:
-    """`0.82 to 0.99`. With neither error nor sd, the width decides the digits."""
+    """Writes `0.82 to 0.99`. With neither error nor sd, the width decides the digits."""
     if mcse is None and sd is None:
         sd = abs(upper - lower) / 4
     return f"{estimate(lower, mcse, sd)} to {estimate(upper, mcse, sd)}"
@@ -80,7 +80,6 @@ def percent(share: float, decimals: int = 0) -> str:
 
 
 def interval_name(interval: Interval, short: bool = False) -> str:
-    """`95% highest-density interval`, or `95% HDI`."""
     long = "highest-density interval" if interval.kind == "hdi" else "equal-tailed interval"
     return f"{interval.mass * 100:g}% {interval.kind.upper() if short else long}"
 

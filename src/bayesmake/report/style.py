@@ -1,4 +1,4 @@
-"""The one look of every figure. The colours are Okabe and Ito's, which colour-blind readers can tell apart."""
+"""Sets the look of every figure. The colours are Okabe and Ito's, which colour-blind readers can tell apart."""
 
 from typing import Any
 
@@ -12,15 +12,13 @@ REPLICATE = "#56b4e9"
 PRIOR = "#e69f00"
 WARNING = "#d55e00"
 REFERENCE = MUTED
-"""Zero lines, diagonals and thresholds."""
 
 CHAINS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a6a00", "#1d2329")
-"""Also for groups and models."""
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 
 OUTER_BAND = 0.25
 INNER_BAND = 0.5
-"""The opacity of a wide band and of the narrow one inside it."""
+"""These are the opacities of a wide band and of the narrow one inside it."""
 
 FONT = "DejaVu Sans"
 FALLBACK_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Arial Unicode MS", "Droid Sans Fallback")
@@ -28,12 +26,12 @@ LONGEST_LABEL = 32
 
 
 def color(number: int) -> str:
-    """The colour of the chain, group or model with this number, counted from 0."""
+    """Returns the colour of the chain, group or model with this number, counted from 0."""
     return CHAINS[number % len(CHAINS)]
 
 
 def shortened(label: object, most: int = LONGEST_LABEL) -> str:
-    """A label that fits beside an axis. Both ends are kept, since names tend to differ at the end."""
+    """Cuts a label to fit beside an axis. Both ends are kept, since names tend to differ at the end."""
     text = " ".join(str(label).split())
     return text if len(text) <= most else f"{text[: (most - 1) // 2]}…{text[-(most // 2) :]}"
 

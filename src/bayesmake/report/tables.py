@@ -1,4 +1,4 @@
-"""Tables as files: CSV that a spreadsheet will not run, and LaTeX that compiles."""
+"""Writes and reads tables as CSV that a spreadsheet will not run."""
 
 import csv
 import re
@@ -20,7 +20,6 @@ def spreadsheet_safe(cell: object) -> object:
 
 
 def write_csv(frame: "pd.DataFrame", path: Path) -> None:
-    """Without the index, and with every digit."""
     safe = frame.rename(columns=spreadsheet_safe)
     for position, dtype in enumerate(safe.dtypes):
         if dtype.kind not in "biufcmM":
@@ -34,7 +33,7 @@ def write_rows(rows: list[list[str]], path: Path) -> None:
 
 
 def read_rows(path: Path) -> list[dict[str, str]]:
-    """The rows of a file written here, with their text as it was given."""
+    """Reads a file that was written here, with its text as it was given."""
     with path.open(encoding="utf-8", newline="") as file:
         header, *rows = ([_as_given(cell) for cell in row] for row in csv.reader(file))
     return [dict(zip(header, row, strict=True)) for row in rows]

@@ -1,4 +1,4 @@
-"""The cache of executables, keyed by content and shared between studies."""
+"""Caches executables by their content, for all studies to share."""
 
 import hashlib
 import shutil
@@ -13,7 +13,7 @@ from bayesmake.toolchain.compiler import compiler
 
 
 def executable(source: str, threaded: bool = False) -> Path:
-    """The executable of a program without includes, built now if need be. Safe when many ask at once."""
+    """Returns the executable of a program without includes, and builds it if need be. Many may ask at once."""
     chosen = compiler(threaded)
     key = hashlib.sha256(f"{chosen.identity()}\0{source}".encode()).hexdigest()[:32]
     if (shared := user_cache() / "models" / key).exists():

@@ -1,4 +1,4 @@
-"""CmdStan and its compiler, installed from conda-forge into the user cache on first use."""
+"""Installs CmdStan and its compiler from conda-forge into the user cache on first use."""
 
 import hashlib
 import os
@@ -21,12 +21,12 @@ CLANG_VERSION = "21.1.8"
 OLD_STANC_VERSION = "2.32.1"
 OLDEST_OWN_CMDSTAN = (2, 37)
 OFFLINE = "BAYESMAKE_OFFLINE"
-"""Set for a cluster's jobs, where a download would hang or be made by many at once."""
+"""It is set for a cluster's jobs, where a download would hang or be made by many at once."""
 
 
 @dataclass(frozen=True)
 class Bundle:
-    """Conda packages that live in one folder of the cache."""
+    """These conda packages live in one folder of the cache."""
 
     name: str
     specs: Sequence[str]
@@ -81,13 +81,12 @@ OLD_STANC = Bundle(f"stanc-{OLD_STANC_VERSION}", [f"cmdstan=={OLD_STANC_VERSION}
 
 
 def own_cmdstan() -> Path | None:
-    """The user's installation, if `CMDSTAN` names one."""
     folder = os.environ.get("CMDSTAN")
     return Path(folder).expanduser().absolute() if folder else None
 
 
 def cmdstan_version() -> str:
-    """The version that builds the executables. Needs nothing installed."""
+    """Returns the version that builds the executables, and needs nothing installed."""
     own = own_cmdstan()
     if own is None:
         return CMDSTAN_VERSION
@@ -108,10 +107,10 @@ def needed_bundle() -> Bundle:
 
 
 def stanc() -> Path:
-    """The pinned stanc, whatever `CMDSTAN` says: the format of its syntax tree may change in any release."""
+    """Returns the pinned stanc, whatever `CMDSTAN` says: the format of its syntax tree may change in any release."""
     return needed_bundle().installed_stanc()
 
 
 def old_stanc() -> Path:
-    """The last stanc that reads, and converts, the syntax from before Stan 2.33."""
+    """Returns the last stanc that reads, and converts, the syntax from before Stan 2.33."""
     return OLD_STANC.installed_stanc()

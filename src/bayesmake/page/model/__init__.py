@@ -1,1 +1,1 @@
-"""A model as a reader sees it: notation, diagram and program."""
+"""Shows a model to a reader, as notation, diagram and program."""

@@ -1,4 +1,4 @@
-"""The graphical model as SVG: observed nodes shaded, discrete ones square, repetition in plates."""
+"""Draws the graphical model as SVG, with observed nodes shaded, discrete ones square, and repetition in plates."""
 
 import math
 from collections.abc import Collection, Sequence

@@ -1,4 +1,4 @@
-"""A program's likelihood and priors as a table in mathematical notation."""
+"""Writes a program's likelihood and priors as a table in mathematical notation."""
 
 from dataclasses import dataclass
 from html import escape
@@ -26,7 +26,7 @@ class Equation:
 
 
 def equations(program: Program, notes: Notes) -> list[Equation]:
-    """Likelihood first, then what it is built from, then the priors, the unstated ones too."""
+    """Lists the likelihood, then what it is built from, then the priors, the unstated ones too."""
     parameters = {declaration.name: declaration for declaration in program.parameters}
     found = [_stated(statement, parameters.get(statement.variable or "")) for statement in notes.statements]
     found += map(_defined, notes.definitions)
@@ -38,7 +38,7 @@ def equations(program: Program, notes: Notes) -> list[Equation]:
 
 
 def _remark(step: StatementNote | Definition, *others: Math) -> Math:
-    """When a line holds: its loops and conditions."""
+    """Says when a line holds, from its loops and conditions."""
     loops = [
         joined([symbol(variable) + Math(" = ", " = ") + expression(start), Math("…", r"\ldots"), expression(end)])
         for variable, start, end in step.loops
@@ -92,7 +92,7 @@ def _unstated(parameter: Declaration, improper: bool) -> Equation:
 
 
 def _by_role(found: list[Equation]) -> list[tuple[str, Equation]]:
-    """Each with its role's name if it is the first of that role."""
+    """Labels the first equation of each role with that role's name."""
     return [
         ("" if place else _ROLES[role], equation)
         for role, group in groupby(found, key=lambda equation: equation.role)

@@ -1,4 +1,4 @@
-"""A formula's model as a statistician would write it. Its program is arranged for the sampler, not for a reader."""
+"""Writes a formula's model as a statistician would. Its program is arranged for the sampler, not for a reader."""
 
 import re
 from functools import partial

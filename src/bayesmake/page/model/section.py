@@ -1,4 +1,4 @@
-"""The model, shown: its notation, its diagram, its program, and what could not be derived from it."""
+"""Shows a model's notation, diagram and program, and what could not be derived from it."""
 
 from pathlib import Path
 
