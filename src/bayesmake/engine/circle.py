@@ -33,7 +33,6 @@ class Circle:
         return np.where(is_inside, angles, self.start + (angles - self.start) % self.turn)
 
     def mean(self, angles: Floats) -> Floats:
-        """Returns the mean direction of each column."""
         radians = 2 * np.pi / self.turn
         return self.wrapped(np.arctan2(np.sin(angles * radians).mean(0), np.cos(angles * radians).mean(0)) / radians)
 

@@ -37,7 +37,7 @@ def read_table(stream: IO[bytes]) -> tuple[list[str], Iterator[Floats]]:
 
     def blocks() -> Iterator[Floats]:
         while lines := stream.readlines(_BLOCK_BYTES):
-            # As one long column: Arrow is several times faster than NumPy at this, but slow on very wide tables.
+            # It is read as one long column: Arrow is several times faster than NumPy, but slow on very wide tables.
             if text := b"".join(line for line in lines if line[0] not in b"#\n").replace(b",", b"\n"):
                 table = pyarrow.csv.read_csv(
                     io.BytesIO(text),
@@ -96,13 +96,13 @@ class Instance:
         return [str(self.executable), *method.split(), *given, "output", "file=out.csv", f"sig_figs={digits}"]
 
     def _run(self, method: str, parameters: Draws, chosen: np.ndarray, digits: int, rows: "_SharedTable") -> str:
+        command = self.command(method, digits)
         with tempfile.TemporaryDirectory(dir=self.scratch) as name:
             folder = Path(name)
             _write_draws(folder / "in.csv", parameters.columns, parameters.pooled[chosen])
             reading, writing = os.pipe()
             # CmdStan insists on a name that ends in .csv; the link keeps draws × observations off the disk.
             (folder / "out.csv").symlink_to(f"/dev/fd/{writing}")
-            command = self.command(method, digits)
             with (folder / "console").open("w+", errors="replace") as console, os.fdopen(reading, "rb") as stream:
                 try:
                     process = subprocess.Popen(command, cwd=folder, pass_fds=[writing], stdout=console, stderr=console)

@@ -40,12 +40,10 @@ def _why_no_start(console: str) -> str:
     reasons = re.findall(
         r"^\s*(?:Exception: )+(.+)|^\s*((?:Log probability evaluates|Gradient evaluated).+)", console, re.MULTILINE
     )
-    return "\n".join(
-        [
-            "Initialization failed: Stan rejected every starting point that it tried. It said:",
-            *(f"  {reason}" for reason in distinct("".join(reason).strip() for reason in reasons)),
-            "Declare the bounds that each parameter needs (`real<lower=0> sigma`), and see that the data are possible "
-            "under the model. If only large values are at fault, rescale the predictors, or set "
-            "`sampler: {inits: 0.1}`, or give values, as in `sampler: {inits: {sigma: 1}}`.",
-        ]
+    said = "".join(f"  {reason}\n" for reason in distinct("".join(reason).strip() for reason in reasons))
+    return (
+        f"Initialization failed: Stan rejected every starting point that it tried. It said:\n{said}"
+        "Declare the bounds that each parameter needs (`real<lower=0> sigma`), and see that the data are possible "
+        "under the model. If only large values are at fault, rescale the predictors, or set "
+        "`sampler: {inits: 0.1}`, or give values, as in `sampler: {inits: {sigma: 1}}`."
     )

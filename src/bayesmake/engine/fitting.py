@@ -40,7 +40,6 @@ class Fitted:
 
 
 def refit(instance: Instance, settings: SamplerSettings, program: Program) -> Draws:
-    """Makes one attempt, and does not judge it."""
     sampler = Sampler(instance, settings, program)
     return sampler.draws_of(sampler.chains(sampler.first_plan))
 

@@ -31,7 +31,6 @@ class Simulated:
 
     @cached_property
     def data(self) -> dict[str, Any]:
-        """Returns the data with the outcomes replaced, ready for a new `Model`."""
         program, data = self._layout.runner.program, dict(self._layout.runner.data)
         if reason := program.no_refit or _why_untraced(self._layout):
             raise NotApplicable(f"The program cannot be fitted to simulated data: {reason}.")

@@ -110,7 +110,7 @@ def _divergent_ranks(parameters: Draws) -> Floats:
     return ((parameters.pooled < centres).mean(axis=0) + (parameters.pooled <= centres).mean(axis=0)) / 2
 
 
-def inflation(pooled: Floats) -> Floats:
+def _inflation(pooled: Floats) -> Floats:
     """Divides each column's variance by its variance given the others. It gives 1 where that cannot be told."""
     found = np.ones(pooled.shape[1])
     with np.errstate(all="ignore"):
@@ -124,11 +124,11 @@ def inflation(pooled: Floats) -> Floats:
 
 def is_correlated(parameters: Draws, program: Program) -> bool:
     """Says whether a dense metric would repay its cost."""
-    free = elementwise(parameters.columns, program)
-    return bool(inflation(parameters.thinned(4000).pooled[:, free]).max(initial=1) > _RIDGE_INFLATION)
+    free = _elementwise(parameters.columns, program)
+    return bool(_inflation(parameters.thinned(4000).pooled[:, free]).max(initial=1) > _RIDGE_INFLATION)
 
 
-def elementwise(columns: list[str], program: Program) -> NDArray[np.bool_]:
+def _elementwise(columns: list[str], program: Program) -> NDArray[np.bool_]:
     """Marks the columns of parameters whose elements are not tied together, as those of a simplex are."""
     return belong_to(columns, {each.name for each in program.parameters if each.kind in _ELEMENTWISE})
 
@@ -140,7 +140,7 @@ def unidentified(parameters: Draws, program: Program, log_lik: Callable[[Draws],
     too, but the likelihood curves along that one. Group effects under an intercept make a flat one by design, and are
     told apart by their number.
     """
-    free = elementwise(parameters.columns, program)
+    free = _elementwise(parameters.columns, program)
     positive = {each.name for each in program.parameters if each.lower == "0" and each.upper is None}
     logged = free & belong_to(parameters.columns, positive)
     thinned = parameters.thinned(4000)
@@ -148,11 +148,11 @@ def unidentified(parameters: Draws, program: Program, log_lik: Callable[[Draws],
     # A product of positive parameters is a straight ridge in their logarithms.
     with np.errstate(all="ignore"):
         scaled = np.where(logged, np.log(few), few)[:, free]
-    ridge = np.flatnonzero(inflation(scaled) > _RIDGE_INFLATION)
+    ridge = np.flatnonzero(_inflation(scaled) > _RIDGE_INFLATION)
     if not len(ridge) or not np.isfinite(scaled).all():
         return []
     centred = scaled - scaled.mean(axis=0)
-    # One standard deviation in each suspect, with the others following as they do in the posterior.
+    # Each suspect moves one standard deviation, and the others follow as they do in the posterior.
     steps = (centred[:, ridge] / centred[:, ridge].std(axis=0)).T @ centred / len(centred)
     moved = scaled.mean(axis=0) + np.vstack([np.zeros(scaled.shape[1]), steps, -steps])
     moved[:, logged[free]] = np.exp(moved[:, logged[free]])

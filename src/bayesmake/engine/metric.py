@@ -40,7 +40,7 @@ def _diagonal(positions: Floats, gradients: Floats, current: Floats) -> tuple[Fl
 
 
 def _dense(positions: Floats, gradients: Floats, current: Floats) -> tuple[Floats, float]:
-    # In the current metric's own coordinates, so that each estimate has only to correct the one before.
+    # This works in the current metric's own coordinates, so that each estimate has only to correct the one before.
     root = np.linalg.cholesky(current)
     positions = np.linalg.solve(root, (positions - positions.mean(axis=0)).T).T
     gradients = (gradients - gradients.mean(axis=0)) @ root

@@ -13,7 +13,7 @@ import xarray
 from bayesmake.base.draws import Draws, variable_of
 from bayesmake.base.errors import Interrupted
 
-_STATS: dict[str, tuple[str, type]] = {
+_STATS: dict[str, tuple[str, Any]] = {
     "lp__": ("lp", float),
     "accept_stat__": ("acceptance_rate", float),
     "stepsize__": ("step_size", float),

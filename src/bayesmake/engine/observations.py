@@ -64,7 +64,6 @@ class OutcomeTerms:
 
     @property
     def is_traced(self) -> bool:
-        """Says whether each value is known to be an element of the outcome's variable."""
         return bool(((self.positions >= 0) | np.isnan(self.values)).all())
 
     def log_lik(self, terms: Floats) -> Floats:
@@ -104,7 +103,6 @@ class Layout:
 
     @cached_property
     def outcomes(self) -> dict[str, OutcomeTerms]:
-        """Leaves out the outcomes of which these data say nothing."""
         found = {outcome.name: self._observations(outcome) for outcome in self.runner.program.outcomes}
         return {name: observations for name, observations in found.items() if observations}
 

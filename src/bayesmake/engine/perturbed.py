@@ -47,7 +47,7 @@ class PerturbedOutcome:
             return self.found.positions if self.found.is_traced else None
         if not self.found.outcome.own_log_lik:
             return np.arange(self._variable.size)
-        every, terms = np.arange(self._variable.size), self.reader.own_size(self.name)
+        every, terms = np.arange(self._variable.size), self.reader.own_log_lik(self.name).shape[1]
         if terms == every.size:
             return every
         return every.reshape(terms, -1) if self._variable.shape[:1] == (terms,) else None
@@ -119,7 +119,7 @@ class PerturbedOutcome:
         layout, found, factors = self.reader.layout, self.found, runner.program.factors
         if not found.is_divided:
             output = runner.run(self.draws, writes=[found.outcome.own_log_lik or ""])
-            return self.reader.own_log_lik(output, self.name)
+            return self.reader.own_log_lik(self.name, output)
         if not self.may_branch and not any(self.name in factor.chosen_by for factor in factors):
             return found.log_lik(runner.run(self.draws, walks=1, terms=layout.terms, log_liks=layout.terms)["log_lik"])
         # Other statements may now run, so the terms are traced to their observations again.

@@ -23,7 +23,6 @@ class Pointwise:
     expected: Floats | None = None
     """It is shaped like the replicates, but holds probabilities as draw × term × category for categories."""
     complaint: str | None = None
-    """This is why Stan gave up on some of the draws, if it did."""
 
 
 class PointwiseReader:
@@ -71,7 +70,7 @@ class PointwiseReader:
         return found.outcome.own_log_lik is not None and not found.is_divided
 
     def _own_and_derived(self, name: str) -> tuple[Floats, Floats]:
-        return self.own_log_lik(self._sample, name)[0], self.layout.outcomes[name].log_lik(self._sample["log_lik"])[0]
+        return self.own_log_lik(name)[0], self.layout.outcomes[name].log_lik(self._sample["log_lik"])[0]
 
     def own_log_lik_agrees(self, name: str) -> bool:
         own, derived = self._own_and_derived(name)
@@ -98,11 +97,9 @@ class PointwiseReader:
                 return members
         return None
 
-    def own_size(self, name: str) -> int:
-        return self.own_log_lik(self._sample, name).shape[1]
-
-    def own_log_lik(self, output: Output, name: str) -> Floats:
-        return _own(output, self.layout.outcomes[name].outcome.own_log_lik or "", self._own_terms(name))
+    def own_log_lik(self, name: str, output: Output | None = None) -> Floats:
+        """Reads the user's terms from a run, or else from the one draw that the layout was made with."""
+        return _own(output or self._sample, self.layout.outcomes[name].outcome.own_log_lik or "", self._own_terms(name))
 
     def read(self, draws: Draws, log_lik: bool, replicate: bool, expected: bool) -> dict[str, Pointwise]:
         layout, writes = self.layout, []
@@ -135,7 +132,7 @@ class PointwiseReader:
     def _log_lik(self, output: Output, name: str) -> Floats | None:
         found = self.layout.outcomes[name]
         if self.uses_own_log_lik(name):
-            return self.own_log_lik(output, name)
+            return self.own_log_lik(name, output)
         return found.log_lik(output["log_lik"]) if len(found.terms) else None
 
     def _replicate(self, output: Output, name: str) -> Floats | None:

@@ -120,7 +120,7 @@ class ChainRunner:
             if "inv_metric" in options:
                 options["inv_metric"] = _written(folder / "given.json", {"inv_metric": options["inv_metric"]})
             sampling = pool.submit(
-                _model(self.instance.executable).sample,
+                _model(exe_file=self.instance.executable).sample,
                 data=str(self.instance.data),
                 chains=1,
                 chain_ids=[(self.first_part + part) * MOST_CHAINS + self.number],
@@ -156,12 +156,7 @@ class ChainRunner:
 
 
 def _options(plan: Plan, draws: int) -> dict[str, Any]:
-    return {
-        "iter_sampling": draws * plan.thin,
-        "thin": plan.thin,
-        "metric": plan.metric,
-        "max_treedepth": plan.max_treedepth,
-    }
+    return {"iter_sampling": draws * plan.thin, **plan.model_dump(include={"thin", "metric", "max_treedepth"})}
 
 
 class _Executable(CmdStanModel):
@@ -170,9 +165,7 @@ class _Executable(CmdStanModel):
     exe_info = cache(CmdStanModel.exe_info)
 
 
-@cache
-def _model(executable: Path) -> CmdStanModel:
-    return _Executable(exe_file=executable)
+_model = cache(_Executable)
 
 
 def _rows_written(folder: Path) -> Iterator[int]:

@@ -22,7 +22,7 @@ _BY_HAND = "Write `y_rep`, `log_lik` and `lprior` in `generated quantities`."
 
 class SelfCheck(Result):
     outcomes: list[Outcome]
-    """These data have these outcomes, whose flags say what can be trusted."""
+    """The flags of each say what can be trusted."""
     has_log_prior: bool
     findings: list[str] = []
 
@@ -68,9 +68,8 @@ def self_check(runner: ProgramRunner, reader_of: Callable[[], PointwiseReader], 
             f"distributions. Derived replicates and pointwise terms are left out. {_BY_HAND}"
         )
         outcomes = [_without_derived(outcome) if outcome.conditions_on else outcome for outcome in outcomes]
-    return SelfCheck(
-        outcomes=outcomes, has_log_prior=program.own_log_prior is not None or prior_holds, findings=findings
-    )
+    has_log_prior = program.own_log_prior is not None or prior_holds
+    return SelfCheck(outcomes=outcomes, has_log_prior=has_log_prior, findings=findings)
 
 
 def _without_derived(outcome: Outcome) -> Outcome:

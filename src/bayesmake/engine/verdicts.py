@@ -37,7 +37,6 @@ class Problem(Result):
     count: int = 0
     """It counts scalars, or draws or chains for a problem of the sampler itself."""
     value: float = 0.0
-    """This is the worst value of the statistic that shows the problem."""
 
 
 class Statistics(Result):
@@ -76,8 +75,6 @@ class Finding(Result):
 
 
 class Diagnostics(Result):
-    """This is the content of `diagnostics.json`."""
-
     verdict: Verdict
     findings: list[Finding]
     statistics: Statistics

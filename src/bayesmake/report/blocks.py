@@ -94,8 +94,6 @@ Blocks = Annotated[list["Block | None"], BeforeValidator(lambda blocks: [one for
 
 
 class Fold(Result):
-    """Its blocks stay hidden until the reader asks."""
-
     kind: Literal["fold"] = "fold"
     title: str
     blocks: Blocks
@@ -106,7 +104,6 @@ Block = Annotated[Paragraph | Bullets | Table | Figure | Listing | Rendered | Fo
 
 class Section(Result):
     id: str
-    """It is the step's name."""
     title: str
     lead: list[str] = []
     """These sentences give the finding. An empty one starts a new paragraph."""

@@ -35,7 +35,6 @@ def significant(value: float | None, digits: int = 3) -> str:
 
 
 def plain_number(value: float) -> str:
-    """Writes a round number, such as a tick or a setting, with the digits that it has."""
     if value == 0 or not math.isfinite(value):
         return fixed(value, 0)
     digits, power = f"{value:.11e}".split("e")

@@ -25,7 +25,7 @@ def executable(source: str, threaded: bool = False) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
     with FileLock(locks / key):
         if not built.exists():
-            # Built on the node's own disk, which is fast, and seldom has the spaces at which make splits a path.
+            # The node's own disk is fast, and seldom has the spaces at which make splits a path.
             with tempfile.TemporaryDirectory(prefix="bayesmake-") as scratch:
                 program = Path(scratch) / DERIVED_TEXT
                 program.write_text(source, encoding="utf-8")

@@ -26,8 +26,6 @@ OFFLINE = "BAYESMAKE_OFFLINE"
 
 @dataclass(frozen=True)
 class Bundle:
-    """These conda packages live in one folder of the cache."""
-
     name: str
     specs: Sequence[str]
     with_dependencies: bool

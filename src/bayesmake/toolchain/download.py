@@ -1,6 +1,6 @@
 """Installs conda-forge packages into a folder: `python -m bayesmake.toolchain.download PREFIX all|alone SPEC...`.
 
-A process of its own, since Snakemake asks for the toolchain from inside its event loop. It prints why it failed.
+It is a process of its own, since Snakemake asks for the toolchain from inside its event loop. It prints why it failed.
 """
 
 import asyncio

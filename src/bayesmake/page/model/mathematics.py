@@ -1,7 +1,6 @@
 """Writes a Stan expression in mathematical notation, as HTML and as LaTeX."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape
@@ -13,17 +12,9 @@ from bayesmake.program.printing import CONDITIONAL, needs_brackets
 from bayesmake.program.tree import Expr, indexed
 from bayesmake.report.latex import escaped
 
-_GREEK = [
-    *("alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "iota", "kappa", "lambda", "mu", "nu"),
-    *("xi", "pi", "rho", "sigma", "tau", "upsilon", "phi", "chi", "psi", "omega"),
-    *("Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Phi", "Psi", "Omega"),
-]
-_LETTERS = {
-    name: unicodedata.lookup(f"greek {'small' if name.islower() else 'capital'} letter {name.replace('mbd', 'md')}")
-    for name in _GREEK
-}
+_LETTERS = {escaped(letter).strip("$\\"): letter for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"}
+"""Stan programs spell the Greek letters as LaTeX does."""
 LONGEST_LATIN_SUBSCRIPT = 3
-_CLOSING = {"(": ")", "[": "]", "{": "}"}
 _OPERATORS = {
     "+": ("+", "+"),
     "-": ("−", "-"),
@@ -65,9 +56,9 @@ def word(text: str) -> Math:
     return Math(escape(text), f"\\textrm{{{escaped(text)}}}")
 
 
-def bracketed(inner: Math, opening: str = "(") -> Math:
-    start, end = (f"\\{mark}" if opening == "{" else mark for mark in (opening, _CLOSING[opening]))
-    return Math(f"{opening}{inner.html}{_CLOSING[opening]}", f"{start}{inner.latex}{end}")
+def bracketed(inner: Math, pair: str = "()") -> Math:
+    start, end = (Math(mark, f"\\{mark}" if pair == "{}" else mark) for mark in pair)
+    return start + inner + end
 
 
 def raised(power: Math) -> Math:
@@ -143,14 +134,14 @@ def _math(expr: Expr, is_small: bool = False) -> Math:
         case "range":
             return joined((parts.pop(0) if end else Math() for end in expr.text.split(":")), Math(":", ":"))
         case "index":
-            return parts[0] + bracketed(joined(parts[1:], comma), "[")
+            return parts[0] + bracketed(joined(parts[1:], comma), "[]")
         case "slot":
             return parts[0] + word(f".{expr.text}")
         case "call":
             if len(parts) > 1 and CONDITIONAL.search(expr.text):
                 return _call(expr, parts[0] + _operator("|", gap) + joined(parts[1:], comma))
             return _call(expr, joined(parts, comma))
-    return bracketed(joined(parts, comma), {"array": "{", "row": "[", "tuple": "("}[expr.op])
+    return bracketed(joined(parts, comma), {"array": "{}", "row": "[]", "tuple": "()"}[expr.op])
 
 
 def _call(call: Expr, inner: Math) -> Math:

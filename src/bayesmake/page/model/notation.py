@@ -26,7 +26,6 @@ class Equation:
 
 
 def equations(program: Program, notes: Notes) -> list[Equation]:
-    """Lists the likelihood, then what it is built from, then the priors, the unstated ones too."""
     parameters = {declaration.name: declaration for declaration in program.parameters}
     found = [_stated(statement, parameters.get(statement.variable or "")) for statement in notes.statements]
     found += map(_defined, notes.definitions)
@@ -38,7 +37,6 @@ def equations(program: Program, notes: Notes) -> list[Equation]:
 
 
 def _remark(step: StatementNote | Definition, *others: Math) -> Math:
-    """Says when a line holds, from its loops and conditions."""
     loops = [
         joined([symbol(variable) + Math(" = ", " = ") + expression(start), Math("…", r"\ldots"), expression(end)])
         for variable, start, end in step.loops
