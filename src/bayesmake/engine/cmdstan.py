@@ -31,13 +31,13 @@ class StanError(UserError):
 
 
 def read_table(stream: IO[bytes]) -> tuple[list[str], Iterator[Floats]]:
-    """The column names of a CmdStan CSV, and its rows in blocks of bounded size."""
+    """Returns the column names of a CmdStan CSV, and its rows in blocks of bounded size."""
     header = next((line for line in stream if not line.startswith(b"#")), b"")
     columns = header.decode().strip().split(",") if header.strip() else []
 
     def blocks() -> Iterator[Floats]:
         while lines := stream.readlines(_BLOCK_BYTES):
-            # As one long column: Arrow is several times faster than NumPy at this, but slow on very wide tables.
+            # It is read as one long column: Arrow is several times faster than NumPy, but slow on very wide tables.
             if text := b"".join(line for line in lines if line[0] not in b"#\n").replace(b",", b"\n"):
                 table = pyarrow.csv.read_csv(
                     io.BytesIO(text),
@@ -52,14 +52,14 @@ def read_table(stream: IO[bytes]) -> tuple[list[str], Iterator[Floats]]:
 @dataclass(frozen=True)
 class Generated:
     draws: Draws
-    """The generated quantities. A large result is mapped from a binary file in scratch, so read it in blocks."""
+    """A large result is mapped from a binary file in scratch, so read it in blocks."""
     complaints: list[str]
-    """Stan's distinct reasons for giving up on a draw, which leaves NaN in that row."""
+    """These are Stan's distinct reasons for giving up on a draw, which leaves NaN in that row."""
 
 
 @dataclass(frozen=True)
 class Instance:
-    """An executable with its data. The seed also fixes any random numbers in `transformed data`."""
+    """This is an executable with its data. The seed also fixes any random numbers in `transformed data`."""
 
     executable: Path
     data: Path
@@ -76,7 +76,7 @@ class Instance:
         pieces = max(min(cells_if_not_random // _CELLS_PER_PIECE, _MOST_PIECES, parameters.count), 1)
         rows = _SharedTable(parameters.count, self.scratch)
         consoles = cores.in_parallel(
-            lambda chosen: self._run(["generate_quantities", "fitted_params={}"], parameters, chosen, digits, rows),
+            lambda chosen: self._run("generate_quantities fitted_params=in.csv", parameters, chosen, digits, rows),
             np.array_split(np.arange(parameters.count), pieces),
         )
         values = rows.values.reshape(*parameters.values.shape[:2], len(rows.columns))
@@ -84,24 +84,25 @@ class Instance:
         return Generated(Draws(rows.columns, values), list(dict.fromkeys(complaints)))
 
     def log_density(self, parameters: Draws, jacobian: bool = False) -> tuple[Floats, Floats]:
-        """The log density, up to a constant, at each pooled draw, and its gradient on the unconstrained scale."""
+        """Returns the log density at each pooled draw, up to a constant, and its unconstrained gradient."""
         rows = _SharedTable(parameters.count, self.scratch)
-        method = ["log_prob", "constrained_params={}", f"jacobian={int(jacobian)}"]
+        method = f"log_prob constrained_params=in.csv jacobian={int(jacobian)}"
         self._run(method, parameters, np.arange(parameters.count), EXACT_DIGITS, rows)
         return rows.values[:, 0], rows.values[:, 1:]
 
-    def _run(self, method: list[str], parameters: Draws, chosen: np.ndarray, digits: int, rows: "_SharedTable") -> str:
+    def command(self, method: str, digits: int = EXACT_DIGITS) -> list[str]:
+        """Makes a command line that writes `out.csv`, and ends among the options of `output`."""
+        given = ["data", f"file={self.data.absolute()}", "random", f"seed={self.seed}"]
+        return [str(self.executable), *method.split(), *given, "output", "file=out.csv", f"sig_figs={digits}"]
+
+    def _run(self, method: str, parameters: Draws, chosen: np.ndarray, digits: int, rows: "_SharedTable") -> str:
+        command = self.command(method, digits)
         with tempfile.TemporaryDirectory(dir=self.scratch) as name:
             folder = Path(name)
             _write_draws(folder / "in.csv", parameters.columns, parameters.pooled[chosen])
             reading, writing = os.pipe()
             # CmdStan insists on a name that ends in .csv; the link keeps draws × observations off the disk.
             (folder / "out.csv").symlink_to(f"/dev/fd/{writing}")
-            command = [
-                *(str(self.executable), *(word.format("in.csv") for word in method)),
-                *("data", f"file={self.data.absolute()}", "random", f"seed={self.seed}"),
-                *("output", "file=out.csv", f"sig_figs={digits}"),
-            ]
             with (folder / "console").open("w+", errors="replace") as console, os.fdopen(reading, "rb") as stream:
                 try:
                     process = subprocess.Popen(command, cwd=folder, pass_fds=[writing], stdout=console, stderr=console)
@@ -122,14 +123,14 @@ class Instance:
 
 
 def last_words(console: str) -> str:
-    """What CmdStan said after it had echoed its arguments, without repeats."""
+    """Returns what CmdStan said after it had echoed its arguments, without repeats."""
     said = re.split(r"^num_threads = \d+.*$", console, maxsplit=1, flags=re.MULTILINE)[-1]
     lines = dict.fromkeys(line.strip() for line in said.splitlines() if line.strip())
     return "\n".join(list(lines)[-6:])
 
 
 class _SharedTable:
-    """One table that several processes fill. Its width is known only when the first has started."""
+    """Several processes fill this table. Its width is known only when the first has started."""
 
     def __init__(self, count: int, scratch: Path) -> None:
         self.columns: list[str] = []

@@ -1,4 +1,4 @@
-"""Shapes of a posterior that no sampler setting cures, so that a luckier attempt must not hide them."""
+"""Finds shapes of a posterior that no sampler setting cures, so that a luckier attempt must not hide them."""
 
 from collections.abc import Callable
 from itertools import combinations
@@ -6,8 +6,8 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesmake.base.draws import Draws, Floats, declared_name
-from bayesmake.engine.convergence import LOG_DENSITY, R_HAT_FAILS, worst
+from bayesmake.base.draws import Draws, Floats
+from bayesmake.engine.convergence import LOG_DENSITY, R_HAT_FAILS, belong_to, worst
 from bayesmake.engine.mixing import mixing
 from bayesmake.engine.verdicts import Problem
 from bayesmake.program.description import Program
@@ -28,13 +28,13 @@ _ELEMENTWISE = ("real", "vector", "row_vector", "matrix")
 
 
 def ranks(pooled: Floats) -> Floats:
-    """Of each column, from 0 to 1."""
+    """Ranks each column from 0 to 1."""
     return (pooled.argsort(axis=0, kind="stable").argsort(axis=0) + 0.5) / len(pooled)
 
 
 def runaway(parameters: Draws, r_hat: Floats, program: Program) -> list[Problem]:
-    """Parameters with no proper prior that drift over many orders of magnitude."""
-    flat = np.array([declared_name(column) in program.improper for column in parameters.columns], dtype=bool)
+    """Finds parameters with no proper prior that drift over many orders of magnitude."""
+    flat = belong_to(parameters.columns, program.improper)
     with np.errstate(all="ignore"):
         spread = np.ptp(parameters.pooled, axis=0)
     # A chain may also spread evenly up to the largest number there is, and so seem to mix.
@@ -43,7 +43,7 @@ def runaway(parameters: Draws, r_hat: Floats, program: Program) -> list[Problem]
 
 
 def modes(parameters: Draws, r_hat: Floats) -> list[Problem]:
-    """Parameters for which two chains have each settled, but in different places."""
+    """Finds parameters for which two chains have each settled, but in different places."""
     suspects = np.argsort(-np.nan_to_num(r_hat))[:_MOST_SUSPECTS]
     suspects = suspects[r_hat[suspects] >= R_HAT_FAILS]
     apart = np.zeros(len(r_hat), dtype=bool)
@@ -61,7 +61,7 @@ def modes(parameters: Draws, r_hat: Floats) -> list[Problem]:
 
 
 def stranded(parameters: Draws) -> list[Problem]:
-    """Chains that never came near the others' density. Asked only if they have not settled in a mode."""
+    """Finds chains that never came near the others' density. It is asked only if they have not settled in a mode."""
     density = parameters.stats[LOG_DENSITY]
     gaps = density.min(axis=1).max() - density.max(axis=1)
     far = np.flatnonzero(gaps > max(STRANDED_GAP, STRANDED_GAP_PER_PARAMETER * len(parameters.columns)))
@@ -69,7 +69,7 @@ def stranded(parameters: Draws) -> list[Problem]:
 
 
 def funnel(parameters: Draws, program: Program) -> list[Problem]:
-    """A parameter that sets the log density, as a scale does when it squeezes the others into a neck.
+    """Finds a parameter that sets the log density, as a scale does when it squeezes the others into a neck.
 
     This is asked only of draws with divergences or a low E-BFMI.
     """
@@ -85,14 +85,13 @@ def funnel(parameters: Draws, program: Program) -> list[Problem]:
     if parameters.stats["divergent__"].sum() >= _FEWEST_TO_PLACE:
         # Chains that turn back at the neck show less of it. Where they turned, in a prior's own scale, is enough.
         parents = {parent for named in program.prior_parents.values() for parent in named}
-        is_parent = np.array([declared_name(column) in parents for column in parameters.columns])
         at_peak = np.sign(correlation) * (_divergent_ranks(parameters) - 0.5) >= 0.5 - MARKED_RANK
-        found |= is_parent & at_peak & (strength >= FUNNEL_CORRELATION / 2)
+        found |= belong_to(parameters.columns, parents) & at_peak & (strength >= FUNNEL_CORRELATION / 2)
     return worst("funnel", False, parameters.columns, found & (strength == strength[found].max(initial=0)), strength)
 
 
 def unvisited(earlier: Draws, last: Draws) -> list[Problem]:
-    """Parameters for which an earlier attempt stayed where the density is as high, but the last never went."""
+    """Finds parameters for which an earlier attempt stayed where the density is as high, but the last never went."""
     plausible = earlier.stats[LOG_DENSITY].ravel() >= np.quantile(last.stats[LOG_DENSITY], 0.01)
     outside = (earlier.pooled < last.pooled.min(axis=0)) | (earlier.pooled > last.pooled.max(axis=0))
     share = (outside & plausible[:, None]).mean(axis=0)
@@ -100,7 +99,7 @@ def unvisited(earlier: Draws, last: Draws) -> list[Problem]:
 
 
 def divergence_sites(parameters: Draws) -> dict[str, float]:
-    """The columns at one end of which divergent draws gather, most marked first, with those draws' median rank."""
+    """Maps the columns at one end of which divergences gather, most marked first, to those draws' median rank."""
     place = _divergent_ranks(parameters)
     marked = np.argsort(-np.abs(place - 0.5), kind="stable")[:4]
     return {parameters.columns[position]: float(place[position]) for position in marked}
@@ -111,8 +110,8 @@ def _divergent_ranks(parameters: Draws) -> Floats:
     return ((parameters.pooled < centres).mean(axis=0) + (parameters.pooled <= centres).mean(axis=0)) / 2
 
 
-def inflation(pooled: Floats) -> Floats:
-    """For each column, its variance over its variance given the others. 1 where that cannot be told."""
+def _inflation(pooled: Floats) -> Floats:
+    """Divides each column's variance by its variance given the others. It gives 1 where that cannot be told."""
     found = np.ones(pooled.shape[1])
     with np.errstate(all="ignore"):
         spread = pooled.std(axis=0)
@@ -124,37 +123,36 @@ def inflation(pooled: Floats) -> Floats:
 
 
 def is_correlated(parameters: Draws, program: Program) -> bool:
-    """Whether a dense metric would repay its cost."""
-    free = elementwise(parameters.columns, program)
-    return bool(inflation(parameters.thinned(4000).pooled[:, free]).max(initial=1) > _RIDGE_INFLATION)
+    """Says whether a dense metric would repay its cost."""
+    free = _elementwise(parameters.columns, program)
+    return bool(_inflation(parameters.thinned(4000).pooled[:, free]).max(initial=1) > _RIDGE_INFLATION)
 
 
-def elementwise(columns: list[str], program: Program) -> NDArray[np.bool_]:
-    """Whether each column is of a parameter whose elements are not tied together, as those of a simplex are."""
-    free = {declaration.name for declaration in program.parameters if declaration.kind in _ELEMENTWISE}
-    return np.array([declared_name(column) in free for column in columns], dtype=bool)
+def _elementwise(columns: list[str], program: Program) -> NDArray[np.bool_]:
+    """Marks the columns of parameters whose elements are not tied together, as those of a simplex are."""
+    return belong_to(columns, {each.name for each in program.parameters if each.kind in _ELEMENTWISE})
 
 
 def unidentified(parameters: Draws, program: Program, log_lik: Callable[[Draws], Floats]) -> list[Problem]:
-    """A few parameters that lie on a narrow ridge along which the likelihood is flat.
+    """Finds a few parameters that lie on a narrow ridge along which the likelihood is flat.
 
     A dense metric samples such a ridge with ease, so nothing else would show it. An uncentred predictor makes a ridge
     too, but the likelihood curves along that one. Group effects under an intercept make a flat one by design, and are
     told apart by their number.
     """
-    free = elementwise(parameters.columns, program)
+    free = _elementwise(parameters.columns, program)
     positive = {each.name for each in program.parameters if each.lower == "0" and each.upper is None}
-    logged = free & np.array([declared_name(column) in positive for column in parameters.columns], dtype=bool)
+    logged = free & belong_to(parameters.columns, positive)
     thinned = parameters.thinned(4000)
     few = thinned.pooled
     # A product of positive parameters is a straight ridge in their logarithms.
     with np.errstate(all="ignore"):
         scaled = np.where(logged, np.log(few), few)[:, free]
-    ridge = np.flatnonzero(inflation(scaled) > _RIDGE_INFLATION)
+    ridge = np.flatnonzero(_inflation(scaled) > _RIDGE_INFLATION)
     if not len(ridge) or not np.isfinite(scaled).all():
         return []
     centred = scaled - scaled.mean(axis=0)
-    # One standard deviation in each suspect, with the others following as they do in the posterior.
+    # Each suspect moves one standard deviation, and the others follow as they do in the posterior.
     steps = (centred[:, ridge] / centred[:, ridge].std(axis=0)).T @ centred / len(centred)
     moved = scaled.mean(axis=0) + np.vstack([np.zeros(scaled.shape[1]), steps, -steps])
     moved[:, logged[free]] = np.exp(moved[:, logged[free]])

@@ -1,4 +1,4 @@
-"""Replicates, expected values and log-likelihood terms: derived, or the user's own."""
+"""Reads replicates, expected values and log-likelihood terms, whether derived or the user's own."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,10 +7,10 @@ import numpy as np
 
 from bayesmake.base.draws import Draws, Floats
 from bayesmake.engine.observations import Ints, Layout, OutcomeTerms, picked
-from bayesmake.engine.runs import Output, ProgramRunner, first_of
+from bayesmake.engine.runs import Output
 
 _DIGITS = 10
-"""Enough for any count, and quicker to write than all 17."""
+"""These are enough for any count, and quicker to write than all 17."""
 
 
 @dataclass(frozen=True)
@@ -19,34 +19,30 @@ class Pointwise:
 
     log_lik: Floats | None = None
     replicate: Floats | None = None
-    """Draw × term × K if multivariate."""
+    """It is draw × term × K if multivariate."""
     expected: Floats | None = None
-    """Like the replicates, but for categories it is draw × term × category, and holds their probabilities."""
+    """It is shaped like the replicates, but holds probabilities as draw × term × category for categories."""
     complaint: str | None = None
-    """Stan's reason for giving up on some of the draws, if it did."""
 
 
 class PointwiseReader:
-    def __init__(self, runner: ProgramRunner, layout: Layout, draws: Draws) -> None:
-        self.layout, self._runner, self._draw = layout, runner, first_of(draws)
+    def __init__(self, layout: Layout) -> None:
+        self.layout, self._runner = layout, layout.runner
 
     @cached_property
     def _sample(self) -> Output:
-        """One draw of the user's log-likelihoods, apart from the replicates, which may make Stan give up on it."""
+        """Runs the user's log-likelihoods at one draw, without the replicates, which may make Stan give up on it."""
         own = [outcome.own_log_lik for outcome in self._runner.program.outcomes if outcome.own_log_lik]
-        return self._runner.run(self._draw, writes=own, walks=self.layout.terms > 0, **self._log_lik_controls)
+        terms = self.layout.terms
+        return self._runner.run(self.layout.draw, writes=own, walks=terms > 0, terms=terms, log_liks=terms)
 
     @cached_property
     def _replicate_sample(self) -> Output:
         own = [outcome.own_replicate for outcome in self._runner.program.outcomes if outcome.own_replicate]
-        return self._runner.run(self._draw, writes=own)
-
-    @property
-    def _log_lik_controls(self) -> dict[str, int]:
-        return {"terms": self.layout.terms, "log_liks": self.layout.terms}
+        return self._runner.run(self.layout.draw, writes=own)
 
     def _matched(self, quantity: str | None, found: OutcomeTerms, like: Ints) -> Ints | None:
-        """Which of a quantity's elements, in row-major order, goes with each of `like`, if that is plain."""
+        """Finds which of a quantity's elements, in row-major order, goes with each of `like`, if that is plain."""
         if quantity is None:
             return None
         sample = self._replicate_sample if quantity == found.outcome.own_replicate else self._sample
@@ -73,19 +69,19 @@ class PointwiseReader:
         found = self.layout.outcomes[name]
         return found.outcome.own_log_lik is not None and not found.is_divided
 
-    def _both(self, name: str) -> tuple[Floats, Floats]:
-        return self.own_log_lik(self._sample, name)[0], self.layout.outcomes[name].log_lik(self._sample["log_lik"])[0]
+    def _own_and_derived(self, name: str) -> tuple[Floats, Floats]:
+        return self.own_log_lik(name)[0], self.layout.outcomes[name].log_lik(self._sample["log_lik"])[0]
 
     def own_log_lik_agrees(self, name: str) -> bool:
-        own, derived = self._both(name)
+        own, derived = self._own_and_derived(name)
         return _are_close(own.sum(keepdims=True), derived.sum(keepdims=True))
 
     def own_groups(self, name: str) -> Ints | None:
-        """For each observation, the element of the user's own log-likelihood that it is added to, if they are sums."""
+        """Finds the element of the user's own log-likelihood that each observation is added to, if they are sums."""
         found = self.layout.outcomes[name]
         if not (found.outcome.own_log_lik and found.is_divided) or self._own_terms(name) is not None:
             return None
-        own, derived = self._both(name)
+        own, derived = self._own_and_derived(name)
         running = np.cumsum(derived)
         order = np.argsort(running)
         ends = order[np.searchsorted(running[order], np.cumsum(own) - 1e-7).clip(max=len(order) - 1)]
@@ -101,11 +97,9 @@ class PointwiseReader:
                 return members
         return None
 
-    def own_size(self, name: str) -> int:
-        return self.own_log_lik(self._sample, name).shape[1]
-
-    def own_log_lik(self, output: Output, name: str) -> Floats:
-        return _own(output, self.layout.outcomes[name].outcome.own_log_lik or "", self._own_terms(name))
+    def own_log_lik(self, name: str, output: Output | None = None) -> Floats:
+        """Reads the user's terms from a run, or else from the one draw that the layout was made with."""
+        return _own(output or self._sample, self.layout.outcomes[name].outcome.own_log_lik or "", self._own_terms(name))
 
     def read(self, draws: Draws, log_lik: bool, replicate: bool, expected: bool) -> dict[str, Pointwise]:
         layout, writes = self.layout, []
@@ -114,7 +108,7 @@ class PointwiseReader:
             if log_lik and found.outcome.own_log_lik and self.uses_own_log_lik(name):
                 writes.append(found.outcome.own_log_lik)
             elif log_lik and len(found.terms):
-                controls |= self._log_lik_controls
+                controls |= {"terms": layout.terms, "log_liks": layout.terms}
             if replicate and found.outcome.own_replicate and self.own_replicates(name) is not None:
                 writes.append(found.outcome.own_replicate)
             elif replicate and found.cells is not None:
@@ -138,7 +132,7 @@ class PointwiseReader:
     def _log_lik(self, output: Output, name: str) -> Floats | None:
         found = self.layout.outcomes[name]
         if self.uses_own_log_lik(name):
-            return self.own_log_lik(output, name)
+            return self.own_log_lik(name, output)
         return found.log_lik(output["log_lik"]) if len(found.terms) else None
 
     def _replicate(self, output: Output, name: str) -> Floats | None:

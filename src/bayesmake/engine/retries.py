@@ -1,4 +1,4 @@
-"""The fixed rule that chooses the first attempt's settings, and the next attempt's after a miss."""
+"""Chooses, by a fixed rule, the first attempt's settings, and the next attempt's after a miss."""
 
 import math
 from collections.abc import Callable
@@ -40,7 +40,7 @@ def first_plan(given: SamplerSettings, dimension: int, can_resume: bool) -> Plan
 def next_plan(
     given: SamplerSettings, attempts: list[Attempt], least_ess: float, is_correlated: Callable[[], bool]
 ) -> Plan | None:
-    """None when the last attempt is good, or nothing that the user left open could make it so."""
+    """Returns None when the last attempt is good, or nothing that the user left open could make it so."""
     last = attempts[-1]
     plan, kinds = last.settings, last.kinds - {"one_chain", "not_finite"}
     left = (given.attempts or ATTEMPTS) - len(attempts)
@@ -49,13 +49,10 @@ def next_plan(
     if not kinds:
         # A pass with few effective draws is lengthened, which costs no warm-up, if a retry could follow.
         wanted = WANTED_ESS * plan.chains / 4
-        short = least_ess < wanted and plan.draws < MOST_DRAWS_AFTER_PASS and left > 1
-        # With no margin, as another small step costs less than overshooting would.
-        return (
-            _changed(given, plan, {"draws": _scaled(plan.draws, wanted / least_ess, MOST_DRAWS_AFTER_PASS)})
-            if short
-            else None
-        )
+        if not (least_ess < wanted and plan.draws < MOST_DRAWS_AFTER_PASS and left > 1):
+            return None
+        # There is no margin, as another small step costs less than overshooting would.
+        return _changed(given, plan, {"draws": _scaled(plan.draws, wanted / least_ess, MOST_DRAWS_AFTER_PASS)})
     if stranded := [chain for problem in last.problems for chain in problem.chains]:
         return _changed(given, plan, {"restarts": plan.restarts + stranded, "warmup": FULL_WARMUP})
     tuning: dict[str, Any] = {}
@@ -72,14 +69,14 @@ def next_plan(
     if retuned := _changed(given, plan, tuning):
         return retuned
     if kinds & {"r_hat", "ess_bulk", "ess_tail"} and not kinds & {"frozen", "funnel"}:
-        # With a margin, as the effective sample size is itself an estimate.
+        # There is a margin, as the effective sample size is itself an estimate.
         factor = min(1.15 * max(2 * shortfall, 1.6), 4)
         return _changed(given, plan, {"draws": _scaled(plan.draws, factor, MOST_DRAWS)})
     return None
 
 
 def _retuning(last: Attempt, is_correlated: Callable[[], bool]) -> dict[str, Any]:
-    """First a full warm-up, with a dense metric if that would pay. If that fails too, Stan's own defaults."""
+    """Tries a full warm-up, with a dense metric if that would pay, and after that Stan's own defaults."""
     plan = last.settings
     if "frozen" in last.kinds or (plan.warmup >= FULL_WARMUP and last.verdict == "fail"):
         return {"warmup": FULL_WARMUP, "metric": "diag_e", "tuning": "stan"}
@@ -88,7 +85,7 @@ def _retuning(last: Attempt, is_correlated: Callable[[], bool]) -> dict[str, Any
 
 
 def _is_hopeless(attempts: list[Attempt]) -> bool:
-    """Three failures, in a row or not, or a funnel that smaller steps have twice been tried on."""
+    """Gives up after three failures, in a row or not, or when smaller steps have twice been tried on a funnel."""
     funnel = any("funnel" in attempt.kinds for attempt in attempts)
     return (funnel and len(attempts) >= 3) or sum(attempt.verdict == "fail" for attempt in attempts) >= 3
 

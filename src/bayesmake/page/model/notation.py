@@ -1,4 +1,4 @@
-"""A program's likelihood and priors as a table in mathematical notation."""
+"""Writes a program's likelihood and priors as a table in mathematical notation."""
 
 from dataclasses import dataclass
 from html import escape
@@ -26,20 +26,17 @@ class Equation:
 
 
 def equations(program: Program, notes: Notes) -> list[Equation]:
-    """Likelihood first, then what it is built from, then the priors, the unstated ones too."""
     parameters = {declaration.name: declaration for declaration in program.parameters}
     found = [_stated(statement, parameters.get(statement.variable or "")) for statement in notes.statements]
     found += map(_defined, notes.definitions)
     stated = {statement.variable for statement in notes.statements}
     if all(statement.variable or statement.role == "likelihood" for statement in notes.statements):
-        found += [
-            _unstated(each, each.name in program.improper) for each in program.parameters if each.name not in stated
-        ]
+        unstated = [each for each in program.parameters if each.name not in stated]
+        found += [_unstated(each, each.name in program.improper) for each in unstated]
     return sorted(found, key=lambda equation: list(_ROLES).index(equation.role))
 
 
 def _remark(step: StatementNote | Definition, *others: Math) -> Math:
-    """When a line holds: its loops and conditions."""
     loops = [
         joined([symbol(variable) + Math(" = ", " = ") + expression(start), Math("…", r"\ldots"), expression(end)])
         for variable, start, end in step.loops
@@ -50,9 +47,8 @@ def _remark(step: StatementNote | Definition, *others: Math) -> Math:
 
 def _defined(definition: Definition) -> Equation:
     relation = _EQUALS if definition.operator == "=" else word(definition.operator)
-    return Equation(
-        "definition", expression(definition.left), relation, expression(definition.right), _remark(definition)
-    )
+    left, right = expression(definition.left), expression(definition.right)
+    return Equation("definition", left, relation, right, _remark(definition))
 
 
 def _range(lower: str | None, upper: str | None) -> Math:
@@ -85,19 +81,16 @@ def _stated(statement: StatementNote, parameter: Declaration | None) -> Equation
 
 
 def _unstated(parameter: Declaration, improper: bool) -> Equation:
-    name = symbol(parameter.name)
+    right, remark = word("flat (improper)" if improper else "implied"), _constraint(parameter)
     if parameter.lower and parameter.upper:
-        right = distribution("uniform", [parameter.lower, parameter.upper])
-        return Equation("prior", name, _DRAWN_FROM, right, word("from its bounds"))
-    if parameter.kind in _BOUNDED_KINDS:
-        return Equation("prior", name, _DRAWN_FROM, word("Uniform"), _constraint(parameter))
-    return Equation(
-        "prior", name, _DRAWN_FROM, word("flat (improper)" if improper else "implied"), _constraint(parameter)
-    )
+        right, remark = distribution("uniform", [parameter.lower, parameter.upper]), word("from its bounds")
+    elif parameter.kind in _BOUNDED_KINDS:
+        right = word("Uniform")
+    return Equation("prior", symbol(parameter.name), _DRAWN_FROM, right, remark)
 
 
 def _by_role(found: list[Equation]) -> list[tuple[str, Equation]]:
-    """Each with its role's name if it is the first of that role."""
+    """Labels the first equation of each role with that role's name."""
     return [
         ("" if place else _ROLES[role], equation)
         for role, group in groupby(found, key=lambda equation: equation.role)

@@ -1,4 +1,4 @@
-"""An outcome's terms at other values of its observations, found by running the program on changed data.
+"""Finds an outcome's terms at other values of its observations, by running the program on changed data.
 
 This asks nothing more of the compiler, and whatever the program computes from the outcome follows the change.
 """
@@ -26,7 +26,7 @@ class PerturbedOutcome:
     name: str
     draws: Draws
     may_branch: bool = False
-    """Whether other data than the outcome have changed, and may choose other statements."""
+    """It is true if other data than the outcome have changed, and may choose other statements."""
 
     @property
     def found(self) -> OutcomeTerms:
@@ -42,12 +42,12 @@ class PerturbedOutcome:
 
     @cached_property
     def positions(self) -> Ints | None:
-        """For each term, its place in the variable or a row of places filled up with −1. None if that is not known."""
+        """Returns each term's place in the variable, or a row of places filled up with −1, if that is known."""
         if self.found.is_divided:
             return self.found.positions if self.found.is_traced else None
         if not self.found.outcome.own_log_lik:
             return np.arange(self._variable.size)
-        every, terms = np.arange(self._variable.size), self.reader.own_size(self.name)
+        every, terms = np.arange(self._variable.size), self.reader.own_log_lik(self.name).shape[1]
         if terms == every.size:
             return every
         return every.reshape(terms, -1) if self._variable.shape[:1] == (terms,) else None
@@ -64,10 +64,10 @@ class PerturbedOutcome:
         changed = changed[:-1].reshape(self._variable.shape)
         data = {**runner.data, name: changed.astype(int) if self.is_whole else changed}
         data = runner.keeping(data, self.reader.layout.summaries) if keeps_summaries else data
-        return ProgramRunner(runner.program, data, runner.seed, runner.scratch, is_unbounded=True)
+        return replace(runner, data=data, lifts_bounds=True)
 
     def log_liks(self, chosen: Ints, values: Floats, keeps_summaries: bool = True) -> Floats:
-        """Draw × term, once the chosen terms' observations have these values. It is −∞ where Stan refuses them."""
+        """Returns draw × term once the chosen observations have these values, with −∞ where Stan refuses them."""
         try:
             terms = self._terms(self._with(chosen, values, keeps_summaries))
         except StanError:
@@ -75,23 +75,23 @@ class PerturbedOutcome:
         return np.where(np.isnan(terms), -np.inf, terms)
 
     def of(self, chosen: Ints) -> Callable[[Floats], Floats]:
-        """The chosen terms, as a function of their observations."""
+        """Returns the chosen terms as a function of their observations."""
         return lambda values: self.log_liks(chosen, values)[:, chosen]
 
     def summed_over(self, choice: str, chosen: Ints) -> Callable[[Floats], Floats]:
-        """The same, added up over the codes of a variable that is shaped like the outcome."""
+        """Does what `of` does, but adds up over the codes of a variable that is shaped like the outcome."""
         assert self.positions is not None
-        runner, codes, each = self.runner, np.asarray(self.runner.data[choice]), []
+        codes, each = np.asarray(self.runner.data[choice]), []
         for code in np.unique(codes):
             changed = codes.copy()
             changed.flat[self.positions[chosen]] = code
-            other = ProgramRunner(runner.program, {**runner.data, choice: changed}, runner.seed, runner.scratch)
+            other = replace(self.runner, data={**self.runner.data, choice: changed})
             each.append(replace(self, runner=other, may_branch=True).of(chosen))
         return lambda values: np.logaddexp.reduce([terms(values) for terms in each])
 
     def log_density(self, chosen: Ints, values: Floats, keeps_summaries: bool = True, **controls: int) -> Floats:
         try:
-            return self._with(chosen, values, keeps_summaries).log_density(self.draws, (), **controls)
+            return self._with(chosen, values, keeps_summaries).log_density(self.draws, **controls)
         except StanError:
             return np.full(self.draws.count, -np.inf)
 
@@ -99,14 +99,13 @@ class PerturbedOutcome:
         return Layout(self._with(chosen, values, keeps_summaries=False), self.draws).summaries
 
     def total_given(self, data: dict[str, float], summaries: Floats) -> Floats:
-        """The log-likelihood of the real observations at each draw, with other summaries and other single numbers."""
-        old = self.runner
-        runner = ProgramRunner(old.program, old.keeping({**old.data, **data}, summaries), old.seed, old.scratch)
+        """Returns the real observations' log-likelihood at each draw, with other summaries and single numbers."""
+        runner = replace(self.runner, data=self.runner.keeping({**self.runner.data, **data}, summaries))
         output = runner.run(self.draws, walks=1, sums=1, terms=self.reader.layout.terms)
         return output.total(Total.POINTWISE) + output.total(Total.LUMP)
 
     def mixes_to_one(self) -> Flags:
-        """For each term, whether its densities' weights come to 1, with each value counted once on every path.
+        """Says whether each term's densities have weights that come to 1, with each value counted once on every path.
 
         A row counts up to its own length, beyond which it is padding.
         """
@@ -120,7 +119,7 @@ class PerturbedOutcome:
         layout, found, factors = self.reader.layout, self.found, runner.program.factors
         if not found.is_divided:
             output = runner.run(self.draws, writes=[found.outcome.own_log_lik or ""])
-            return self.reader.own_log_lik(output, self.name)
+            return self.reader.own_log_lik(self.name, output)
         if not self.may_branch and not any(self.name in factor.chosen_by for factor in factors):
             return found.log_lik(runner.run(self.draws, walks=1, terms=layout.terms, log_liks=layout.terms)["log_lik"])
         # Other statements may now run, so the terms are traced to their observations again.
