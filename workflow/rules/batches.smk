@@ -1,5 +1,5 @@
 # In a large study, and on a cluster, these take the place of the rules for single steps. docs/running.md says when.
-for batch, batch_outputs in pipeline.batches.items():
+for batch, batch_outputs in pipeline.batch_outputs.items():
 
     rule:
         """Do the steps of several small fits in turn, as the rules before this would one by one."""
@@ -15,8 +15,7 @@ for batch, batch_outputs in pipeline.batches.items():
             pipeline.benchmark(batch, batch)
         threads: pipeline.threads(batch)
         resources:
-            mem_mb=pipeline.resource(batch, "mem_mb"),
-            runtime=pipeline.resource(batch, "runtime"),
+            **pipeline.resources(batch),
         params:
             key=pipeline.key(batch),
             batch=batch,

@@ -16,11 +16,9 @@ rule explore_data:
         pipeline.log(explore.CHECK),
     benchmark:
         pipeline.benchmark(explore.CHECK)
-    priority: explore.CHECK.priority
     threads: pipeline.threads(explore.CHECK)
     resources:
-        mem_mb=pipeline.resource(explore.CHECK, "mem_mb"),
-        runtime=pipeline.resource(explore.CHECK, "runtime"),
+        **pipeline.resources(explore.CHECK),
     params:
         key=pipeline.key(explore.CHECK),
     run:
@@ -39,11 +37,9 @@ rule diagnose_fit:
         pipeline.log(diagnose.CHECK),
     benchmark:
         pipeline.benchmark(diagnose.CHECK)
-    priority: diagnose.CHECK.priority
     threads: pipeline.threads(diagnose.CHECK)
     resources:
-        mem_mb=pipeline.resource(diagnose.CHECK, "mem_mb"),
-        runtime=pipeline.resource(diagnose.CHECK, "runtime"),
+        **pipeline.resources(diagnose.CHECK),
     params:
         key=pipeline.key(diagnose.CHECK),
     run:
@@ -60,11 +56,9 @@ rule check_prior:
         pipeline.log(prior.CHECK),
     benchmark:
         pipeline.benchmark(prior.CHECK)
-    priority: prior.CHECK.priority
     threads: pipeline.threads(prior.CHECK)
     resources:
-        mem_mb=pipeline.resource(prior.CHECK, "mem_mb"),
-        runtime=pipeline.resource(prior.CHECK, "runtime"),
+        **pipeline.resources(prior.CHECK),
     params:
         key=pipeline.key(prior.CHECK),
     run:
@@ -81,11 +75,9 @@ rule check_posterior:
         pipeline.log(ppc.CHECK),
     benchmark:
         pipeline.benchmark(ppc.CHECK)
-    priority: ppc.CHECK.priority
     threads: pipeline.threads(ppc.CHECK)
     resources:
-        mem_mb=pipeline.resource(ppc.CHECK, "mem_mb"),
-        runtime=pipeline.resource(ppc.CHECK, "runtime"),
+        **pipeline.resources(ppc.CHECK),
     params:
         key=pipeline.key(ppc.CHECK),
     run:
@@ -102,11 +94,9 @@ rule fit_curves:
         pipeline.log(curves.CHECK),
     benchmark:
         pipeline.benchmark(curves.CHECK)
-    priority: curves.CHECK.priority
     threads: pipeline.threads(curves.CHECK)
     resources:
-        mem_mb=pipeline.resource(curves.CHECK, "mem_mb"),
-        runtime=pipeline.resource(curves.CHECK, "runtime"),
+        **pipeline.resources(curves.CHECK),
     params:
         key=pipeline.key(curves.CHECK),
     run:
@@ -125,11 +115,9 @@ rule cross_validate:
         pipeline.log(loo.CHECK),
     benchmark:
         pipeline.benchmark(loo.CHECK)
-    priority: loo.CHECK.priority
     threads: pipeline.threads(loo.CHECK)
     resources:
-        mem_mb=pipeline.resource(loo.CHECK, "mem_mb"),
-        runtime=pipeline.resource(loo.CHECK, "runtime"),
+        **pipeline.resources(loo.CHECK),
     params:
         key=pipeline.key(loo.CHECK),
     run:
@@ -147,11 +135,9 @@ rule check_sensitivity:
         pipeline.log(sensitivity.CHECK),
     benchmark:
         pipeline.benchmark(sensitivity.CHECK)
-    priority: sensitivity.CHECK.priority
     threads: pipeline.threads(sensitivity.CHECK)
     resources:
-        mem_mb=pipeline.resource(sensitivity.CHECK, "mem_mb"),
-        runtime=pipeline.resource(sensitivity.CHECK, "runtime"),
+        **pipeline.resources(sensitivity.CHECK),
     params:
         key=pipeline.key(sensitivity.CHECK),
     run:
@@ -169,11 +155,9 @@ rule check_recovery:
         pipeline.log(recovery.CHECK),
     benchmark:
         pipeline.benchmark(recovery.CHECK)
-    priority: recovery.CHECK.priority
     threads: pipeline.threads(recovery.CHECK)
     resources:
-        mem_mb=pipeline.resource(recovery.CHECK, "mem_mb"),
-        runtime=pipeline.resource(recovery.CHECK, "runtime"),
+        **pipeline.resources(recovery.CHECK),
     params:
         key=pipeline.key(recovery.CHECK),
     run:
@@ -190,11 +174,9 @@ rule simulate_calibration:
         pipeline.log(calibration.SIMULATE, "{model}+{dataset}+{part}"),
     benchmark:
         pipeline.benchmark(calibration.SIMULATE, "{model}+{dataset}+{part}")
-    priority: calibration.SIMULATE.priority
     threads: pipeline.threads(calibration.SIMULATE)
     resources:
-        mem_mb=pipeline.resource(calibration.SIMULATE, "mem_mb"),
-        runtime=pipeline.resource(calibration.SIMULATE, "runtime"),
+        **pipeline.resources(calibration.SIMULATE),
     params:
         key=pipeline.key(calibration.SIMULATE),
     run:
@@ -212,11 +194,9 @@ rule check_calibration:
         pipeline.log(calibration.CHECK),
     benchmark:
         pipeline.benchmark(calibration.CHECK)
-    priority: calibration.CHECK.priority
     threads: pipeline.threads(calibration.CHECK)
     resources:
-        mem_mb=pipeline.resource(calibration.CHECK, "mem_mb"),
-        runtime=pipeline.resource(calibration.CHECK, "runtime"),
+        **pipeline.resources(calibration.CHECK),
     params:
         key=pipeline.key(calibration.CHECK),
     run:
@@ -234,11 +214,9 @@ rule maximise_likelihood:
         pipeline.log(mle.CHECK),
     benchmark:
         pipeline.benchmark(mle.CHECK)
-    priority: mle.CHECK.priority
     threads: pipeline.threads(mle.CHECK)
     resources:
-        mem_mb=pipeline.resource(mle.CHECK, "mem_mb"),
-        runtime=pipeline.resource(mle.CHECK, "runtime"),
+        **pipeline.resources(mle.CHECK),
     params:
         key=pipeline.key(mle.CHECK),
     run:
@@ -255,11 +233,9 @@ rule predict_new_data:
         pipeline.log(predict.CHECK),
     benchmark:
         pipeline.benchmark(predict.CHECK)
-    priority: predict.CHECK.priority
     threads: pipeline.threads(predict.CHECK)
     resources:
-        mem_mb=pipeline.resource(predict.CHECK, "mem_mb"),
-        runtime=pipeline.resource(predict.CHECK, "runtime"),
+        **pipeline.resources(predict.CHECK),
     params:
         key=pipeline.key(predict.CHECK),
     run:
@@ -277,11 +253,9 @@ rule compare_models:
         pipeline.log(compare.CHECK, "{dataset}"),
     benchmark:
         pipeline.benchmark(compare.CHECK, "{dataset}")
-    priority: compare.CHECK.priority
     threads: pipeline.threads(compare.CHECK)
     resources:
-        mem_mb=pipeline.resource(compare.CHECK, "mem_mb"),
-        runtime=pipeline.resource(compare.CHECK, "runtime"),
+        **pipeline.resources(compare.CHECK),
     params:
         key=pipeline.key(compare.CHECK),
     run:

@@ -12,11 +12,10 @@ rule convert_dataset:
         pipeline.log(CONVERT, "{dataset}"),
     benchmark:
         pipeline.benchmark(CONVERT, "{dataset}")
-    priority: CONVERT.priority
+    priority: 2
     threads: pipeline.threads(CONVERT)
     resources:
-        mem_mb=pipeline.resource(CONVERT, "mem_mb"),
-        runtime=pipeline.resource(CONVERT, "runtime"),
+        **pipeline.resources(CONVERT),
     params:
         key=pipeline.key(CONVERT),
     run:
@@ -35,11 +34,10 @@ rule bind_data:
         pipeline.log(BIND),
     benchmark:
         pipeline.benchmark(BIND)
-    priority: BIND.priority
+    priority: 2
     threads: pipeline.threads(BIND)
     resources:
-        mem_mb=pipeline.resource(BIND, "mem_mb"),
-        runtime=pipeline.resource(BIND, "runtime"),
+        **pipeline.resources(BIND),
     params:
         key=pipeline.key(BIND),
     run:

@@ -12,11 +12,10 @@ rule sample_chain:
         pipeline.log(CHAIN, "{model}+{dataset}+{part}"),
     benchmark:
         pipeline.benchmark(CHAIN, "{model}+{dataset}+{part}")
-    priority: CHAIN.priority
+    priority: 1
     threads: pipeline.threads(CHAIN)
     resources:
-        mem_mb=pipeline.resource(CHAIN, "mem_mb"),
-        runtime=pipeline.resource(CHAIN, "runtime"),
+        **pipeline.resources(CHAIN),
     params:
         key=pipeline.key(CHAIN),
     run:
@@ -35,11 +34,10 @@ rule sample_fit:
         pipeline.log(SAMPLE),
     benchmark:
         pipeline.benchmark(SAMPLE)
-    priority: SAMPLE.priority
+    priority: 1
     threads: pipeline.threads(SAMPLE)
     resources:
-        mem_mb=pipeline.resource(SAMPLE, "mem_mb"),
-        runtime=pipeline.resource(SAMPLE, "runtime"),
+        **pipeline.resources(SAMPLE),
     params:
         key=pipeline.key(SAMPLE),
     run:

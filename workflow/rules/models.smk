@@ -16,13 +16,12 @@ rule inspect_model:
         pipeline.log(INSPECT, "{model}"),
     benchmark:
         pipeline.benchmark(INSPECT, "{model}")
-    priority: INSPECT.priority
+    priority: 4
     retries: 0
     localrule: True
     threads: pipeline.threads(INSPECT)
     resources:
-        mem_mb=pipeline.resource(INSPECT, "mem_mb"),
-        runtime=pipeline.resource(INSPECT, "runtime"),
+        **pipeline.resources(INSPECT),
     params:
         key=pipeline.key(INSPECT),
     run:
@@ -39,11 +38,10 @@ rule compile_model:
         pipeline.log(COMPILE, "{model}"),
     benchmark:
         pipeline.benchmark(COMPILE, "{model}")
-    priority: COMPILE.priority
+    priority: 3
     threads: pipeline.threads(COMPILE)
     resources:
-        mem_mb=pipeline.resource(COMPILE, "mem_mb"),
-        runtime=pipeline.resource(COMPILE, "runtime"),
+        **pipeline.resources(COMPILE),
     params:
         key=pipeline.key(COMPILE),
     run:

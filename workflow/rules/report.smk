@@ -13,11 +13,9 @@ rule present_fit:
         pipeline.log(PRESENT),
     benchmark:
         pipeline.benchmark(PRESENT)
-    priority: PRESENT.priority
     threads: pipeline.threads(PRESENT)
     resources:
-        mem_mb=pipeline.resource(PRESENT, "mem_mb"),
-        runtime=pipeline.resource(PRESENT, "runtime"),
+        **pipeline.resources(PRESENT),
     params:
         key=pipeline.key(PRESENT),
     run:
@@ -35,11 +33,9 @@ rule run_notebook:
         pipeline.log(NOTEBOOK, "{part}"),
     benchmark:
         pipeline.benchmark(NOTEBOOK, "{part}")
-    priority: NOTEBOOK.priority
     threads: pipeline.threads(NOTEBOOK)
     resources:
-        mem_mb=pipeline.resource(NOTEBOOK, "mem_mb"),
-        runtime=pipeline.resource(NOTEBOOK, "runtime"),
+        **pipeline.resources(NOTEBOOK),
     params:
         key=pipeline.key(NOTEBOOK),
     run:
@@ -58,11 +54,9 @@ rule render_report:
         pipeline.log(REPORT, "study"),
     benchmark:
         pipeline.benchmark(REPORT, "study")
-    priority: REPORT.priority
     threads: pipeline.threads(REPORT)
     resources:
-        mem_mb=pipeline.resource(REPORT, "mem_mb"),
-        runtime=pipeline.resource(REPORT, "runtime"),
+        **pipeline.resources(REPORT),
     params:
         key=pipeline.key(REPORT),
     run:

@@ -17,6 +17,7 @@ envvars:
     JOBS_VARIABLE,
 
 
+# Priorities start the long steps, and those that they wait for, first.
 include: "models.smk"
 include: "data.smk"
 include: "fits.smk"

@@ -65,20 +65,17 @@ def in_parallel[Item, Result](work: Callable[[Item], Result], items: Iterable[It
     if cores is None or min(cores.count, len(items)) < 2:
         return [work(item) for item in items]
     results: dict[int, Result] = {}
-    waiting = list(enumerate(items))[::-1]
+    waiting = enumerate(items)
 
     def drain() -> None:
         with one_of(cores):
-            while True:
-                try:
-                    position, item = waiting.pop()
-                except IndexError:
-                    return
-                try:
+            try:
+                for position, item in waiting:
                     results[position] = work(item)
-                except BaseException:
-                    waiting.clear()
-                    raise
+            except BaseException:
+                # The other threads then find nothing more to do.
+                items.clear()
+                raise
 
     os.close(_held.descriptor)
     try:

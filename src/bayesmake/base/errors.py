@@ -32,3 +32,7 @@ def raise_if_killed(who: str, status: int) -> None:
 
 def is_disk_full(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def cannot_write(error: OSError) -> str:
+    return "The disk is full." if is_disk_full(error) else f"{error.filename or 'A file'}: {error.strerror or error}."

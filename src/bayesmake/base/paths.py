@@ -1,7 +1,6 @@
 """Builds the paths in the results folder and the user cache."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
@@ -13,11 +12,21 @@ NO_DATASET = "none"
 DEFAULT_CONFIG = Path("config/config.yaml")
 
 
-@dataclass(frozen=True)
 class Results:
     """Knows the layout of one study's output folder."""
 
-    root: Path
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.report = root / REPORT_PAGE
+        self.resolved_config = root / "config.resolved.yaml"
+        self.changed = root / "changed"
+        """This folder has the result files that were edited or damaged, and then had to make way."""
+        self.state = root / ".state"
+        """This folder has the run's own bookkeeping: its lock, its records and half-written outputs."""
+        self.store = self.state / "store"
+        """This folder has every result by its key, so that an earlier one comes back if the study asks for it again."""
+        self.batched = self.state / "batched"
+        """This file exists if the last run let fits share jobs."""
 
     def dataset(self, dataset: str) -> Path:
         return self.root / "datasets" / dataset
@@ -34,42 +43,14 @@ class Results:
     def notebook(self, name: str) -> Path:
         return self.root / "notebooks" / name
 
-    @property
-    def report(self) -> Path:
-        return self.root / REPORT_PAGE
-
-    @property
-    def resolved_config(self) -> Path:
-        return self.root / "config.resolved.yaml"
-
     def log(self, step: str, name: str) -> Path:
         return self.root / "logs" / step / f"{name}.log"
 
     def benchmark(self, step: str, name: str) -> Path:
         return self.root / "benchmarks" / step / f"{name}.tsv"
 
-    @property
-    def state(self) -> Path:
-        """This folder has the run's own bookkeeping: its lock, its records and half-written outputs."""
-        return self.root / ".state"
-
     def record(self, task: str) -> Path:
         return self.state / "records" / f"{task}.json"
-
-    @property
-    def batched(self) -> Path:
-        """This exists if the last run let fits share jobs."""
-        return self.state / "batched"
-
-    @property
-    def store(self) -> Path:
-        """This folder has every result by its key, so that an earlier one comes back if the study asks for it again."""
-        return self.state / "store"
-
-    @property
-    def changed(self) -> Path:
-        """This folder has the result files that were edited or damaged, and then had to make way."""
-        return self.root / "changed"
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -18,12 +18,8 @@ class Reference:
         return self.authors.split("; ")
 
     @property
-    def _surnames(self) -> list[str]:
-        return [person.partition(",")[0] for person in self._people]
-
-    @property
     def citation(self) -> str:
-        names = self._surnames
+        names = [person.partition(",")[0] for person in self._people]
         return f"{' & '.join(names) if len(names) <= 2 else f'{names[0]} et al.'}, {self.year}"
 
     @property
@@ -42,7 +38,7 @@ class Reference:
             "volume": self.volume,
             "pages": self.pages.replace("–", "--"),
         }
-        key = f"{self._surnames[0].encode('ascii', 'ignore').decode().lower()}{self.year}"
+        key = f"{self.authors.partition(',')[0].encode('ascii', 'ignore').decode().lower()}{self.year}"
         lines = "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items())
         return f"@article{{{key},\n{lines}}}\n"
 

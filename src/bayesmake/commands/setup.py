@@ -1,9 +1,11 @@
 """`bayesmake setup` downloads and installs the whole toolchain."""
 
 from bayesmake.base.paths import user_cache
-from bayesmake.pipeline.setup import install_everything
+from bayesmake.pipeline.setup import install, prepare_compiler
+from bayesmake.toolchain.bundles import OLD_STANC
 
 
 def main() -> None:
-    install_everything()
+    prepare_compiler()
+    install(OLD_STANC)
     print(f"The toolchain is ready in {user_cache()}")

@@ -1,4 +1,4 @@
-"""Which model meets which dataset, and the mistakes that only show across the config's entries."""
+"""Finds which model meets which dataset, and the mistakes that only show across the config's entries."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,9 +16,9 @@ class PlannedFit:
     model: str
     dataset: str
     source: str | None
-    """The config's entry for the dataset: `sites` for `sites-north`."""
+    """This is the config's entry for the dataset: `sites` for `sites-north`."""
     predicts: Mapping[str, str]
-    """The datasets of new rows, each with its source."""
+    """These are the datasets of new rows, each with its source."""
 
 
 def fits_of(

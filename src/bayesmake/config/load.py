@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
@@ -22,7 +22,7 @@ MOST_VALUES = 2_000_000
 @dataclass(frozen=True)
 class Config:
     study: Study
-    places: Mapping[Keys, str] = field(default_factory=dict)
+    places: Mapping[Keys, str]
 
     def problem(self, keys: Keys, text: str) -> str:
         return _problem(self.places, keys, text)
@@ -34,8 +34,7 @@ def load_config(files: Sequence[Path], overrides: Mapping[str, Any] | None = Non
     places: dict[Keys, str] = {}
     problems: list[str] = []
     for file in files:
-        reader = _ConfigReader(file, places, problems)
-        values = _merged(values, reader.read())
+        values = _merged(values, _ConfigReader(file, places, problems).read())
     try:
         study = Study.model_validate(_merged(values, overrides or {}))
     except ValidationError as error:

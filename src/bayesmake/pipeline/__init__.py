@@ -1,1 +1,1 @@
-"""What must run, and running it under Snakemake."""
+"""Decides what must run, and runs it under Snakemake."""

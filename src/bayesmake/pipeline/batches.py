@@ -20,7 +20,7 @@ _FEWEST_IN_A_LARGE_STUDY = 12
 
 
 def batches_of(plan: StudyPlan, may_queue: bool) -> dict[str, list[str]]:
-    """The tasks of each batch, in order, by the name of its rule."""
+    """Returns the tasks of each batch, in order, by the name of its rule."""
     spread = {(task.model, task.dataset) for task in plan.tasks.values() if task.model and task.part}
     fits = [fit for fit in plan.fits if (fit.model, fit.dataset) not in spread]
     groups = _packed(plan, fits)
@@ -61,7 +61,7 @@ def _packed(plan: StudyPlan, fits: Sequence[PlannedFit]) -> list[list[PlannedFit
 
 
 def _homes(plan: StudyPlan, of_fit: Mapping[tuple[str, str], str]) -> dict[str, str]:
-    """Each task's batch. One that is not of a single fit joins a batch if all the fits that it touches are there."""
+    """Returns each task's batch. A task of several fits joins a batch only if all of those fits are there."""
     homes = {id: of_fit.get((task.model, task.dataset)) for id, task in plan.tasks.items()}
     users: dict[str, set[str | None]] = {}
     for id, task in plan.tasks.items():

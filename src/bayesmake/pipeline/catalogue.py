@@ -1,4 +1,4 @@
-"""Every step, by name."""
+"""Lists every step by name."""
 
 from bayesmake.checks.catalogue import CHECKS, FIT_STEPS
 from bayesmake.page.steps import NOTEBOOK, PRESENT, REPORT

@@ -1,4 +1,4 @@
-"""The last lines of a run: each fit's verdict, each failure's cause, and where the report is."""
+"""Writes the last lines of a run: each fit's verdict, each failure's cause, and where the report is."""
 
 import json
 import textwrap

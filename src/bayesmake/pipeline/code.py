@@ -1,4 +1,4 @@
-"""A digest of the code that shapes a step's result, so that an upgrade reruns just the steps it changes."""
+"""Digests the code that shapes a step's result, so that an upgrade reruns just the steps it changes."""
 
 import hashlib
 import re
@@ -43,20 +43,20 @@ _STEERING = ("cmdstanpy", "numpy", "scipy")
 
 @cache
 def code_digest(step: str) -> str:
-    """Of the step's modules, all that they import, and the versions of the libraries among that."""
+    """Digests the step's modules, all that they import, and the versions of the libraries among those."""
     files = {file for pattern in STEPS[step].code for file in _PACKAGE.glob(pattern)}
     files |= {file for pattern in STEPS[step].shipped for file in shipped("").glob(pattern)}
     modules = [file for file in files if file.suffix == ".py"]
     others = [file_digest(file) for file in files if file.is_file() and file.suffix not in (".py", ".pyc")]
-    meanings, libraries = _reached([_file(STEPS[step].module), *modules])
+    meanings, libraries = _reached([*map(_file, (STEPS[step].module, *STEPS[step].late_imports)), *modules])
     return _digest([*meanings, *others], libraries)
 
 
 @cache
 def sampler_digest() -> str:
-    """Of the part of `sample` that can change the posterior draws."""
+    """Digests the part of `sample` that can change the posterior draws."""
     wording_and_inputs = ("bayesmake.base.wording", "bayesmake.program.description")
-    meanings, _ = _reached([_file("bayesmake.engine.fitting")], besides=wording_and_inputs)
+    meanings, _ = _reached([_file("bayesmake.engine.fitting")], _NEUTRAL + wording_and_inputs)
     return _digest(meanings, _STEERING)
 
 
@@ -65,15 +65,13 @@ def _digest(parts: Iterable[str], libraries: Iterable[str]) -> str:
     return hashlib.sha256(" ".join(sorted([*parts, *map(_version, distributions)])).encode()).hexdigest()
 
 
-def _reached(files: list[Path], besides: tuple[str, ...] = ()) -> tuple[list[str], set[str]]:
-    """The meanings of these modules and of all that they import, and the libraries that any of them imports."""
+def _reached(files: list[Path], ignored: tuple[str, ...] = _NEUTRAL) -> tuple[list[str], set[str]]:
+    """Returns a digest of these modules and of each that they import, and the libraries that any of them imports."""
     meanings, libraries = {}, set()
     while files:
         if (file := files.pop()) not in meanings:
             meanings[file], imports = _read(file)
-            own = (
-                name for name in imports if name.startswith("bayesmake.") and not name.startswith(_NEUTRAL + besides)
-            )
+            own = (name for name in imports if name.startswith("bayesmake.") and not name.startswith(ignored))
             files += filter(Path.is_file, map(_file, own))
             libraries |= {name.partition(".")[0] for name in imports}
     return list(meanings.values()), libraries.difference(sys.stdlib_module_names, _PLUMBING)

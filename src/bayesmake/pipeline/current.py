@@ -1,4 +1,4 @@
-"""The results that a study shows, each a link to its copy in the store. Every change here survives a kill."""
+"""Keeps the results that a study shows, each a link to its copy in the store. Every change here survives a kill."""
 
 import itertools
 import os
@@ -28,7 +28,7 @@ class CurrentResults:
     results: Results
     digests: Digests
     sources: Collection[str] = ()
-    """The real paths of the files that the config names. They are the user's, whoever first wrote them."""
+    """These are the real paths of the files that the config names. They are the user's, whoever first wrote them."""
 
     @property
     def store(self) -> Store:
@@ -43,11 +43,10 @@ class CurrentResults:
     def folder_of(self, record: Record) -> Path:
         return self.results.root / record.folder
 
-    def is_whole(self, record: Record) -> bool:
-        return record.is_whole(self.folder_of(record), self.digests)
-
     def holds(self, record: Record | None, key: str) -> bool:
-        return record is not None and record.answers(key, self.digests) and self.is_whole(record)
+        return bool(
+            record and record.answers(key, self.digests) and record.is_whole(self.folder_of(record), self.digests)
+        )
 
     def put(self, id: str, record: Record, files: Path | None = None) -> None:
         """Shows a result, whose outputs are in `files`, in place of what the task had."""
@@ -95,13 +94,13 @@ class CurrentResults:
                     link(kept / name, folder / name)
 
     def clear(self, ids: Iterable[str]) -> None:
-        """Withdraws results, and removes the folders that this leaves empty. Only while no task runs."""
+        """Withdraws results, and removes the folders that this leaves empty. No task may run meanwhile."""
         for folder in {file.parent for id in ids for file in self.withdraw(id)}:
             with suppress(OSError):
                 os.removedirs(folder)
 
     def earlier(self, deleted_too: bool = False) -> list[StoredResult]:
-        """The results in the store that are not current, newest first, and perhaps those whose files were deleted."""
+        """Lists the stored results that are not current, newest first, and perhaps those whose files were deleted."""
         shown = {
             self.store.folder_of(id, record)
             for id in self.ids()
@@ -126,7 +125,7 @@ class CurrentResults:
                 each.remove()
 
     def set_aside(self, file: Path) -> None:
-        """The change may be damage, or the user's own work."""
+        """Keeps a result that was changed, since the change may be the user's own work and not damage."""
         first = self.results.changed / file.relative_to(self.results.root)
         names = itertools.chain([first], (first.with_stem(f"{first.stem}-{n}") for n in itertools.count(2)))
         place = next(name for name in names if not os.path.lexists(name))

@@ -1,4 +1,4 @@
-"""Digests of files. Those of large files are remembered between runs, so that a run with nothing to do reads none."""
+"""Digests files, and remembers the digests of large ones, so that a run with nothing to do reads none of them."""
 
 import hashlib
 import json
@@ -12,7 +12,7 @@ ABSENT = "unreadable"
 _MEMO = Path(".snakemake/bayesmake-digests.json")
 _LARGE_BYTES = 1 << 16
 _SETTLED_SECONDS = 2
-"""The coarsest clock of a file system. A file that changed more recently could change again under the same stamp."""
+"""No file system has a coarser clock. A file that changed more recently could change again under the same stamp."""
 
 
 def file_digest(path: str | Path) -> str:

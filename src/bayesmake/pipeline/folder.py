@@ -9,15 +9,11 @@ from pathlib import Path
 import yaml
 from filelock import AcquireReturnProxy, FileLock, Timeout
 
-from bayesmake.base.errors import UserError, is_disk_full
+from bayesmake.base.errors import UserError
 from bayesmake.base.paths import Results, write_atomically
 from bayesmake.pipeline.current import not_ours
 from bayesmake.pipeline.plan import StudyPlan
 from bayesmake.pipeline.records import WrittenFile
-
-
-def cannot_write(error: OSError) -> str:
-    return "The disk is full." if is_disk_full(error) else f"{error.filename or 'A file'}: {error.strerror or error}."
 
 
 def locked(results: Results) -> AcquireReturnProxy:

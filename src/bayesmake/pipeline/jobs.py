@@ -1,4 +1,4 @@
-"""A plan as Snakemake's jobs: which tasks each does, the files that it waits for, and the key in its `params`."""
+"""Turns a plan into Snakemake's jobs: the tasks of each, the files that it waits for, and the key in its `params`."""
 
 import json
 import time
@@ -22,11 +22,11 @@ class Jobs:
 
     plan: StudyPlan
     batches: dict[str, list[str]]
-    """Those that the study could use. Each has a rule."""
+    """The study could use these batches, and each has a rule."""
     used: set[str] = field(default_factory=set)
-    """The batches that this run does use."""
+    """This run does use these batches."""
     remade: dict[str, str] = field(default_factory=dict)
-    """The files of the config that one of the user's own rules writes, each as that rule spells it."""
+    """One of the user's own rules writes these files of the config. Each maps to that rule's spelling of it."""
     on_cluster: bool = False
     run: str = field(default_factory=lambda: uuid.uuid4().hex)
 
@@ -43,8 +43,8 @@ class Jobs:
         return [file for task in self.tasks(job) for file in task.outputs]
 
     def files_of(self, ids: Iterable[str]) -> list[str]:
-        """Enough files to make Snakemake run these tasks' jobs."""
-        return [self._first_output(job) for job in dict.fromkeys(map(self.job_of, ids))]
+        """Returns enough files to make Snakemake run these tasks' jobs."""
+        return [self.tasks(job)[0].outputs[0] for job in dict.fromkeys(map(self.job_of, ids))]
 
     def sources(self, job: str) -> list[str]:
         own = dict.fromkeys(file for task in self.tasks(job) for file in task.sources if file not in self.remade)
@@ -52,7 +52,7 @@ class Jobs:
         return [file for file in own if Path(file).stat().st_mtime < time.time()]
 
     def inputs(self, job: str) -> list[str]:
-        """The results of other jobs that it reads."""
+        """Returns the results of other jobs that it reads."""
         files: list[str] = []
         for task in self.tasks(job):
             outside = [id for id in self._waits_for(task) if self.job_of(id) != job]
@@ -63,17 +63,17 @@ class Jobs:
         return list(dict.fromkeys(files))
 
     def remade_inputs(self, job: str) -> list[str]:
-        """The files that its result follows from, however remotely, and that may be written during the run."""
+        """Returns the files that its result follows from, however remotely, and that the run itself may write."""
         return sorted({file for task in self.tasks(job) for file in self._remade_before.get(task.id, ())})
 
     def key(self, job: str) -> str:
-        """One sorted text, as Snakemake compares params without their names. Its parts show what has changed."""
+        """Returns one sorted text, as Snakemake compares params without their names. Its parts show what changed."""
         parts = zip(*(self._key_parts[task.id] for task in self.tasks(job)), strict=True)
         names = ("code", "earlier steps", "files", "settings")
         return json.dumps({name: digest_of(part)[:12] for name, part in zip(names, parts, strict=True)})
 
     def makers_of(self, file: Path) -> list[str]:
-        """The task, if any, that has written a file that no rule declares, or else the first that would."""
+        """Finds the task, if any, that has written a file that no rule declares, or else the first that would."""
         around = [
             (task, file.relative_to(folder).as_posix())
             for folder in file.parents
@@ -85,9 +85,6 @@ class Jobs:
         recorded = (task.id for task, name in around if (record := read(task.id)) and name in record.outputs)
         expected = (task.id for task, name in around if task.step.may_write(name))
         return list(islice(chain(recorded, expected), 1))
-
-    def _first_output(self, job: str) -> str:
-        return self.plan.tasks[self.batches.get(job, [job])[0]].outputs[0]
 
     def _waits_for(self, task: Task) -> Sequence[str]:
         plan = self.plan

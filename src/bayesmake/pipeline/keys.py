@@ -1,4 +1,4 @@
-"""The keys by which a result is known. Content decides them, never a time stamp."""
+"""Makes the keys by which a result is known. Content decides them, never a time stamp."""
 
 import hashlib
 import json
@@ -29,7 +29,7 @@ class Keys:
         return {"_blocks": {}}
 
     def of_result(self, task: Task, records: Records) -> str:
-        """A digest of the step's code, its settings and the files of earlier results that it reads."""
+        """Digests the step's code, its settings and the files of earlier results that it reads."""
         return digest_of(code_digest(task.step.name), self.of_settings(task), _files(task.reads, records))
 
     def of_draws(self, task: Task, records: Records) -> str:

@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 
 from bayesmake.base import cores
-from bayesmake.base.errors import Interrupted, NotApplicable, UserError, is_disk_full
+from bayesmake.base.errors import Interrupted, NotApplicable, UserError, cannot_write, is_disk_full
 from bayesmake.base.files import DERIVED_TEXT
 from bayesmake.base.paths import Results
 from bayesmake.pipeline.digests import file_digest
@@ -21,12 +21,12 @@ from bayesmake.steps.core import INSPECT
 from bayesmake.steps.inspected import load_notes
 from bayesmake.steps.job import Job, Status, StudyStatus
 
-Progress = Callable[[str], None]
+type Progress = Callable[[str], None]
 
 
 @dataclass(frozen=True)
 class Order:
-    """A task, with all that is needed to carry it out in another process."""
+    """An order is a task, with all that is needed to carry it out in another process."""
 
     task: Task
     results: Results
@@ -35,11 +35,11 @@ class Order:
     earlier: Path | None = None
     status: StudyStatus | None = None
     not_applicable: str = ""
-    """Why a step before it did not apply, in which case neither does this one."""
+    """This says why a step before it did not apply, in which case neither does this one."""
 
     @property
     def log(self) -> Path:
-        return self.results.log(self.task.step.name, self.task.name)
+        return self.results.log(*self.task.id.split("+", 1))
 
     def note(self, text: str) -> None:
         """Snakemake deletes a log before each try, so the log is a link to a file that has all of them."""
@@ -110,8 +110,8 @@ def _failure(order: Order, error: Exception) -> Record:
         return order.failure(message, isinstance(error, Interrupted))
     if isinstance(error, MemoryError):
         return order.failure("The machine ran out of memory.", worth_retrying=True)
-    if is_disk_full(error):
-        return order.failure("The disk is full. Free some space and run again.", worth_retrying=True)
+    if isinstance(error, OSError) and is_disk_full(error):
+        return order.failure(f"{cannot_write(error)} Free some space and run again.", worth_retrying=True)
     return _own_error(order, traceback.format_exc(), f"{type(error).__name__}: {error}")
 
 

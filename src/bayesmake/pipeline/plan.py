@@ -1,4 +1,4 @@
-"""A study's tasks, and which of them are current."""
+"""Plans a study's tasks, and finds which of them are current."""
 
 import json
 import os
@@ -22,7 +22,7 @@ from bayesmake.pipeline.code import code_digest
 from bayesmake.pipeline.current import CurrentResults
 from bayesmake.pipeline.digests import Digests
 from bayesmake.pipeline.keys import Keys, Records
-from bayesmake.pipeline.tasks import Task, task_id, tasks_of
+from bayesmake.pipeline.tasks import Task, TaskMaker, task_id
 from bayesmake.program.source import takes_data
 from bayesmake.steps.core import COMPILE, CONVERT, INSPECT
 from bayesmake.steps.job import FitStatus, Status, StudyStatus
@@ -32,18 +32,15 @@ from bayesmake.toolchain.compiler import compiler
 @dataclass
 class StudyPlan:
     study: Study
+    results: Results
     fits: list[PlannedFit]
     tasks: dict[str, Task]
     digests: Digests
     keys: Keys = field(default_factory=Keys)
     stale: set[str] = field(default_factory=set)
-    """Tasks that may have work to do. Each looks again when its turn comes, and stops if its inputs came out alike."""
+    """These tasks may have work to do. Each looks again in its turn, and stops if its inputs came out alike."""
     forced: set[str] = field(default_factory=set)
-    """Tasks that compute their result whatever is stored."""
-
-    @cached_property
-    def results(self) -> Results:
-        return Results(Path(self.study.results))
+    """These tasks compute their result whatever is stored."""
 
     @cached_property
     def current(self) -> CurrentResults:
@@ -60,7 +57,7 @@ class StudyPlan:
                 self.stale.add(id)
 
     def outdated(self) -> set[str]:
-        """The results that a reader must not take as current.
+        """Returns the results that a reader must not take as current.
 
         They are fewer than the stale tasks: a failure will be tried again, but what was made despite it still holds.
         """
@@ -68,7 +65,8 @@ class StudyPlan:
         for id, task in self.tasks.items():
             if id in self.stale and (record := records[id]) and record.is_result:
                 holds = found.isdisjoint(task.reads) and self.current.holds(record, self.keys.of_result(task, records))
-                found.update([] if holds else [id])
+                if not holds:
+                    found.add(id)
         return found
 
     def status(self, statuses: Mapping[str, Status]) -> StudyStatus:
@@ -102,7 +100,7 @@ def make_plan(config: Config) -> StudyPlan:
     fits, mistakes = fits_of(config, parts, takes_data)
     if mistakes:
         raise UserError(*mistakes)
-    plan = StudyPlan(study, fits, tasks_of(study, fits, compiler().description()), digests)
+    plan = StudyPlan(study, results, fits, TaskMaker(study, fits, compiler().description()).tasks, digests)
     records = dict.fromkeys(plan.tasks) | dict(plan.records(plan.tasks.keys() & plan.current.ids()))
     if any(record and record.format > FORMAT_VERSION for record in records.values()):
         raise UserError(f"{results.root} was written by a later bayesmake. Upgrade, or name another `results:` folder.")
@@ -117,7 +115,7 @@ def make_plan(config: Config) -> StudyPlan:
 
 
 def _parts(name: str, dataset: DatasetSettings, results: Results, digests: Digests) -> list[str]:
-    """The datasets that `split_by` makes. Remembered, as finding them means importing the readers."""
+    """Names the datasets that `split_by` makes. They are remembered, as finding them means importing the readers."""
     if dataset.split_by is None:
         return [name]
     key = [code_digest(CONVERT.name), dataset.model_dump_json(), digests.of(dataset.file or "")]

@@ -1,4 +1,4 @@
-"""What a finished task leaves beside its files."""
+"""Defines what a finished task leaves beside its files."""
 
 from pathlib import Path
 
@@ -19,19 +19,19 @@ class Record(Result):
     format: int = FORMAT_VERSION
     status: Status
     key: str = ""
-    """A digest of the step's code, its settings and the results that it read."""
+    """This is a digest of the step's code, its settings and the results that it read."""
     draws_key: str = ""
-    """For a fit, a digest of just those things that can change its posterior draws."""
+    """For a fit, this is a digest of just those things that can change its posterior draws."""
     sources: dict[str, str] = {}
-    """A digest of each of the user's files that it read, or looked for."""
+    """This has a digest of each of the user's files that it read, or looked for."""
     outputs: dict[str, WrittenFile] = {}
-    """By path within the task's folder."""
+    """The paths count from the task's folder."""
     folder: str = ""
-    """Within the results folder."""
+    """This path counts from the results folder."""
     run: str = ""
     worth_retrying: bool = False
     is_accepted: bool = False
-    """Whether `--touch` gave it its key."""
+    """If true, `--touch` gave it its key."""
 
     @property
     def is_result(self) -> bool:
@@ -41,7 +41,7 @@ class Record(Result):
         return all(digests.of(folder / name) == output.digest for name, output in self.outputs.items())
 
     def answers(self, key: str, digests: Digests) -> bool:
-        """Whether running the task with this key, on the user's files as they are now, would give this result."""
+        """Says whether running the task with this key, on the user's files as they are now, would give this result."""
         has_same_sources = (digests.of(file) == digest for file, digest in self.sources.items())
         return self.is_result and self.key == key and all(has_same_sources)
 

@@ -1,11 +1,10 @@
-"""What to ask of a cluster for some tasks. These are generous guesses, and a job that outgrows them gets more."""
+"""Guesses generously what to ask of a cluster for some tasks. A job that outgrows the guess gets more."""
 
 import math
 import os
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from bayesmake.base.files import DATA
@@ -18,7 +17,7 @@ from bayesmake.steps.inspected import load_program
 _BYTES_PER_VALUE = 8
 _GRADIENTS_PER_ITERATION = 30
 _SECONDS_PER_VALUE = 5e-9
-"""For one gradient, for each value in the data and each parameter."""
+"""One gradient takes this long for each value in the data, and for each parameter."""
 _TIME_MARGIN = 5
 _LEAST_MINUTES = 10
 _PYTHON_MB, _WORKER_MB, _COMPILER_MB = 600, 300, 1500
@@ -26,19 +25,8 @@ _MOST_POINTWISE_MB = 2500
 _UNKNOWN_SIZE = 100
 
 
-@dataclass(frozen=True)
-class Request:
-    threads: int
-    mem_mb: int
-    runtime: int
-    """In minutes."""
-
-    def on_attempt(self, attempt: int) -> "Request":
-        return Request(self.threads, self.mem_mb * 2 ** (attempt - 1), self.runtime * 3 ** (attempt - 1))
-
-
 def guessed_seconds(plan: StudyPlan) -> dict[tuple[str, str], float]:
-    """Each fit's time on one core, from what is known before its data are read: the size of their file."""
+    """Guesses each fit's time on one core, from what is known before its data are read: the size of their file."""
     parts = Counter(source for source, _ in {(fit.source, fit.dataset) for fit in plan.fits})
     sizes = {name: _size(dataset.file) / max(parts[name], 1) for name, dataset in plan.study.datasets.items()}
     samplers = {name: plan.study.sampler_of(name) for name in plan.study.models}
@@ -49,10 +37,7 @@ def guessed_seconds(plan: StudyPlan) -> dict[tuple[str, str], float]:
 
 
 def threads_for(plan: StudyPlan, tasks: Sequence[Task]) -> int:
-    """A core for each chain, or for each half of a compile.
-
-    It is no more than this machine has, since its cluster's nodes may be no larger.
-    """
+    """Gives each chain, or half of a compile, a core. A cluster's nodes may have no more than this machine."""
     models = {task.model for task in tasks if task.step.cost}
     if given := [threads for model in models if (threads := plan.study.models[model].resources.threads)]:
         return max(given)
@@ -60,11 +45,11 @@ def threads_for(plan: StudyPlan, tasks: Sequence[Task]) -> int:
     return min(max(chains, default=2 if tasks[0].step is COMPILE else 1), os.cpu_count() or 1)
 
 
-def request_for(plan: StudyPlan, tasks: Sequence[Task]) -> Request:
-    """Asked again just before a job is submitted, when the sizes of its data and parameters are known."""
+def request_for(plan: StudyPlan, tasks: Sequence[Task], attempt: int) -> dict[str, int]:
+    """Returns megabytes and minutes. Just before a job is submitted, the sizes of its data and parameters are known."""
     threads = threads_for(plan, tasks)
-    sizes = {(task.model, task.dataset): task for task in tasks if task.step.cost}
-    sizes_of = {fit: _sizes(plan, task) for fit, task in sizes.items()}
+    task_of_fit = {(task.model, task.dataset): task for task in tasks if task.step.cost}
+    sizes_of = {fit: _sizes(plan, task) for fit, task in task_of_fit.items()}
     memory, seconds = 0.0, 0.0
     for task in tasks:
         if task.step.cost:
@@ -76,15 +61,12 @@ def request_for(plan: StudyPlan, tasks: Sequence[Task]) -> Request:
             read = sum(map(_size, task.sources))
             memory = max(memory, _COMPILER_MB if task.step is COMPILE else read * 30 / 1e6 + len(task.reads) / 50)
             seconds += (20 if task.step is COMPILE else 0.5) + read / 1e7
-    request = Request(
-        threads,
-        round(_PYTHON_MB + threads * (_WORKER_MB + memory)),
-        _LEAST_MINUTES + math.ceil(_TIME_MARGIN * seconds / threads / 60),
-    )
+    mem_mb = round(_PYTHON_MB + threads * (_WORKER_MB + memory))
+    minutes = _LEAST_MINUTES + math.ceil(_TIME_MARGIN * seconds / threads / 60)
     if len(models := {task.model for task in tasks if task.model}) == 1:
-        model = plan.study.models[models.pop()]
-        return Request(threads, model.resources.mem_mb or request.mem_mb, model.resources.runtime or request.runtime)
-    return request
+        given = plan.study.models[models.pop()].resources
+        mem_mb, minutes = given.mem_mb or mem_mb, given.runtime or minutes
+    return {"mem_mb": mem_mb * 2 ** (attempt - 1), "runtime": minutes * 3 ** (attempt - 1)}
 
 
 def _fit_seconds(sampler: SamplerSettings, values: float) -> float:
@@ -93,7 +75,7 @@ def _fit_seconds(sampler: SamplerSettings, values: float) -> float:
 
 
 def _sizes(plan: StudyPlan, task: Task) -> tuple[float, int]:
-    """How many values the fit's data hold, and how many scalars it draws."""
+    """Counts the values that the fit's data hold, and the scalars that it draws."""
     try:
         text, program = Path(task.path(DATA)).read_bytes(), load_program(plan.results, task.model)
     except FileNotFoundError:

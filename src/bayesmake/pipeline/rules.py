@@ -1,4 +1,4 @@
-"""What the rules call. With `console.py`, it is the only module that knows Snakemake's objects.
+"""The rules call this. With `console.py`, it is the only module that knows Snakemake's objects.
 
 A job runs when its output is missing or its key has changed. Inputs are `ancient`, so that time stamps decide nothing.
 """
@@ -19,7 +19,7 @@ from snakemake.cli import parse_config
 from snakemake.io import IOFile, ancient
 from snakemake.settings.enums import RerunTrigger
 
-from bayesmake.base.errors import UserError
+from bayesmake.base.errors import UserError, cannot_write
 from bayesmake.base.files import REPORT_PAGE
 from bayesmake.base.paths import DEFAULT_CONFIG
 from bayesmake.config.fits import missing_files
@@ -29,8 +29,8 @@ from bayesmake.pipeline import setup
 from bayesmake.pipeline.batches import batches_of
 from bayesmake.pipeline.catalogue import STEPS
 from bayesmake.pipeline.closing import closing_words
-from bayesmake.pipeline.console import Console
-from bayesmake.pipeline.folder import accept_as_current, cannot_write, require_room
+from bayesmake.pipeline.console import quieten
+from bayesmake.pipeline.folder import accept_as_current, require_room
 from bayesmake.pipeline.jobs import Jobs
 from bayesmake.pipeline.plan import make_plan
 from bayesmake.pipeline.resources import request_for, threads_for
@@ -42,13 +42,13 @@ from bayesmake.steps.declaration import Scope, Step
 from bayesmake.toolchain.bundles import OFFLINE
 
 JOBS_VARIABLE = "BAYESMAKE_JOBS"
-"""Tells a spawned job where the run's plan is."""
+"""This tells a spawned job where the run's plan is."""
 _SECONDS_TO_TIDY = 10
 _LOCAL_REQUEST = {"mem_mb": 500, "runtime": 60}
 """One machine has what it has, and a job that asks for more would only be refused."""
 
 type Work = Step | str
-"""What a rule does: a step, or the batch of this name."""
+"""A rule does a step, or the batch of this name."""
 
 
 class Pipeline:
@@ -64,12 +64,11 @@ class Pipeline:
                 self._planned = Jobs(plan, batches_of(plan, may_queue=(workflow.resource_settings.nodes or 1) > 1))
             os.environ[JOBS_VARIABLE] = f".snakemake/bayesmake-{self._planned.run}.pickle"
             if not self._in_module and not workflow.output_settings.verbose:
-                Console(self._is_running, self._is_stopped, self._is_ours, lambda: closing_words(plan, [])).attach()
+                quieten(self._is_running, self._is_stopped, self._is_ours, lambda: closing_words(plan, []))
         else:
             self._planned = pickle.loads(Path(os.environ[JOBS_VARIABLE]).read_bytes())
         self._plan = self._planned.plan
-        self.batches = {name: self._planned.outputs(name) for name in self._planned.batches}
-        """The outputs of each batch, by its name."""
+        self.batch_outputs = {name: self._planned.outputs(name) for name in self._planned.batches}
 
     def folder(self, scope: Scope) -> Path:
         return self._plan.results.root / scope.value
@@ -81,7 +80,7 @@ class Pipeline:
         return self._plan.results.benchmark("batch" if isinstance(work, str) else work.name, name)
 
     def inputs(self, work: Work, *named: Path) -> list[Any]:
-        """The files that the rule names, and any more that the step reads for this job, such as the user's own."""
+        """Returns the files that the rule names, and any more that this job reads, such as the user's own."""
 
         def others(wildcards: Any) -> list[str]:
             if not self._jobs.exists(job := _job(work, wildcards)):
@@ -109,14 +108,15 @@ class Pipeline:
 
         return of_job
 
-    def resource(self, work: Work, name: str) -> Callable[[Any, int], int]:
-        def of_job(wildcards: Any, attempt: int) -> int:
-            job, jobs = _job(work, wildcards), self._jobs
-            if not (jobs.on_cluster and jobs.exists(job)):
-                return _LOCAL_REQUEST[name]
-            return getattr(request_for(self._plan, jobs.tasks(job)).on_attempt(attempt), name)
+    def resources(self, work: Work) -> dict[str, Callable[[Any, int], int]]:
+        def amount(name: str) -> Callable[[Any, int], int]:
+            return lambda wildcards, attempt: self._request(_job(work, wildcards), attempt)[name]
 
-        return of_job
+        return {name: amount(name) for name in _LOCAL_REQUEST}
+
+    def _request(self, job: str, attempt: int) -> dict[str, int]:
+        is_submitted = self._jobs.on_cluster and self._jobs.exists(job)
+        return request_for(self._plan, self._jobs.tasks(job), attempt) if is_submitted else _LOCAL_REQUEST
 
     def run(self, work: Work, wildcards: Any, threads: int) -> None:
         if not self._workflow.is_main_process:
@@ -151,7 +151,7 @@ class Pipeline:
                 self._session.expect([] if self._is_spawning else self._tasks_of(self._workflow.dag.needrun_jobs()))
 
     def on_end(self, logs: Iterable[str] = ()) -> None:
-        """Is given Snakemake's logs when one of its jobs has failed."""
+        """Ends the run. `logs` are Snakemake's own, and are given when one of its jobs has failed."""
         dag = self._workflow.dag
         if self._workflow.touch:
             with _plain_errors():
@@ -188,24 +188,22 @@ class Pipeline:
 
     @cached_property
     def _jobs(self) -> Jobs:
-        """Settled when the first input is asked for: only then are the executor and the user's own rules known."""
+        """The jobs are settled at the first input, as only then are the executor and the user's own rules known."""
         workflow, jobs, plan = self._workflow, self._planned, self._plan
         if not workflow.is_main_process:
             return jobs
         own_rules = [rule for rule in workflow.rules if rule.output and not self._is_shipped(rule)]
         sources = {file for task in plan.tasks.values() for file in task.sources}
         spellings = ((file, form) for file in sources for form in (file, os.path.relpath(file), os.path.realpath(file)))
-        jobs.remade = (
-            {file: form for file, form in spellings if any(rule.is_producer(form) for rule in own_rules)}
-            if own_rules
-            else {}
-        )
+        jobs.remade = {file: form for file, form in spellings if any(rule.is_producer(form) for rule in own_rules)}
         jobs.on_cluster = workflow.executor_plugin is not None and workflow.non_local_exec
         with _plain_errors():
             if missing := missing_files(self._config, jobs.remade.__contains__):
                 raise UserError(*missing)
-            require_room(plan)
             plan.force(self._forced())
+            # A run with work to do makes this check as it takes the results folder.
+            if not (plan.stale and self._is_running()):
+                require_room(plan)
             jobs.used = self._batches_to_use(own_rules)
             self._force_what_snakemake_cannot_see()
             if self._is_running():
@@ -226,14 +224,12 @@ class Pipeline:
         workflow, jobs, plan = self._workflow, self._planned, self._plan
         settings, resources, results = workflow.dag_settings, workflow.resource_settings, f"{plan.results.root}/"
         # A batch can neither stop halfway nor take one rule's resources.
-        is_partial = settings.until or settings.omit_from
-        is_partial = is_partial or any(
-            map(self._is_ours, [*resources.overwrite_resources, *resources.overwrite_threads])
-        )
-        is_partial = is_partial or any(
+        overridden = [*resources.overwrite_resources, *resources.overwrite_threads]
+        stops_early = any(
             target != "report" if target in self._targets else target.startswith(results) and REPORT_PAGE not in target
             for target in map(str, settings.targets)
         )
+        is_partial = settings.until or settings.omit_from or stops_early or any(map(self._is_ours, overridden))
         is_large = len(plan.fits) > SMALL_STUDY
         if plan.stale and (is_partial or is_large or self._is_running()):
             is_wanted = not is_partial and (is_large or self._is_spawning)
@@ -247,7 +243,7 @@ class Pipeline:
         return set(clear) if is_wanted else set()
 
     def _force_what_snakemake_cannot_see(self) -> None:
-        """That is an edited include, a damaged result, or any change at all once `.snakemake/` is gone."""
+        """Snakemake cannot see an edited include, a damaged result, or any change once `.snakemake/` is gone."""
         workflow, jobs = self._workflow, self._planned
         sees_keys = RerunTrigger.PARAMS in workflow.rerun_triggers
         for job in {jobs.job_of(id) for id in self._plan.stale} if self._plan.current.ids() else ():
@@ -275,13 +271,12 @@ class Pipeline:
             atexit.register(saved.absolute().unlink, missing_ok=True)
 
     def _tasks_of(self, snakemake_jobs: Iterable[Any]) -> list[str]:
-        """In the order of the plan."""
+        """Returns these jobs' tasks in the order of the plan."""
         files = {str(file) for job in snakemake_jobs for file in job.output}
         return [id for id, task in self._plan.tasks.items() if task.outputs[0] in files]
 
     def _is_ours(self, name: str) -> bool:
-        rules = (rule for rule in self._workflow.rules if rule.name == name)
-        return any(self._is_shipped(rule) for rule in rules)
+        return any(rule.name == name and self._is_shipped(rule) for rule in self._workflow.rules)
 
     def _is_shipped(self, rule: Any) -> bool:
         return Path(rule.snakefile).resolve().parent == self._rules_folder
@@ -294,7 +289,7 @@ class Pipeline:
 
     @property
     def _is_spawning(self) -> bool:
-        """Whether each job starts a Snakemake of its own."""
+        """Says whether each job starts a Snakemake of its own."""
         workflow = self._workflow
         return self._is_running() and (self._planned.on_cluster or not workflow.execution_settings.use_threads)
 

@@ -25,7 +25,7 @@ class TaskRunner:
     def __init__(self, plan: StudyPlan, run: str, cores: int, terminal: Terminal, is_one_job: bool = False) -> None:
         self.plan, self.run, self.terminal, self.current = plan, run, terminal, plan.current
         self.worked: list[str] = []
-        """The tasks that had something to compute."""
+        """These tasks had something to compute."""
         self._cores = Cores(Path(tempfile.mkdtemp(prefix="bayesmake-")), cores)
         self._workers: Workers | None = None
         self._modules: list[str] = []
@@ -50,14 +50,17 @@ class TaskRunner:
         shutil.rmtree(self._cores.folder, ignore_errors=True)
 
     def update(self, id: str, lost: str = "") -> Record:
-        """With `lost`, the cause for which its job never ended, a step that is not tolerant is not run."""
+        """`lost` says why the task's job never ended. If it is given, only a tolerant step is run."""
         if self._stopped:
             raise Stopped
         task = self.plan.tasks[id]
         records = self.plan.records(task.after)
-        record = self._reusable(task, self.plan.keys.of_result(task, records), lost) or self._blocked(task, records)
-        if record is None and lost and not task.step.is_tolerant:
-            record = self._fail(task, lost)
+        record = self._reusable(task, self.plan.keys.of_result(task, records), lost)
+        if record is None and not task.step.is_tolerant:
+            if causes := [status_of(each) for each in records.values() if not (each and each.is_result)]:
+                record = self._keep(task, Record(status=causes[0].model_copy(update={"state": "blocked"})))
+            elif lost:
+                record = self._fail(task, lost)
         record = record or self.work(task, records, {id: status_of(records[id]) for id in task.reads})
         self.terminal.finished(task)
         return record
@@ -103,7 +106,7 @@ class TaskRunner:
         if record and record.run == self.run:
             # A job is being tried again, and a mistake in a model would only fail again.
             is_final = record.status.state == "failed" and (lost or not record.worth_retrying)
-            if is_final and self.current.is_whole(record):
+            if is_final and record.is_whole(self.current.folder_of(record), digests):
                 return record
         elif task.id in self.plan.forced:
             return None
@@ -118,18 +121,12 @@ class TaskRunner:
         return None
 
     def _fit_with(self, key: str, task: Task) -> Path | None:
-        """The folder of a stored fit whose draws have this key."""
+        """Finds the folder of a stored fit whose draws have this key."""
         id = task_id(SAMPLE, task.model, task.dataset)
         if not key or not self.plan.forced.isdisjoint([task.id, id]):
             return None
         kept = self.current.store.find(id, lambda each: each.draws_key == key, self.plan.digests)
         return kept.folder if kept else None
-
-    def _blocked(self, task: Task, records: Records) -> Record | None:
-        causes = [record for record in records.values() if record is None or not record.is_result]
-        if causes and not task.step.is_tolerant:
-            return self._keep(task, Record(status=status_of(causes[0]).model_copy(update={"state": "blocked"})))
-        return None
 
     def _fail(self, task: Task, cause: str) -> Record:
         order = self._order(task)

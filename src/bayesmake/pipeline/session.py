@@ -1,17 +1,18 @@
-"""One run, as the process that the user started holds it: the results folder, the workers and the terminal."""
+"""Holds what one run needs from start to end: the results folder, the workers and the terminal."""
 
 import atexit
+import sys
 import threading
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 
-from bayesmake.base.errors import UserError
+from bayesmake.base.errors import UserError, cannot_write
 from bayesmake.pipeline import setup
 from bayesmake.pipeline.closing import closing_words, failures
-from bayesmake.pipeline.folder import cannot_write, results_folder
+from bayesmake.pipeline.folder import results_folder
 from bayesmake.pipeline.jobs import Jobs
 from bayesmake.pipeline.runner import TaskRunner
-from bayesmake.pipeline.terminal import Lines, say, terminal_for
+from bayesmake.pipeline.terminal import Lines, Live, say
 from bayesmake.pipeline.workers import Stopped
 
 
@@ -49,7 +50,7 @@ class Session:
         if not self.is_spawned:
             if any(self.plan.tasks[id].step.needs_stan for id in stale):
                 setup.prepare_compiler()
-            runner.terminal = terminal_for(len(ids))
+            runner.terminal = Live(len(ids)) if sys.stderr.isatty() else Lines()
 
     def do(self, job: str) -> None:
         """Does a job's tasks in turn. One that breaks does not stop those that do not read it."""

@@ -20,11 +20,6 @@ def prepare_compiler() -> None:
         chosen.prepare()
 
 
-def install_everything() -> None:
-    prepare_compiler()
-    install(bundles.OLD_STANC)
-
-
 def require_installed() -> None:
     """Compute nodes may have no network, and a login node is no place to start downloading unasked."""
     if not (bundles.needed_bundle().is_installed and compiler().is_prepared()):

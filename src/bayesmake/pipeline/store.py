@@ -16,8 +16,6 @@ _RECORD = ".record.json"
 
 @dataclass(frozen=True)
 class StoredResult:
-    """One result in the store."""
-
     folder: Path
     record: Record
     since: float
@@ -41,7 +39,7 @@ class StoredResult:
 
 @dataclass(frozen=True)
 class Store:
-    """A folder for each task, and in it one for each of its results."""
+    """The store has a folder for each task, and in it one for each of its results."""
 
     root: Path
 
@@ -61,7 +59,7 @@ class Store:
         record.save(folder / _RECORD)
 
     def results(self, id: str = "") -> list[StoredResult]:
-        """Those of one task, or of all, newest first."""
+        """Lists the results of one task, or of all, newest first."""
         files = (self.root / id).glob(f"*/{_RECORD}") if id else self.root.glob(f"*/*/{_RECORD}")
         found = ((file, load_record(file)) for file in files)
         kept = [StoredResult(file.parent, record, file.stat().st_mtime) for file, record in found if record]

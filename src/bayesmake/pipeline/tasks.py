@@ -1,4 +1,4 @@
-"""A study as tasks: each a step, its own slice of the config, and the results that it reads."""
+"""Turns a study into tasks. Each is a step, its own slice of the config, and the results that it reads."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ from bayesmake.steps.core import BIND, CHAIN, COMPILE, CONVERT, INSPECT, POSTERI
 from bayesmake.steps.declaration import ALL_FILES, Reads, Scope, Step
 
 type TaskReads = Mapping[str, tuple[str, ...] | None]
-"""Earlier tasks by id, each with the files of it that matter."""
+"""This has earlier tasks by id, each with those of its files that matter."""
 
 
 def task_id(step: Step, model: str = "", dataset: str = "", part: str = "") -> str:
@@ -33,22 +33,17 @@ class Task:
     folder: str
     """Its results go here. It is text, as a large study has too many tasks to make a `Path` for each."""
     settings: Any
-    """An instance of the step's own class of settings."""
     reads: TaskReads
     sources: tuple[str, ...] = ()
-    """The user's own files."""
+    """These are the user's own files."""
     helpers: tuple[str, ...] = ()
-    """Tasks that do a share of its work ahead of it, and so make no difference to its result."""
+    """These tasks do a share of its work ahead of it, and so make no difference to its result."""
     posterior: TaskReads = field(default_factory=dict)
-    """For a task that samples a posterior, those of its reads that can change the draws."""
+    """If the task samples a posterior, these are the reads that can change the draws."""
 
     @property
     def step(self) -> Step:
         return STEPS[self.id.partition("+")[0]]
-
-    @property
-    def name(self) -> str:
-        return self.id.partition("+")[2]
 
     @property
     def after(self) -> list[str]:
@@ -75,12 +70,9 @@ def fit_seed(seed: int, model: str, dataset: str) -> int:
     return int.from_bytes(digest[:4]) >> 1
 
 
-def tasks_of(study: Study, fits: Sequence[PlannedFit], build: Mapping[str, str]) -> dict[str, Task]:
-    """By id, each after all that it reads."""
-    return _TaskMaker(study, fits, build).tasks
+class TaskMaker:
+    """Fills `tasks` by id, each after all that it reads."""
 
-
-class _TaskMaker:
     def __init__(self, study: Study, fits: Sequence[PlannedFit], build: Mapping[str, str]) -> None:
         self.study = study
         self.tasks: dict[str, Task] = {}
@@ -93,7 +85,7 @@ class _TaskMaker:
             "detailed": len(fits) <= SMALL_STUDY,
             "study": study.model_copy(update={"models": plain, "store_gb": 0}),
         }
-        """What a step's settings may name. A model's steps are offered more, and a fit's more again."""
+        """A step's settings may name these. A model's steps are offered more, and a fit's more again."""
         self.folders = {scope: Path(study.results, scope.value).as_posix() for scope in Scope}
         self.by_model = {name: self._offered_to(name, model) for name, model in study.models.items()}
 

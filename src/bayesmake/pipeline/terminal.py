@@ -1,14 +1,10 @@
-"""What a person at the terminal sees while steps run."""
+"""Shows a person at the terminal which steps are running."""
 
 import sys
 import threading
 import time
-from typing import TYPE_CHECKING
 
 from bayesmake.pipeline.tasks import Task
-
-if TYPE_CHECKING:
-    from rich.progress import Progress, TaskID
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -31,7 +27,7 @@ class Terminal:
 
 
 class Lines(Terminal):
-    """For a log file or a pipe: a line for each long step, and now and then its progress."""
+    """Writes to a log file or a pipe a line for each long step, and now and then its progress."""
 
     def __init__(self) -> None:
         self._last_said: dict[str, float] = {}
@@ -48,13 +44,13 @@ class Lines(Terminal):
 
 
 class Live(Terminal):
-    """A bar for the run, and beneath it a line for each running step."""
+    """Shows a bar for the run, and beneath it a line for each running step."""
 
     def __init__(self, total: int) -> None:
         from rich import progress
         from rich.console import Console
 
-        self._display: Progress = progress.Progress(
+        self._display = progress.Progress(
             progress.SpinnerColumn(),
             progress.TextColumn("{task.description}", markup=False),
             progress.TextColumn("{task.fields[detail]}", markup=False, style="cyan"),
@@ -65,7 +61,7 @@ class Live(Terminal):
         )
         self._total, self._done, self._lock = total, 0, threading.Lock()
         self._whole = self._display.add_task("bayesmake", detail=f"0 of {total} steps")
-        self._rows: dict[str, TaskID] = {}
+        self._rows: dict[str, progress.TaskID] = {}
         self._display.start()
 
     def started(self, task: Task, label: str) -> None:
@@ -83,7 +79,3 @@ class Live(Terminal):
 
     def close(self) -> None:
         self._display.stop()
-
-
-def terminal_for(total: int) -> Terminal:
-    return Live(total) if sys.stderr.isatty() else Lines()

@@ -1,4 +1,4 @@
-"""Warm processes for the steps: the heavy imports are paid once, by a parent from which each worker is forked.
+"""Keeps warm processes for the steps. A parent pays for the heavy imports once, and each worker is forked from it.
 
 Every worker leads a process group that holds its samplers, and kills that group when the run's own process ends,
 however it ends.

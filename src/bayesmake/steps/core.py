@@ -10,11 +10,9 @@ CONVERT = Step(
     title="Reading the data",
     activity="reading",
     scope=Scope.DATASET,
-    module="bayesmake.steps.convert",
     settings=settings.Converting,
     outputs=(files.DATASET,),
     extras=("*",),
-    priority=2,
     needs_stan=False,
 )
 INSPECT = Step(
@@ -23,10 +21,8 @@ INSPECT = Step(
     title="Reading the program",
     activity="inspecting",
     scope=Scope.MODEL,
-    module="bayesmake.steps.inspect",
     settings=settings.Inspecting,
     outputs=(files.PROGRAM, files.SAMPLED_PROGRAM, files.PROGRAM_TEXT, files.DERIVED_TEXT, files.details("inspect")),
-    priority=4,
     is_light=True,
     shipped=("stan/formula/*",),
 )
@@ -36,11 +32,9 @@ COMPILE = Step(
     title="Compiling",
     activity="compiling",
     scope=Scope.MODEL,
-    module="bayesmake.steps.compile",
     settings=settings.Compiling,
     reads={INSPECT: (files.PROGRAM,)},
     outputs=(files.BUILD,),
-    priority=3,
     is_announced=True,
     is_light=True,
 )
@@ -49,12 +43,10 @@ BIND = Step(
     rule="bind_data",
     title="Preparing the data",
     activity="binding",
-    module="bayesmake.steps.bind",
     settings=settings.Binding,
     reads={CONVERT: ALL_FILES, INSPECT: (files.PROGRAM,)},
     outputs=(files.DATA, files.LABELS, files.ACCOUNT),
     extras=(files.PADDING, "bound/*"),
-    priority=2,
     needs_stan=False,
 )
 
@@ -71,13 +63,11 @@ CHAIN = Step(
     rule="sample_chain",
     title="Sampling",
     activity="sampling",
-    module="bayesmake.steps.chain",
     settings=settings.SamplingChain,
     reads=_TO_SAMPLE,
     outputs=(files.CHAIN,),
     parts=lambda model, chains: {str(number): number for number in range(1, chains + 1) if model.resources.chain_jobs},
     cost=1,
-    priority=1,
     is_announced=True,
 )
 SAMPLE = Step(
@@ -85,12 +75,10 @@ SAMPLE = Step(
     rule="sample_fit",
     title="Sampling",
     activity="sampling",
-    module="bayesmake.steps.sample",
     settings=settings.Sampling,
     reads=_TO_SAMPLE,
     outputs=(files.DRAWS, files.PROVENANCE, files.details("sample")),
     cost=2,
-    priority=1,
     is_announced=True,
 )
 

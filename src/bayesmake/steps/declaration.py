@@ -29,13 +29,12 @@ type Reads = Mapping[Step, tuple[str, ...] | None]
 class Step:
     name: str
     rule: str
-    """This names its rule in `workflow/rules/`."""
     title: str
     activity: str
     """The terminal says this while the step runs, before the names of the model and dataset."""
     scope: Scope = Scope.FIT
     module: str = ""
-    """This module has its `run(job)`."""
+    """This module has its `run(job)`. By default it is the one of its name in `steps/`."""
     settings: type
     """The fields of this dataclass are filled by name from the config. The step sees no other settings."""
     reads: Reads = field(default_factory=dict)
@@ -50,8 +49,6 @@ class Step:
     """Returns its tasks for one fit, by name, each with its setting `part`. With none, the step is left out."""
     cost: float = 0
     """It may do this many fits' worth of sampling."""
-    priority: int = 0
-    """The long steps, and those that they wait for, start first."""
     is_announced: bool = False
     """If true, a terminal that is only a log gets a line when the step starts."""
     needs_stan: bool = True
@@ -60,13 +57,14 @@ class Step:
     is_light: bool = False
     """If true, it needs no heavy import, and so need not wait for the workers to start."""
     late_imports: tuple[str, ...] = ()
-    """It imports these slow modules only as it runs. The workers' parent loads them once for all."""
+    """It imports these modules only as it runs. They count as its code, and the workers' parent loads them."""
     code: tuple[str, ...] = ()
     """These globs, from the package's folder, match code of the step that its imports do not lead to."""
     shipped: tuple[str, ...] = ()
     """These globs, from the repository's top level, match other files that shape its result."""
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "module", self.module or f"bayesmake.steps.{self.name}")
         for earlier, files in self.reads.items():
             if unknown := [file for file in files or () if not earlier.may_write(file)]:
                 raise ValueError(f"`{self.name}` reads {unknown[0]}, which `{earlier.name}` does not write.")

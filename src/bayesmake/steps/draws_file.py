@@ -14,7 +14,7 @@ from bayesmake.program.description import Declaration, Program
 from bayesmake.steps.names import axis_labels, declarations
 
 _NETCDF_NAME = re.compile(r"\w([^\x00-\x1f\x7f]{0,55}[^\x00-\x20\x7f])?")
-"""What netCDF accepts, with room for `_dim_0` among its 256 bytes."""
+"""netCDF accepts these names, which leave room for `_dim_0` among its 256 bytes."""
 
 
 def write_draws(

@@ -1,4 +1,4 @@
-"""A fit as the checks see it. Each part is read when it is first asked for."""
+"""Loads a fit as the checks see it. Each part is read when it is first asked for."""
 
 from functools import cached_property
 
@@ -30,7 +30,7 @@ class StoredFit(Target):
 
     @cached_property
     def draws(self) -> Draws:
-        """All stored variables, with the sampler's statistics."""
+        """Returns all stored variables, with the sampler's statistics."""
         return read_netcdf(self.job.fit / files.DRAWS)
 
     @cached_property
@@ -39,12 +39,12 @@ class StoredFit(Target):
 
     @cached_property
     def outcomes(self) -> list[Outcome]:
-        """With their flags corrected by the self-check, and without those of which nothing is left."""
+        """Returns the outcomes as the self-check corrected them, less those of which nothing is left."""
         return self.record.self_check.outcomes
 
     @cached_property
     def replicator(self) -> Model:
-        """The model without the user's quantities that the self-check has set aside."""
+        """Returns the model without the user's quantities that the self-check has set aside."""
         written, usable = (
             {own for each in outcomes for own in (each.own_replicate, each.own_log_lik) if own}
             for outcomes in (self.program.outcomes, self.outcomes)
@@ -70,12 +70,12 @@ class StoredFit(Target):
 
     @cached_property
     def numbers(self) -> dict[str, np.ndarray]:
-        """The data as arrays, with integers kept apart from reals as in Stan."""
+        """Returns the data as arrays, with integers kept apart from reals as in Stan."""
         kinds = {each.name: each.base for each in self.program.data if each.base in ("int", "real")}
         return {name: np.array(self.data[name], int if kind == "int" else float) for name, kind in kinds.items()}
 
     def declared_bound(self, expression: str | None, otherwise: float) -> Floats:
-        """It is NaN if it cannot be worked out from the data."""
+        """Returns NaN if the bound cannot be worked out from the data."""
         value = otherwise if expression is None else worked_out(expression, self.numbers)
         return np.asarray(np.nan if value is None else value, float)
 
@@ -86,18 +86,18 @@ class StoredFit(Target):
 
     @property
     def verdict(self) -> Verdict:
-        """On the posterior draws. The one in `diagnostics.json` also covers the generated quantities."""
+        """Judges the posterior draws. The verdict in `diagnostics.json` also covers the generated quantities."""
         return verdict_of([*self.record.attempts[-1].problems, *self.record.lasting])
 
     @property
     def sampler(self) -> Plan:
-        """The settings of the last attempt."""
+        """Returns the settings of the last attempt."""
         return self.record.attempts[-1].settings
 
     def name_of(self, outcome: Outcome | str) -> str:
-        """The dataset's name for an outcome."""
+        """Returns the dataset's name for an outcome."""
         return self.labels.outcomes.get(name := outcome if isinstance(outcome, str) else outcome.name, name)
 
     def scalars(self, draws: Draws | None = None) -> tuple[list[str], Floats]:
-        """The display names of the reported scalars, and chain × draw × scalar."""
+        """Returns the display names of the reported scalars, and chain × draw × scalar."""
         return scalars(self.draws if draws is None else draws, self.program, self.labels)
