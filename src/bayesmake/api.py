@@ -1,4 +1,4 @@
-"""A study's results in Python, for your own notebooks and scripts."""
+"""Reads a study's results in Python, for your own notebooks and scripts."""
 
 import json
 import os
@@ -19,7 +19,7 @@ from bayesmake.base.wording import suggestion
 from bayesmake.checks import compare, diagnose, loo, predict
 from bayesmake.config.load import load_config
 from bayesmake.config.study import Study
-from bayesmake.page.notebook import CONFIG_VARIABLE, FOLDER_VARIABLE
+from bayesmake.page.steps import CONFIG_VARIABLE, FOLDER_VARIABLE
 from bayesmake.pipeline.plan import make_plan
 from bayesmake.pipeline.records import load_record, status_of
 from bayesmake.pipeline.tasks import task_id
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Fit:
-    """One model fitted to one dataset."""
+    """A fit is one model fitted to one dataset."""
 
     model: str
     dataset: str
@@ -46,14 +46,14 @@ class Fit:
 
     @cached_property
     def draws(self) -> "DataTree":
-        """For ArviZ: the groups `posterior`, `sample_stats` and `observed_data`."""
+        """Returns the draws for ArviZ, in the groups `posterior`, `sample_stats` and `observed_data`."""
         import xarray
 
         return xarray.load_datatree(self._file(SAMPLE, files.DRAWS))
 
     @property
     def summary(self) -> pd.DataFrame:
-        """`summary.csv`, indexed by variable."""
+        """Returns `summary.csv`, indexed by variable."""
         return read_frame(self._file(diagnose.CHECK, diagnose.SUMMARY), text=["variable"]).set_index("variable")
 
     @property
@@ -62,21 +62,21 @@ class Fit:
 
     @property
     def verdict(self) -> str:
-        """`pass`, `warn` or `fail`."""
+        """Returns `pass`, `warn` or `fail`."""
         return self.diagnostics["verdict"]
 
     @property
     def data(self) -> dict[str, np.ndarray]:
-        """As Stan received them, under the program's names."""
+        """Returns the data as Stan received them, under the program's names."""
         return {name: np.array(value) for name, value in json.loads(self._file(BIND, files.DATA).read_bytes()).items()}
 
     @property
     def loo(self) -> dict[str, Any]:
-        """`loo.json`: by outcome, `elpd`, `se` and the rest."""
+        """Returns `loo.json`, which has each outcome's `elpd`, `se` and the rest."""
         return json.loads(self._file(loo.CHECK, loo.TOTALS).read_bytes())
 
     def predictions(self, dataset: str) -> pd.DataFrame:
-        """For one of the datasets under the model's `predict`."""
+        """Returns the predictions for one of the datasets under the model's `predict`."""
         return read_frame(self._file(predict.CHECK, predict.TABLE.format(dataset)), text=["outcome"])
 
     def _file(self, step: Step, name: str) -> Path:
@@ -113,7 +113,7 @@ class StudyResults:
         return fits[dataset or next(iter(fits))]
 
     def comparison(self, dataset: str, outcome: str) -> pd.DataFrame:
-        """The models of one outcome, best first."""
+        """Ranks the models of one outcome, best first."""
         file = Results(self.folder).comparison(dataset) / f"{file_stem(outcome, set())}.csv"
         return read_frame(self._current(task_id(compare.CHECK, dataset=dataset), file), text=["model", "unit", "note"])
 
@@ -136,7 +136,7 @@ class StudyResults:
 
 
 def load_study(path: str | Path | None = None, *, allow_stale: bool = False) -> StudyResults:
-    """The results of a study, given its folder or its config file.
+    """Returns the results of a study, given its folder or its config file.
 
     Without a path it is the study that is running this notebook, or else the one in or above the current folder.
     Reading a result that is out of date is an error, unless `allow_stale`.

@@ -74,20 +74,17 @@ def spreads(fits: Sequence[ReportedFit]) -> list[tuple[str, str, str]]:
 
 
 def _ranges(fits: Sequence[ReportedFit]) -> list[str]:
-    ends = {
-        name: [f"{row.rounded(row.mean)} in {dataset}" for dataset, row in (ranked[0], ranked[-1])]
-        for name, ranked in _ranked(fits).items()
-    }
-    return [f"The mean of `{name}` runs from {low} to {high}." for name, (low, high) in ends.items()]
+    sentences = []
+    for name, ranked in _ranked(fits).items():
+        low, high = (f"{row.rounded(row.mean)} in {dataset}" for dataset, row in (ranked[0], ranked[-1]))
+        sentences.append(f"The mean of `{name}` runs from {low} to {high}.")
+    return sentences
 
 
 def across_datasets(model: str, fits: Sequence[ReportedFit], canvas: Canvas) -> Section:
     estimates = _estimates(fits)
-    headings = [
-        heading
-        for name in estimates
-        for heading in (f"`{name}`", f"`{name}` {interval_name(canvas.interval, short=True)}")
-    ]
+    interval = interval_name(canvas.interval, short=True)
+    headings = [heading for name in estimates for heading in (f"`{name}`", f"`{name}` {interval}")]
     rows = []
     for fit in fits:
         own = [by_dataset.get(fit.dataset) for by_dataset in estimates.values()]
@@ -101,9 +98,8 @@ def across_datasets(model: str, fits: Sequence[ReportedFit], canvas: Canvas) -> 
         flagged=_flagged(fits),
         note=f"Shaded fits need attention. Each fit's own results are in `fits/{model}/`.",
     )
-    listing = (
-        table if len(rows) <= MOST_UNFOLDED else Fold(title=f"The table of all {count(len(rows))} fits", blocks=[table])
-    )
+    folded = Fold(title=f"The table of all {count(len(rows))} fits", blocks=[table])
+    listing = table if len(rows) <= MOST_UNFOLDED else folded
     lead = [verdict_sentence(fits), *_ranges(fits)]
     return Section(id="across", title="Across datasets", lead=lead, blocks=[_figure(fits, estimates, canvas), listing])
 

@@ -184,19 +184,15 @@ class _Outliner:
 
 
 def _find(id: str, entries: list[Entry]) -> Entry | None:
-    found = (
-        entry for entry in entries if entry.section.id == id and entry.section.problem not in ("failed", "blocked")
-    )
-    return next(found, None)
+    found = (entry for entry in entries if entry.section.id == id)
+    return next((entry for entry in found if entry.section.problem not in ("failed", "blocked")), None)
 
 
 def _shared_account(fits: list[list[Entry]]) -> list[Entry]:
     """Takes from each fit's account of its data the opening sentences, and the blocks, that all of them have."""
     accounts = [entry for entries in fits if (entry := _find(BIND.name, entries))]
-    agreed = takewhile(
-        lambda sentences: len(set(sentences)) == 1, zip(*(entry.section.lead for entry in accounts), strict=False)
-    )
-    lead = [sentences[0] for sentences in agreed]
+    side_by_side = zip(*(entry.section.lead for entry in accounts), strict=False)
+    lead = [sentences[0] for sentences in takewhile(lambda sentences: len(set(sentences)) == 1, side_by_side)]
     if not lead:
         return []
     blocks = [block for block in accounts[0].section.blocks if all(block in each.section.blocks for each in accounts)]

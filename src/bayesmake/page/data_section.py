@@ -31,15 +31,11 @@ def section(result: Account, canvas: Canvas) -> Section:
 def _source(account: Account) -> str:
     history = account.history
     if history.file is None:
-        return (
-            "The data are written in the config."
-            if account.entries or history.rows_read
-            else "The model takes no data."
-        )
+        has_data = account.entries or history.rows_read
+        return "The data are written in the config." if has_data else "The model takes no data."
     source = f"`{history.file}`" if history.object is None else f"`{history.object}` in `{history.file}`"
-    return f"The data are from {source}" + (
-        "." if history.rows_read is None else f", which has {count(history.rows_read, 'row')}."
-    )
+    size = "" if history.rows_read is None else f", which has {count(history.rows_read, 'row')}"
+    return f"The data are from {source}{size}."
 
 
 def _rows(account: Account) -> list[str]:
@@ -84,11 +80,8 @@ def _many_dropped(account: Account) -> list[str]:
 def _nesting(account: Account) -> list[str]:
     if (nesting := account.nesting) is None:
         return []
-    each = (
-        count(nesting.most, "row")
-        if nesting.fewest == nesting.most
-        else f"{count(nesting.fewest)} to {count(nesting.most, 'row')}"
-    )
+    fewest = "" if nesting.fewest == nesting.most else f"{count(nesting.fewest)} to "
+    each = fewest + count(nesting.most, "row")
     padded = " Shorter groups are padded with values that the model never reads." if nesting.padded else ""
     return [f"The rows form {count(nesting.groups, 'group')} by `{nesting.column}`, of {each} each.{padded}"]
 

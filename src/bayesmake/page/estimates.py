@@ -160,17 +160,14 @@ def _table(estimates: Estimates, interval: Interval) -> Table:
         name="estimates",
         caption=f"Posterior summaries with {interval_name(interval)}s, to the digits that Monte Carlo error allows.",
         columns=["Quantity", "Mean", "SD", mass, "R-hat", "Bulk ESS", "Tail ESS"],
-        rows=[
-            [
-                f"`{row.variable}`",
-                *(row.rounded(row.mean), row.rounded(row.sd), row.span),
-                fixed(row.r_hat, 3),
-                *(count(size) for size in (row.ess_bulk, row.ess_tail)),
-            ]
-            for row in rows
-        ],
+        rows=[_cells(row) for row in rows],
         note=note,
     )
+
+
+def _cells(row: Estimate) -> list[str]:
+    diagnostics = fixed(row.r_hat, 3), count(row.ess_bulk), count(row.ess_tail)
+    return [f"`{row.variable}`", row.rounded(row.mean), row.rounded(row.sd), row.span, *diagnostics]
 
 
 def draw_intervals(axes: "Axes", rows: Sequence[Estimate], colors: str | Sequence[str] = style.POSTERIOR) -> None:

@@ -62,9 +62,8 @@ def _coding(regression: Regression) -> str:
         sentences.append(f"The model gives the probability that `{regression.outcome}` is `{regression.success}`.")
     if regression.references:
         levels = [f"`{level}` for `{factor}`" for factor, level in regression.references.items()]
-        sentences.append(
-            f"The reference {'levels are' if levels[1:] else 'level is'} {listed(levels, most=len(levels))}."
-        )
+        subject = "levels are" if len(levels) > 1 else "level is"
+        sentences.append(f"The reference {subject} {listed(levels, most=len(levels))}.")
     if regression.groups:
         groups = [f"the {count(levels, 'level')} of `{group}`" for group, levels in regression.groups.items()]
         sentences.append(f"Effects vary over {listed(groups, most=len(groups))}, normally distributed around 0.")

@@ -48,14 +48,9 @@ _IN_JUPYTER = Limits(0, 50, 40_000, downloads=False)
 
 def write_page(outline: Outline, results: str | Path, output: str | Path) -> None:
     """Writes `report.html` in `output`. The paths that it gives count from either folder, which end up as one."""
-    roots = Path(output), Path(results)
+    roots, template = (Path(output), Path(results)), _environment().get_template("page.html")
     for limits in LIMITS:
-        html = (
-            _environment()
-            .get_template("page.html")
-            .render(outline=outline, page=_Page(outline, limits, roots))
-            .encode()
-        )
+        html = template.render(outline=outline, page=_Page(outline, limits, roots)).encode()
         if len(html) <= MOST_BYTES:
             break
     Results(Path(output)).report.write_bytes(html)
@@ -109,15 +104,10 @@ class _Page:
     def __init__(self, outline: Outline, limits: Limits, roots: tuple[Path, ...], links_figures: bool = False) -> None:
         self.limits, self._roots, self._links_figures = limits, roots, links_figures
         self._numbers: dict[str, itertools.count[int]] = defaultdict(lambda: itertools.count(1))
-        self._embedded: set[Path] = set()
-        self.figures_left_out = 0
-        spent = 0
-        for file in _figures_by_worth(outline):
-            spent += file.stat().st_size
-            if spent <= limits.figure_bytes:
-                self._embedded.add(file)
-            else:
-                self.figures_left_out += 1
+        figures = _figures_by_worth(outline)
+        totals = itertools.accumulate(file.stat().st_size for file in figures)
+        embedded = [file for file, total in zip(figures, totals, strict=True) if total <= limits.figure_bytes]
+        self._embedded, self.figures_left_out = set(embedded), len(figures) - len(embedded)
 
     def number(self, kind: str) -> str:
         return f"{kind.title()} {next(self._numbers[kind])}."

@@ -19,9 +19,8 @@ def methods(study: ReportedStudy) -> list[Section]:
     """Returns the paragraph and its references, and writes them to `methods.txt` and `references.bib`."""
     fits = [fit for fit in study.fits if fit.sampled and not fit.sampled.simulated]
     if not fits:
-        return [
-            Section(id="paragraph", title="", lead=["No model has a current fit, so there is nothing to describe."])
-        ]
+        lead = "No model has a current fit, so there is nothing to describe."
+        return [Section(id="paragraph", title="", lead=[lead])]
     writer = _Writer(study, fits)
     text = " ".join(writer.sentences())
     cited = sorted(writer.cited, key=lambda reference: (reference.citation.split()[0], reference.year))
@@ -42,9 +41,8 @@ def methods(study: ReportedStudy) -> list[Section]:
 
 def _between(values: Iterable[float]) -> str:
     ordered = sorted(values)
-    return " to ".join(
-        dict.fromkeys(count(end) if end >= 1 else plain_number(end) for end in (ordered[0], ordered[-1]))
-    )
+    ends = (count(end) if end >= 1 else plain_number(end) for end in (ordered[0], ordered[-1]))
+    return " to ".join(dict.fromkeys(ends))
 
 
 class _Writer:

@@ -6,22 +6,20 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import nbformat
+import papermill
+from jupyter_client import AsyncKernelManager
+from jupyter_client.kernelspec import KernelSpec
+from nbclient.exceptions import DeadKernelError
+
 from bayesmake.base.errors import Interrupted, UserError
-from bayesmake.page.steps import RunningNotebook
+from bayesmake.page.notebook_cells import notebook_blocks
+from bayesmake.page.steps import CONFIG_VARIABLE, FOLDER_VARIABLE, RunningNotebook
 from bayesmake.report.blocks import Section, dump_sections
 from bayesmake.steps.job import Job
 
-CONFIG_VARIABLE, FOLDER_VARIABLE = "BAYESMAKE_NOTEBOOK_CONFIG", "BAYESMAKE_NOTEBOOK_STUDY"
-"""These tell `load_study` which study runs the notebook. Parameters would not reach one with no cell for them."""
-
 
 def run(job: Job[RunningNotebook]) -> None:
-    import nbformat
-    import papermill
-    from nbclient.exceptions import DeadKernelError
-
-    from bayesmake.page.notebook_cells import notebook_blocks
-
     file, config = job.settings.file, job.results.resolved_config
     notebook = _read(file)
     # A socket's path must be short, which that of the job's scratch folder need not be.
@@ -39,7 +37,8 @@ def run(job: Job[RunningNotebook]) -> None:
                 record_timing=False,
             )
         except papermill.PapermillExecutionError as error:
-            raise UserError(_failure(file, error)) from error
+            cell = "\n".join(f"    {line}" for line in error.source.splitlines()[:12])
+            raise UserError(f"{file}: a cell raised {error.ename}: {error.evalue}\nThe cell:\n{cell}") from error
         except DeadKernelError as error:
             raise Interrupted(f"{file}: its Python stopped before the end, perhaps for want of memory.") from error
     executed.metadata.papermill.input_path = file
@@ -48,8 +47,6 @@ def run(job: Job[RunningNotebook]) -> None:
 
 
 def _read(file: str) -> Any:
-    import nbformat
-
     try:
         notebook = nbformat.read(file, as_version=4)
         nbformat.validate(notebook)
@@ -67,9 +64,6 @@ def _takes_config(notebook: Any) -> bool:
 
 
 def _kernel_manager(sockets: Path, config: Path) -> type:
-    from jupyter_client import AsyncKernelManager
-    from jupyter_client.kernelspec import KernelSpec
-
     class OwnPython(AsyncKernelManager):
         """Starts this Python over sockets, since a named kernel may be another Python and TCP ports can clash."""
 
@@ -89,8 +83,3 @@ def _kernel_manager(sockets: Path, config: Path) -> type:
             return KernelSpec(argv=command, language="python", env=variables)
 
     return OwnPython
-
-
-def _failure(file: str, error: Any) -> str:
-    source = "\n".join(f"    {line}" for line in error.source.splitlines()[:12])
-    return f"{file}: a cell raised {error.ename}: {error.evalue}\nThe cell:\n{source}"

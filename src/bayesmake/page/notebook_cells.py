@@ -46,9 +46,8 @@ def _picture(data: bytes, alt: str, folder: Path, file: str) -> Figure:
     with Image.open(BytesIO(data)) as image:
         image.convert("RGBA").save(folder / file)
         scale = min(WIDEST_PICTURE / image.width, 1)
-        return Figure(
-            file=file, caption="", alt=alt, width=round(image.width * scale), height=round(image.height * scale)
-        )
+        width, height = (round(side * scale) for side in image.size)
+    return Figure(file=file, caption="", alt=alt, width=width, height=height)
 
 
 def _output(output: Mapping[str, Any], alt: str, folder: Path, file: str) -> Block:

@@ -48,10 +48,9 @@ class Presenter:
     """If this is given, a section that crashes says so and adds its traceback here, and the others stand."""
 
     def present(self, out: Path) -> None:
-        settings, report = self.settings, self.settings.report
-        canvas = Canvas(
-            out, settings.detailed or report.figures == "all", report.vector, settings.interval, settings.focus
-        )
+        settings = self.settings
+        has_figures = settings.detailed or settings.report.figures == "all"
+        canvas = Canvas(out, has_figures, settings.report.vector, settings.interval, settings.focus)
         sections = self._sections(canvas)
         if not canvas.enabled and any(section.attention for section in sections):
             canvas.enabled = True

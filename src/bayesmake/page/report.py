@@ -10,8 +10,6 @@ from papermill.engines import Engine, papermill_engines
 
 from bayesmake.base import files
 from bayesmake.layout import shipped
-
-# The notebook's own imports are named here, so that they are warm, and count as this step's code.
 from bayesmake.page.steps import Reporting
 from bayesmake.page.stored_study import Snapshot
 from bayesmake.steps.job import Job

@@ -7,6 +7,8 @@ from bayesmake.config.report import Interval, ReportSettings
 from bayesmake.config.study import Study
 from bayesmake.steps.declaration import Scope, Step
 
+CONFIG_VARIABLE, FOLDER_VARIABLE = "BAYESMAKE_NOTEBOOK_CONFIG", "BAYESMAKE_NOTEBOOK_STUDY"
+"""These tell `load_study` which study runs the notebook. Parameters would not reach one with no cell for them."""
 _SECTIONS = ("checks/*/section.py",)
 
 
@@ -17,7 +19,7 @@ class Presenting:
     focus: list[str]
     formula: str | None
     detailed: bool
-    """Whether the study is small enough for every fit to have its figures."""
+    """If true, the study is small enough for every fit to have its figures."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ REPORT = Step(
     is_announced=True,
     needs_stan=False,
     is_tolerant=True,
+    late_imports=("bayesmake.page.chapters", "bayesmake.page.html", "bayesmake.page.plain"),
     code=(*_SECTIONS, "page/templates/*"),
     shipped=("workflow/notebooks/*",),
 )

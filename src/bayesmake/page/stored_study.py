@@ -35,29 +35,23 @@ class Snapshot(Result):
 
 def stored_study(results: str | Path, output: str | Path) -> ReportedStudy:
     """Reads a study's results. `output` holds the snapshot, and takes the figures and tables that the report adds."""
-    snapshot = Snapshot.load(Path(output) / REPORT.details)
-    return _StudyReader(snapshot, Results(Path(results)), Results(Path(output))).study()
+    return _StudyReader(Results(Path(results)), Results(Path(output))).study()
 
 
 class _StudyReader:
-    def __init__(self, snapshot: Snapshot, results: Results, output: Results) -> None:
+    def __init__(self, results: Results, output: Results) -> None:
+        snapshot = Snapshot.load(output.root / REPORT.details)
         self.config, self.status, self.results, self.output = snapshot.study, snapshot.status, results, output
         self.inspections = {fit.model: fit.steps.get(INSPECT.name) for fit in self.status.fits}
         self.crashes: list[str] = []
 
     def study(self) -> ReportedStudy:
-        status, results = self.status, self.results
         return ReportedStudy(
             config=self.config,
-            fits=[self._fit(fit) for fit in status.fits],
-            comparisons={
-                name: self._stored(compare.CHECK, state, results.comparison(name))
-                for name, state in status.comparisons.items()
-            },
+            fits=[self._fit(fit) for fit in self.status.fits],
+            comparisons=self._stored(compare.CHECK, self.status.comparisons, self.results.comparison),
             rankings=list(self._rankings()),
-            notebooks={
-                name: self._stored(NOTEBOOK, state, results.notebook(name)) for name, state in status.notebooks.items()
-            },
+            notebooks=self._stored(NOTEBOOK, self.status.notebooks, self.results.notebook),
             model=cache(self._model),
             out=self.output.root,
             version=version("bayesmake"),
@@ -70,11 +64,13 @@ class _StudyReader:
                 for best, *others in (group.models for group in each.groups if len(group.models) > 1):
                     yield Ranking(each.outcome, best.model, all(other.standing == "worse" for other in others))
 
-    def _stored(self, step: Step, status: Status, folder: Path) -> Entry:
-        id, title = step.name, step.title
-        if status.state != "done":
-            return Entry(unfinished(id, title, status), folder)
-        return self._guarded(id, title, status, folder, lambda: load_sections(folder)[0])
+    def _stored(self, step: Step, statuses: dict[str, Status], folder_of: Callable[[str], Path]) -> dict[str, Entry]:
+        def entry(status: Status, folder: Path) -> Entry:
+            if status.state != "done":
+                return Entry(unfinished(step.name, step.title, status), folder)
+            return self._guarded(step.name, step.title, status, folder, lambda: load_sections(folder)[0])
+
+        return {name: entry(status, folder_of(name)) for name, status in statuses.items()}
 
     def _fit(self, fit: FitStatus) -> ReportedFit:
         folder = self.results.fit(fit.model, fit.dataset)
@@ -95,9 +91,8 @@ class _StudyReader:
         config, model = self.config, self.config.models[fit.model]
         folder = self.output.fit(fit.model, fit.dataset) / "redrawn"
         folder.mkdir(parents=True, exist_ok=True)
-        settings = Presenting(
-            config.interval, config.report, model.focus, model.formula, len(self.status.fits) <= SMALL_STUDY
-        )
+        detailed = len(self.status.fits) <= SMALL_STUDY
+        settings = Presenting(config.interval, config.report, model.focus, model.formula, detailed)
         # Its own step has failed for any crash, so the report need not.
         Presenter(self.results.fit(fit.model, fit.dataset), fit.steps, settings, crashes=[]).present(folder)
         return folder

@@ -1,5 +1,6 @@
 """Words what the report says of a step that has no current result."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from itertools import groupby
 from textwrap import dedent
@@ -50,11 +51,10 @@ def unfinished_steps(steps: Mapping[str, Status]) -> dict[str, Section]:
     """Returns sections by step. A failure takes in the steps that it blocked, and those not yet run share one."""
     sections: dict[str, Section] = {}
     causes: dict[tuple[str, str], tuple[Section, list[str]]] = {}
-    missing = [step for step in TITLES if step in steps and steps[step].state == "missing" and step != PRESENT.name]
-    broken = [
-        step for state in ("failed", "blocked") for step in TITLES if step in steps and steps[step].state == state
-    ]
-    for step in broken:
+    in_state: dict[str, list[str]] = defaultdict(list)
+    for step in (step for step in TITLES if step in steps):
+        in_state[steps[step].state].append(step)
+    for step in (*in_state["failed"], *in_state["blocked"], *in_state["inapplicable"]):
         status = steps[step]
         if status.state == "blocked" and (status.message, status.log) in causes:
             causes[status.message, status.log][1].append(TITLES[step].lower())
@@ -63,13 +63,9 @@ def unfinished_steps(steps: Mapping[str, Status]) -> dict[str, Section]:
             causes.setdefault((status.message, status.log), (sections[step], []))
     for section, blocked in causes.values():
         if blocked:
-            section.blocks.append(
-                Paragraph(f"The steps that need it did not run: {listed(blocked, most=4)}.", tone="note")
-            )
-    for step, status in steps.items():
-        if status.state == "inapplicable" and step in TITLES:
-            sections[step] = unfinished(step, TITLES[step], status)
-    if missing:
+            note = f"The steps that need it did not run: {listed(blocked, most=4)}."
+            section.blocks.append(Paragraph(note, tone="note"))
+    if missing := [step for step in in_state["missing"] if step != PRESENT.name]:
         lead = f"Still to do: {listed([TITLES[step].lower() for step in missing], most=len(TITLES))}."
         sections[missing[0]] = Section(id="missing", title="Not yet run", lead=[lead], problem="missing")
     return sections
