@@ -44,7 +44,8 @@ class Jobs:
 
     def files_of(self, ids: Iterable[str]) -> list[str]:
         """Returns enough files to make Snakemake run these tasks' jobs."""
-        return [self.tasks(job)[0].outputs[0] for job in dict.fromkeys(map(self.job_of, ids))]
+        firsts = (self.batches.get(job, [job])[0] for job in dict.fromkeys(map(self.job_of, ids)))
+        return [self.plan.tasks[id].outputs[0] for id in firsts]
 
     def sources(self, job: str) -> list[str]:
         own = dict.fromkeys(file for task in self.tasks(job) for file in task.sources if file not in self.remade)
