@@ -19,8 +19,6 @@ class Coding(Result):
 
 
 class BoundVariable(Result):
-    """An entry describes one variable of the data block."""
-
     variable: str
     declaration: str
     source: str

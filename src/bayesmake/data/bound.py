@@ -53,7 +53,6 @@ class Bound:
 
     @property
     def table(self) -> pd.DataFrame | None:
-        """Gives the rows used, with all columns."""
         return None if self.dataset is None else self.dataset.table
 
     @property
@@ -115,7 +114,8 @@ class Bound:
         elif (axes := self._shared_axes(by, variable)) is not None:
             found = self._labelled(by, tuple(positions[axis] for axis in axes))
         else:
-            others = [name for name in self._names_of_values() if self._shared_axes(name, variable) is not None]
+            names = [*self.values, *(() if self.dataset is None else self.dataset.values)]
+            others = [name for name in names if self._shared_axes(name, variable) is not None]
             known = dict.fromkeys([*columns, *others, *(size for size in sizes if size.isidentifier())])
             raise UserError(f"`by: {by}` is neither a column nor a dimension of `{variable}`. {suggestion(by, known)}")
         return found.reset_index(drop=True).mask(index < 0).rename(by)
@@ -154,9 +154,6 @@ class Bound:
         sizes = self.sizes.get(variable, [])
         names = self.labels.sizes.get(sizes[axis]) if axis < len(sizes) else None
         return names if names and len(names) == self.values[variable].shape[axis] else None
-
-    def _names_of_values(self) -> list[str]:
-        return [*self.values, *(() if self.dataset is None else self.dataset.values)]
 
     def _shared_axes(self, by: str, variable: str) -> list[int] | None:
         """Finds the axes of the variable that another runs along, by their declared sizes or else its first ones."""

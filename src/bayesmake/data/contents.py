@@ -117,9 +117,8 @@ def _same(one: Value | Unusable, other: Value | Unusable) -> bool:
 def _table_as_values(table: DataTable, name: str) -> dict[str, Value | Unusable]:
     """A data frame inside a list is a matrix to Stan, as it is to rstan."""
     columns = {str(column): replace(from_series(series), rows=None) for column, series in table.frame.items()}
-    whole: Value | Unusable = Unusable(
-        f"is a table with text in it; name a column, as in `{name}${next(iter(columns), '')}`"
-    )
+    example = f"{name}${next(iter(columns), '')}"
+    whole: Value | Unusable = Unusable(f"is a table with text in it; name a column, as in `{example}`")
     if columns and not table.others and not any(column.is_coded for column in columns.values()):
         whole = replace(cbind(*columns.values()), names=[None, list(columns)])
     return {name: whole, **{f"{name}${column}": value for column, value in columns.items()}}

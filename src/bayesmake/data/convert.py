@@ -114,9 +114,8 @@ def _as_read(name: str, settings: DatasetSettings) -> Dataset:
         # Text and sheets have lost these rows already, before the kinds of their columns were found.
         table = table if table.legend.is_untyped else table.head(len(table.frame) - settings.summary_rows)
     if table is not None and not len(table.frame):
-        raise UserError(
-            f"{settings.file}: its table has no rows{' above `summary_rows`' * bool(settings.summary_rows)}"
-        )
+        above = " above `summary_rows`" if settings.summary_rows else ""
+        raise UserError(f"{settings.file}: its table has no rows{above}")
     history = History(file=settings.file, object=contents.object)
     history.definitions = {column: str(expression) for column, expression in settings.columns.items()}
     if table is None:
@@ -130,9 +129,8 @@ def _as_read(name: str, settings: DatasetSettings) -> Dataset:
 
 
 def _without_markers(dataset: Dataset, markers: list[str | int | float]) -> Dataset:
-    values = {
-        name: without(value, markers) if isinstance(value, Value) else value for name, value in dataset.values.items()
-    }
+    usable = {name: value for name, value in dataset.values.items() if isinstance(value, Value)}
+    values = dataset.values | {name: without(value, markers) for name, value in usable.items()}
     if dataset.table is None:
         return replace(dataset, values=values)
     columns = {str(name): without(dataset[name], markers) for name in dataset.table.columns}
@@ -187,12 +185,11 @@ def _with_factors(dataset: Dataset, names: list[str]) -> Dataset:
     """The readers of text and sheets have left these columns as they were typed."""
     for name in names:
         with dataset.blaming(f"`factors: {name}`"):
-            if dataset.table is None or not dataset.is_column(name):
+            if not dataset.is_column(name):
                 raise BadValue(f"there is no such column. {suggestion(name, dataset)}")
             check_labels(dataset, Name(name))
         if dataset[name].kind not in ("factor", "ordered"):
-            factor = to_series(as_factor(dataset[name]), dataset.table.index)
-            dataset = replace(dataset, table=dataset.table.assign(**{name: factor}))
+            dataset = dataset.overwritten(name, as_factor(dataset[name]))
     return dataset
 
 
@@ -204,9 +201,8 @@ def _split_levels(dataset: Dataset, column: str, missing: str = "drop") -> Value
             cells = dataset.cells(groups, groups.missing, show=False)
             raise BadValue(f"it is missing in {cells}. Fill it in, or set `missing: drop`")
         if not 0 < len(groups.levels) <= MOST_PARTS:
-            raise BadValue(
-                f"it has {len(groups.levels):,} levels ({quoted(groups.levels, 3)}); there must be 1 to {MOST_PARTS:,}"
-            )
+            found = f"{len(groups.levels):,} levels ({quoted(groups.levels, 3)})"
+            raise BadValue(f"it has {found}; there must be 1 to {MOST_PARTS:,}")
     return groups
 
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -39,7 +38,6 @@ class History(Result):
     part: tuple[str, str] | None = None
     """It holds the column of `split_by`, and this part's level."""
     definitions: dict[str, str] = {}
-    """It holds the entries of `columns`."""
     roots: dict[str, list[str]] = {}
     """For each entry of `columns`, it holds the file's own columns and values behind it."""
     levels: dict[str, list[str]] = {}
@@ -61,9 +59,11 @@ class Dataset:
     _columns: dict[str, Value] = field(default_factory=dict, init=False, repr=False)
 
     def __getitem__(self, name: str) -> Value:
-        if self.is_column(name):
+        if self.table is not None and self.is_column(name):
             if name not in self._columns:
-                self._columns[name] = self._column(name)
+                column = replace(from_series(self.table[name]), behind=self.history.legend.behind.get(name, ()))
+                shared = self.history.levels.get(name)
+                self._columns[name] = column if shared is None else column.recoded(shared)
             return self._columns[name]
         value = self.values[name]
         if isinstance(value, Unusable):
@@ -121,6 +121,15 @@ class Dataset:
             history.legend.behind[name] = list(value.behind)
         return replace(dataset, table=pd.concat([table, to_series(value, table.index).rename(name)], axis=1))
 
+    def overwritten(self, name: str, value: Value | Unusable) -> "Dataset":
+        """Puts another reading in the place of a column or value, and keeps nothing of the old one."""
+        if self.table is not None and self.is_column(name) and isinstance(value, Value):
+            table = self.table.copy(deep=False)
+            table[name] = to_series(value, table.index)
+            return replace(self, table=table)
+        rest = None if self.table is None else self.table.drop(columns=name, errors="ignore")
+        return replace(self, table=rest, values=self.values | {name: value})
+
     def as_read(self, names: Iterable[str] | None = None) -> "Dataset":
         """Puts the file's own columns back in place of those, or some of those, that `columns` replaced."""
         dataset = self
@@ -136,18 +145,10 @@ class Dataset:
             others = {name: entry for name, entry in entries.items() if name != old}
             return others | {new: entries[old]} if new and old in entries else others
 
-        history, table = self.history, self.table
-        legend = history.legend
-        legend = legend.model_copy(
-            update={
-                "behind": moved(legend.behind),
-                "twins": moved(legend.twins),
-                "single_precision": list(moved(dict.fromkeys(legend.single_precision))),
-            }
-        )
-        history = history.model_copy(
-            update={"legend": legend, "levels": moved(history.levels), "roots": {**history.roots}}
-        )
+        history, table, legend = self.history.model_copy(), self.table, self.history.legend.model_copy()
+        legend.behind, legend.twins = moved(legend.behind), moved(legend.twins)
+        legend.single_precision = list(moved(dict.fromkeys(legend.single_precision)))
+        history.legend, history.levels, history.roots = legend, moved(history.levels), {**history.roots}
         if table is not None and old in table.columns:
             table = table.rename(columns={old: new}) if new else table.drop(columns=old)
         return replace(self, table=table, values=moved(self.values), history=history)
@@ -185,14 +186,11 @@ class Dataset:
 
     def cells(self, value: Value, bad: np.ndarray, show: bool = True, rows: Integers | None = None) -> str:
         """Gives the first few bad elements, by the numbers that the user knows them by. `rows` is as wide as `bad`."""
-        if rows is None and value.rows is not None:
-            rows = value.rows.reshape(-1, *[1] * (bad.ndim - 1))
-        found = np.flatnonzero(bad)
+        rows, found = value.layout if rows is None else rows, np.flatnonzero(bad)
         numbered = None if rows is None else np.broadcast_to(rows, bad.shape).flat[found]
+        order = range(len(found)) if numbered is None else np.argsort(numbered, kind="stable")
         places = []
-        for position in (
-            range(len(found))[:MOST_LISTED] if numbered is None else np.argsort(numbered, kind="stable")[:MOST_LISTED]
-        ):
+        for position in order[:MOST_LISTED]:
             index = np.unravel_index(found[position], bad.shape)
             if numbered is not None:
                 place = self.history.legend.row(int(numbered[position]))
@@ -208,18 +206,16 @@ class Dataset:
     def why_text(self, value: Value) -> str:
         """Says which cells keep a column from being numbers, and what to do."""
         return self.doubt_about_text(value) or (
-            f"it holds the categories {listed([f'`{shortened(level)}`' for level in value.used_levels()])}. "
+            f"it holds the categories {quoted(value.used_levels())}. "
             f'For a 0/1 indicator, compare with one of them: `== "{shortened(value.levels[-1])}"`'
         )
 
     def doubt_about_text(self, value: Value) -> str | None:
         """Says why text is more likely numbers or dates that could not be read than categories, if it is."""
-        present = np.unique(value.data[~value.missing]).astype(int)
-        levels = [value.levels[code - 1] for code in present]
+        levels = value.used_levels()
 
         def cells_with(test: Callable[[str], object]) -> str:
-            codes = list(compress(present, map(test, levels)))
-            return self.cells(value, np.isin(value.data, codes)) if codes else ""
+            return self.cells(value, ~value.recoded(list(filter(test, levels))).missing)
 
         if levels and all(_DATE_LIKE.fullmatch(level) for level in levels):
             first = self.cells(value, value.data == value.data[~value.missing][0])
@@ -227,10 +223,10 @@ class Dataset:
                 f"it holds dates whose order of day, month and year is not certain: {first}. "
                 'Give the order, as in `as.Date(x, "%d/%m/%Y")`'
             )
-        like = np.array([bool(_NUMBER_LIKE.fullmatch(level)) for level in levels], bool)
+        like = list(filter(_NUMBER_LIKE.fullmatch, levels))
         # Most cells may be `not detected`, and the rest measurements.
-        are_few = like.sum() < max(_MANY_NUMBERS, 0.8 * len(like))
-        if are_few and 2 * np.isin(value.data, present[like]).sum() <= (~value.missing).sum():
+        are_few = len(like) < max(_MANY_NUMBERS, 0.8 * len(levels))
+        if are_few and 2 * (~value.recoded(like).missing).sum() <= (~value.missing).sum():
             return None
         if words := cells_with(lambda level: not re.fullmatch(r"[-+−]?[\d.,]*\d([eE][-+]?\d+)?", level)):
             return (
@@ -257,10 +253,3 @@ class Dataset:
         return (
             "its numbers are stored as text, or share the column with words in other rows. Put `as.numeric()` round it"
         )
-
-    def _column(self, name: str) -> Value:
-        assert self.table is not None
-        value = from_series(self.table[name])
-        if name in self.history.levels:
-            return value.recoded(self.history.levels[name])
-        return replace(value, behind=self.history.legend.behind.get(name, ()))

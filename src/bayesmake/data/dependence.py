@@ -45,7 +45,7 @@ class Tracer:
     """It holds, by path, the values that new rows take over."""
     rows: Integers
     has_table: bool
-    derived: Callable[[str], bool] = field(default=lambda name: False)
+    derived: Callable[[str], bool] = lambda name: False
     """It tells whether a name is an entry of `columns` or `data`, and so may be a count of the rows at hand."""
     counts: set[str] = field(default_factory=set)
     """These paths of sizes grow with the rows, as `nrow(X)` does and `ncol(X)` does not."""
@@ -112,12 +112,11 @@ class Tracer:
             return self._looked_up(node, value, path, whole, given)
         if whole.owners is None:
             return self._tied(value, path, whole.tie or _BY_POSITION)
-        if len(given) == 0:
+        if not given:
             return replace(whole, value=value, path=path)
         source = whole.owners.ravel("F") if len(parts) == 1 else whole.owners
-        owners = subscripted(
-            _shaped_like(whole.value, whole.owners), [part.value if part else None for part in parts]
-        ).data
+        subscripts = [part.value if part else None for part in parts]
+        owners = subscripted(_shaped_like(whole.value, whole.owners), subscripts).data
         for axis, part in enumerate(parts):
             if part is None or not (part.owners is not None or _runs_along(source, axis) or _is_tally(whole)):
                 continue
@@ -210,10 +209,10 @@ class Tracer:
         if data and not data.is_fixed:
             return None
         shape = value.data.shape
-        later = [1] * (len(shape) - 1 - shape.index(self.count)) if self.count in shape else None
-        return Traced(
-            value, path, np.broadcast_to(np.nan if later is None else self.rows.reshape(-1, *later) * 1.0, shape)
-        )
+        if self.count not in shape:
+            return Traced(value, path, np.broadcast_to(np.nan, shape))
+        later = [1] * (len(shape) - 1 - shape.index(self.count))
+        return Traced(value, path, np.broadcast_to(self.rows.reshape(-1, *later) * 1.0, shape))
 
     def _rearranged(
         self, function: str, value: Value, path: str, parts: dict[str, Traced], run: Callable[..., Value]

@@ -67,6 +67,9 @@ class Memory:
     def freeze(self, sizes: Collection[str] = ()) -> "Memory":
         return Memory(self.found, frozen=True, sizes=sizes)
 
+    def recalled(self, key: str) -> Value | None:
+        return self.found.get(key) if self.frozen else None
+
     def for_gaps(self, node: Node, label: str) -> Node:
         """Gives an expression that is missing in the same new rows but needs no memory, as one row has no `sd(x)`."""
         if not self.frozen or not isinstance(node, Call):
@@ -84,7 +87,7 @@ class Memory:
 def evaluate(node: Node, scope: Namespace, memory: Memory | None = None, label: str = "") -> Value:
     """The label tells this expression's entries in the memory from those of others."""
     evaluation = _Evaluation(scope, memory or Memory(), is_training=memory is not None and not memory.frozen)
-    if evaluation.memory.frozen and (refusal := evaluation.memory.found.get(f"{label} tie")):
+    if refusal := evaluation.memory.recalled(f"{label} tie"):
         raise TiedToOtherRows(refusal.levels[0])
     with np.errstate(all="ignore"):
         result = evaluation.of(node, label)
@@ -111,8 +114,8 @@ class _Evaluation:
         return Tracer(self.memory.found, np.arange(max(lengths)), False)
 
     def of(self, node: Node, path: str) -> Traced:
-        if self.memory.frozen and path in self.memory.found:
-            return Traced(self.memory.found[path], path)
+        if kept := self.memory.recalled(path):
+            return Traced(kept, path)
         if isinstance(node, Literal):
             return Traced(node.value, path)
         if isinstance(node, Name):
@@ -137,8 +140,8 @@ class _Evaluation:
         # A list's own `N` is known by being the number of rows both in the training data and in the new.
         if self.is_training:
             self.memory.found[key] = numbers([value.data.item(), self.tracer.count])
-        elif self.memory.frozen and key in self.memory.found:
-            trained, count = self.memory.found[key].data
+        elif kept := self.memory.recalled(key):
+            trained, count = kept.data
             if name in self.memory.sizes or (trained == count and value.data.item() == self.tracer.count):
                 return numbers(trained)
         return value
@@ -175,44 +178,36 @@ class _Evaluation:
 
     def _value(self, node: Call, parts: dict[str, Traced], path: str) -> Value:
         arguments = {name: part.value for name, part in parts.items()}
-        if node.function in (*COMPARISONS, "%in%"):
-            return operate(node.function, *(self._coded_as_trained(part, may_be_new=True) for part in parts.values()))
+        if node.function in (*COMPARISONS, "%in%", "ifelse"):
+            arguments = {name: self._coded_as_trained(part, may_be_new=True) for name, part in parts.items()}
         if node.function in OPERATORS:
             return operate(node.function, *arguments.values())
         if node.function == "scale":
-            middle, spread = self._remembered(f"{path} scale", lambda: _call(node, arguments)).data
+            scaling = self.memory.recalled(f"{path} scale") or _call(node, arguments)
+            if self.is_training:
+                self.memory.found[f"{path} scale"] = scaling
+            middle, spread = scaling.data
             return arguments["x"].holding((numeric(arguments["x"]) - middle) / spread)
-        if node.function == "ifelse":
-            arguments = {name: self._coded_as_trained(part, may_be_new=True) for name, part in parts.items()}
         if node.function in ("as.integer", "as.numeric"):
             arguments["x"] = self._coded_as_trained(parts["x"])
         if node.function in _MAKE_FACTORS and "levels" not in arguments:
             return self._factor(node, arguments, path)
         return _call(node, arguments)
 
-    def _remembered(self, key: str, compute: Callable[[], Value]) -> Value:
-        if self.memory.frozen and key in self.memory.found:
-            return self.memory.found[key]
-        value = compute()
-        if self.is_training:
-            self.memory.found[key] = value
-        return value
-
     def _coded_as_trained(self, part: Traced, may_be_new: bool = False) -> Value:
         """Codes and order mean what they did in training, whichever levels the new rows have."""
         value, key = part.value, f"{part.path} levels"
         if self.is_training and value.is_coded and not value.behind and (may_be_new or value.kind != "text"):
             self.memory.found[key] = Value(np.empty(0), value.kind, value.levels)
-        if not self.memory.frozen or key not in self.memory.found or value.behind:
+        if value.behind or not (trained := self.memory.recalled(key)):
             return value
-        trained = self.memory.found[key]
         unseen = _unseen(value, trained.levels) if may_be_new and trained.kind != "ordered" else []
         return replace(under_training(value, [*trained.levels, *unseen]), kind=trained.kind)
 
     def _factor(self, node: Call, arguments: dict[str, Value], path: str) -> Value:
         """New rows get the level that each label got in training. Whoever needs a known level refuses the others."""
         key = f"{path} factor"
-        if not self.memory.frozen or key not in self.memory.found:
+        if not (trained := self.memory.recalled(key)):
             factor = _call(node, arguments)
             if self.is_training:
                 given = as_factor(arguments["x"])
@@ -220,18 +215,15 @@ class _Evaluation:
                 codes[given.data[~given.missing].astype(int) - 1] = factor.data[~given.missing]
                 self.memory.found[key] = Value(codes, factor.kind, factor.levels, [given.levels])
             return factor
-        trained = self.memory.found[key]
-        labels = trained.names_along(0) or []
         if "labels" not in arguments:
             is_open = trained.kind != "ordered" and node.function != "droplevels"
             levels = [*trained.levels, *(_unseen(arguments["x"], trained.levels) if is_open else [])]
             return replace(under_training(arguments["x"], levels), kind=trained.kind)
-        given = under_training(arguments["x"], labels)
+        given = under_training(arguments["x"], trained.names_along(0) or [])
         return replace(given, data=given.by_level(trained.data), kind=trained.kind, levels=trained.levels)
 
 
 def under_training(value: Value, levels: Sequence[str]) -> Value:
-    """Gives new rows under the training data's levels."""
     coded = value if value.is_coded else as_factor(value)
     if unseen := _unseen(coded, levels):
         raise BadValue(f"the training data have no level {quoted(unseen)}; theirs are {quoted(levels, 12)}")
@@ -246,19 +238,16 @@ def _unseen(value: Value, levels: Sequence[str]) -> list[str]:
 def matched[T](node: Call, parts: Sequence[T], function: Callable[..., object]) -> dict[str, T]:
     """As in R, named arguments take their parameters first, and the others fill the rest in order."""
     parameters = _signature(function).parameters
-    many = any(each.kind is each.VAR_POSITIONAL for each in parameters.values())
     named = [(_parameter(name), part) for name, part in zip(node.keywords, parts, strict=True) if name]
     unnamed = [part for name, part in zip(node.keywords, parts, strict=True) if not name]
     own = [name for name, each in parameters.items() if each.kind is not each.VAR_POSITIONAL]
-    places = (
-        [str(place) for place in range(len(unnamed))] if many else [name for name in own if name not in dict(named)]
-    )
+    many = len(own) < len(parameters)
+    places = list(map(str, range(len(unnamed)))) if many else [name for name in own if name not in dict(named)]
     found = dict([*zip(places, unnamed, strict=False), *named])
     lacks = any(parameters[name].default is inspect.Parameter.empty and name not in found for name in own)
     if lacks or len(found) < len(parts) or any(name not in own for name, _ in named):
-        raise BadValue(
-            f"`{node.function}()` takes {quoted([name.strip('_').replace('_', '.') for name in parameters])}"
-        )
+        as_in_r = [name.strip("_").replace("_", ".") for name in parameters]
+        raise BadValue(f"`{node.function}()` takes {quoted(as_in_r)}")
     return {name: found[name] for name in [*(places if many else []), *own] if name in found}
 
 

@@ -5,28 +5,15 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from bayesmake.base.draws import Floats
 from bayesmake.base.wording import quoted, shaped
 from bayesmake.data import arithmetic
+from bayesmake.data.collation import alphabetical
 from bayesmake.data.operators import aligned, flat, length, moments, numeric, operate, single
-from bayesmake.data.value import (
-    MOMENTS,
-    SECONDS_A_DAY,
-    BadValue,
-    Floats,
-    Kind,
-    Value,
-    alike,
-    alphabetical,
-    as_factor,
-    from_series,
-    numbers,
-    text,
-    to_series,
-)
+from bayesmake.data.value import MOMENTS, SECONDS_A_DAY, BadValue, Value, alike, as_factor, numbers, on_clock, text
 
 HIGHEST_RANK = 30
 
@@ -43,22 +30,18 @@ def _elementwise(function: Callable[[Any], Any]) -> Function:
     return lambda x: x.holding(function(numeric(x)))
 
 
-def _known(x: Value, na_rm: Value | None, is_column: bool) -> Floats:
+def _known(data: Floats, na_rm: Value | None, *given: Value) -> Floats:
     """A column's gaps are refused or dropped with their rows later on, so they do not spoil its mean here."""
-    data = numeric(x)
-    return data[~np.isnan(data).any(axis=tuple(range(1, data.ndim)))] if _flag(na_rm, is_column) else data
-
-
-def _moment_kind(x: Value) -> Kind:
-    return x.kind if x.kind in MOMENTS else "number"
+    are_columns = all(value.rows is not None for value in given)
+    return data[~np.isnan(data).any(axis=tuple(range(1, data.ndim)))] if _flag(na_rm, are_columns) else data
 
 
 def _average(function: Callable[[Floats], Any]) -> Function:
     def apply(*values: Value, na_rm: Value | None = None) -> Value:
         if len(values) != 1:
             raise BadValue("it takes one value; join several with `c()`")
-        data = _known(flat(values[0]), na_rm, values[0].rows is not None)
-        return numbers(function(data) if len(data) else np.nan, _moment_kind(values[0]))
+        data = _known(numeric(flat(values[0])), na_rm, *values)
+        return numbers(function(data) if len(data) else np.nan, values[0].result_kind)
 
     return apply
 
@@ -66,19 +49,17 @@ def _average(function: Callable[[Floats], Any]) -> Function:
 def _extreme(function: Callable[..., Any], of_nothing: float) -> Function:
     def apply(*values: Value, na_rm: Value | None = None) -> Value:
         x = combine(*values)
-        data = _known(
-            numbers(x.data) if x.kind == "ordered" else x, na_rm, all(each.rows is not None for each in values)
-        )
+        data = _known(x.data if x.kind == "ordered" else numeric(x), na_rm, *values)
         if x.kind == "ordered":
             return replace(x, data=np.array([function(data) if len(data) else np.nan]))
-        return numbers(function(data, initial=of_nothing), _moment_kind(x))
+        return numbers(function(data, initial=of_nothing), x.result_kind)
 
     return apply
 
 
 def _sum(*values: Value, na_rm: Value | None = None) -> Value:
-    is_column = all(value.rows is not None for value in values)
-    return numbers(arithmetic.total(np.array([arithmetic.total(_known(flat(x), na_rm, is_column)) for x in values])))
+    totals = [arithmetic.total(_known(numeric(flat(x)), na_rm, *values)) for x in values]
+    return numbers(arithmetic.total(np.array(totals)))
 
 
 def _var(x: Value, y: Value | None = None, na_rm: Value | None = None) -> Value:
@@ -89,18 +70,18 @@ def _var(x: Value, y: Value | None = None, na_rm: Value | None = None) -> Value:
     columns = cbind(*(each.holding(numeric(each)) for each in given))
     width, names = math.prod(x.data.shape[1:]), [each.names_along(1) for each in (x, given[-1])]
     length(columns.data.shape[1] ** 2)
-    covariances = arithmetic.covariance(_known(columns, na_rm, all(each.rows is not None for each in given)))
+    covariances = arithmetic.covariance(_known(columns.data, na_rm, *given))
     found = covariances if y is None else covariances[:width, width:]
     return Value(found, names=names) if max(each.data.ndim for each in given) > 1 else numbers(found.item())
 
 
 def _sd(x: Value, na_rm: Value | None = None) -> Value:
-    return numbers(np.sqrt(_var(numbers(_known(flat(x), na_rm, x.rows is not None))).data))
+    return numbers(np.sqrt(_var(numbers(_known(numeric(flat(x)), na_rm, x))).data))
 
 
 def _pairwise(function: Callable[[Any, Any], Any]) -> Function:
     def apply(x: Value, y: Value) -> Value:
-        x, y = alike([each.holding(numeric(each), _moment_kind(each)) for each in (x, y)])
+        x, y = alike([each.holding(numeric(each), each.result_kind) for each in (x, y)])
         widest, arrays = aligned(x, y)
         return widest.holding(function(*arrays), x.kind)
 
@@ -162,13 +143,11 @@ def cbind(*values: Value) -> Value:
 
 
 def _transposed(x: Value) -> Value:
-    if x.data.ndim == 1:
-        return Value(x.data[None, :], x.kind, x.levels, [None, x.names_along(0)])
-    return _aperm(x)
+    return Value(x.data[None, :], x.kind, x.levels, [None, x.names_along(0)]) if x.data.ndim == 1 else _aperm(x)
 
 
 def _rbind(*values: Value) -> Value:
-    return _transposed(cbind(*(value if value.data.ndim == 1 else _aperm(value) for value in values)))
+    return _aperm(cbind(*(value if value.data.ndim == 1 else _aperm(value) for value in _without_factors(*values))))
 
 
 def _aperm(a: Value, perm: Value | None = None) -> Value:
@@ -219,7 +198,7 @@ def _rep(x: Value, times: Value | None = None, length_out: Value | None = None, 
 
 def _seq(from_: Value, to: Value, by: Value | None = None, length_out: Value | None = None) -> Value:
     first, last = single(from_, "`from`"), single(to, "`to`")
-    kind = _moment_kind(alike([from_, to])[0])
+    kind = alike([from_, to])[0].result_kind
     if length_out is not None:
         if by is not None:
             raise BadValue("give `by` or `length.out`, and not both")
@@ -296,7 +275,8 @@ def _as_integer(x: Value) -> Value:
 def _as_date(x: Value, format: Value | None = None, origin: Value | None = None, tz: Value | None = None) -> Value:
     if x.kind == "instant":
         # For an instant, R's second argument is the zone.
-        return x.holding(_clock(x, tz or format or text("UTC")) // SECONDS_A_DAY, "date")
+        zone = "".join(_distinct_labels(tz or format or text("UTC")))
+        return x.holding(on_clock(x, zone) // SECONDS_A_DAY, "date")
     if tz is not None:
         raise BadValue("`tz` is only for times that have a time zone")
     if x.is_coded:
@@ -309,16 +289,6 @@ def _as_date(x: Value, format: Value | None = None, origin: Value | None = None,
     # New rows may have times, as fractions of a day, where the training data had dates.
     whole = x.data // SECONDS_A_DAY if x.kind == "time" else x.data // 1 if x.kind == "date" else x.data + days
     return x.holding(whole, "date")
-
-
-def _clock(x: Value, tz: Value) -> Floats:
-    """Gives the seconds that the clocks of a zone show at these instants."""
-    zone = "".join(_distinct_labels(tz))
-    try:
-        local = to_series(flat(x)).dt.tz_convert(ZoneInfo(zone))
-    except (KeyError, ValueError, OSError):
-        raise BadValue(f'the time zone `{zone}` is unknown; write one such as "America/Chicago"') from None
-    return from_series(local.dt.tz_localize(None)).data.reshape(x.data.shape, order="F")
 
 
 def _relabelled(change: Callable[[str], str]) -> Function:
@@ -380,7 +350,7 @@ def _quantile(x: Value, probs: Value, na_rm: Value | None = None) -> Value:
     known = numeric(x)[~x.missing]
     if not ((numeric(probs) >= 0) & (probs.data <= 1)).all() or not known.size:
         raise BadValue("it needs values, and `probs` between 0 and 1")
-    return numbers(arithmetic.quantile(known, probs.data.ravel("F")), _moment_kind(x))
+    return numbers(arithmetic.quantile(known, probs.data.ravel("F")), x.result_kind)
 
 
 def scaling(x: Value, center: Value | None = None, scale: Value | None = None) -> Value:
@@ -484,7 +454,7 @@ FUNCTIONS: dict[str, Function] = {
     "seq": _seq,
     "seq_along": lambda x: flat(x).holding(np.arange(x.data.size) + 1),
     "cbind": lambda *values: cbind(*_without_factors(*values)),
-    "rbind": lambda *values: _rbind(*_without_factors(*values)),
+    "rbind": _rbind,
     "t": _transposed,
     "aperm": _aperm,
     "as.vector": _as_vector,

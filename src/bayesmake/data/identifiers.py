@@ -1,4 +1,4 @@
-"""Numbers can stand for labels only if reading them as numbers has merged none.
+"""Lets numbers stand for labels only if reading them as numbers has merged none.
 
 `1.1` and `1.10` are one dose but two questions, so it is the use that is checked, and not the file.
 """
@@ -13,7 +13,7 @@ import pandas as pd
 from bayesmake.base.wording import in_expression, quoted
 from bayesmake.data.dataset import Dataset
 from bayesmake.data.syntax import Call, Literal, Name, Node, walk
-from bayesmake.data.value import LARGEST_EXACT, BadValue, Floats, Unusable, Value, as_factor, spelled
+from bayesmake.data.value import LARGEST_EXACT, BadValue, Floats, Unusable, Value, as_factor, spelled, text
 
 _TAKE_LABELS = {"factor", "as.factor", "ordered", "relevel", "droplevels", "nlevels", "count", "unique"}
 _TAKE_LABELS |= {"as.character", "paste", "tolower", "toupper", "trimws"}
@@ -73,17 +73,10 @@ def spelled_as_trained(dataset: Dataset, training: Dataset) -> Dataset:
         if twins:
             advice = f"Set `factors: [{name}]` for the training data and for the new rows"
             refusal = Unusable(f"is numbers in only one file, and has {quoted(twins, 2)}. {advice}")
-            dataset = _with_column(dataset, name, refusal)
+            dataset = dataset.overwritten(name, refusal)
         elif list(value.levels) != list(as_factor(new).levels):
-            dataset = _with_column(dataset, name, value)
+            dataset = dataset.overwritten(name, text(value.texts()))
     return dataset
-
-
-def _with_column(dataset: Dataset, name: str, value: Value | Unusable) -> Dataset:
-    assert dataset.table is not None
-    if isinstance(value, Unusable):
-        return replace(dataset, table=dataset.table.drop(columns=name), values=dataset.values | {name: value})
-    return replace(dataset, table=dataset.table.assign(**{name: pd.array(value.texts(), dtype="str")}))
 
 
 def _check_match(dataset: Dataset, name: str, wanted: Sequence[Value]) -> None:

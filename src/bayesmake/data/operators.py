@@ -180,10 +180,8 @@ def subscripted(value: Value, subscripts: Sequence[Value | None]) -> Value:
     if len(subscripts) == 1 and (only := subscripts[0]) is not None:
         if only.kind == "number" and only.data.shape[1:] == (value.data.ndim,) and value.data.ndim > 1:
             # Each row of a matrix of subscripts is the place of one element.
-            places = [
-                _positions(numbers(abs(each)), size, None)
-                for each, size in zip(only.data.T, value.data.shape, strict=True)
-            ]
+            axes = zip(only.data.T, value.data.shape, strict=True)
+            places = [_positions(numbers(abs(each)), size, None) for each, size in axes]
             if (only.data < 0).any():
                 raise BadValue("a matrix of subscripts cannot be negative")
             return replace(value, data=value.data[tuple(places)], names=(), rows=only.rows)

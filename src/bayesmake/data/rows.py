@@ -13,7 +13,7 @@ from bayesmake.data.expression import Memory, UnknownName, evaluate
 from bayesmake.data.identifiers import by_number, check_labels, check_uses, spelled_as_trained
 from bayesmake.data.syntax import Call, Name, Node, functions_in, names_in, walk
 from bayesmake.data.table import Legend, tidy_frame
-from bayesmake.data.value import MOMENTS, SECONDS_A_DAY, BadValue, Unusable, Value, as_factor, to_series
+from bayesmake.data.value import MOMENTS, SECONDS_A_DAY, BadValue, Unusable, Value, as_factor
 
 _KIND_NAMES = {
     "date": "dates",
@@ -120,13 +120,10 @@ def find_gaps(dataset: Dataset, expressions: Iterable[Node]) -> Gaps:
         except BadValue:
             continue
         columns = [name for name in names_in(node) if name in dataset and dataset.is_per_row(dataset[name])]
-        if dataset.is_per_row(value):
-            lacking = _lacking(value)
-        elif _handles_missing(node):
+        if not dataset.is_per_row(value) and _handles_missing(node):
             continue
-        else:
-            lacking = np.logical_or.reduce([gaps.rows & False, *(_lacking(dataset[name]) for name in columns)])
-        if lacking.any():
+        watched = [value] if dataset.is_per_row(value) else [dataset[name] for name in columns]
+        if (lacking := np.any([_lacking(each) for each in watched], axis=0)).any():
             with dataset.blaming("in the model's data"):
                 check_dittos(dataset, columns, lacking)
             gaps.rows |= lacking
@@ -140,21 +137,21 @@ def new_rows(rows: Dataset | pd.DataFrame, training: Dataset, settings: DatasetS
     A column whose ingredients the rows lack is left out: it may be an outcome, or unused. Any other that cannot be
     made is an error only where it is used.
     """
+    own = training.as_read()
     if isinstance(rows, pd.DataFrame):
-        table, own = tidy_frame(rows), training.as_read()
         kept = [name for name in rows if name in own.history.legend.behind and rows[name].dtype == "category"]
         labels = {name: dict(zip(own[name].levels, own[name].behind, strict=True)) for name in kept}
         behind = {name: [labels[name].get(level, np.nan) for level in rows[name].cat.categories] for name in kept}
-        dataset = Dataset("new rows", table.frame.set_axis(rows.index), {}, History(legend=Legend(behind=behind)))
+        table = tidy_frame(rows).frame.set_axis(rows.index)
+        dataset = Dataset("new rows", table, {}, History(legend=Legend(behind=behind)))
     else:
         dataset = rows.as_read(settings.columns)
     if dataset.table is not None:
         # The training data's spelling is the one that expressions were resolved to.
         spellings = {dataset.spelling(name): name for name in training if name not in training.history.roots}
-        spellings = {own: name for own, name in spellings.items() if own not in training}
+        spellings = {typed: name for typed, name in spellings.items() if typed not in training}
         dataset = replace(dataset, table=dataset.table.rename(columns=spellings))
-        dataset = spelled_as_trained(dataset, training.as_read())
-    dataset = _in_training_units(dataset, training.as_read())
+    dataset = _in_training_units(spelled_as_trained(dataset, own), own)
     constants = {
         name: value
         for name, value in training.values.items()
@@ -174,7 +171,6 @@ def new_rows(rows: Dataset | pd.DataFrame, training: Dataset, settings: DatasetS
 
 def _in_training_units(dataset: Dataset, training: Dataset) -> Dataset:
     """Dates count days and times count seconds, so a column's kind must be the one that it had in training."""
-    table, values = None if dataset.table is None else dataset.table.copy(deep=False), dict(dataset.values)
     for name in (name for name in dataset if name in training and name not in training.history.roots):
         if not all(each.is_column(name) or isinstance(each.values[name], Value) for each in (dataset, training)):
             continue
@@ -182,20 +178,15 @@ def _in_training_units(dataset: Dataset, training: Dataset) -> Dataset:
         if old.kind == new.kind or {old.kind, new.kind}.isdisjoint(MOMENTS) or new.missing.all():
             continue
         if {old.kind, new.kind} == {"date", "time"}:
-            value: Value | Unusable = new.holding(
-                new.data * SECONDS_A_DAY if old.kind == "time" else new.data / SECONDS_A_DAY, old.kind
-            )
-        elif (old.is_coded or new.is_coded) and {old.kind, new.kind} != {"text", "instant"}:
-            continue  # Text is matched with levels, or read by `as.Date`, or else refused where it is used.
-        else:
+            data = new.data * SECONDS_A_DAY if old.kind == "time" else new.data / SECONDS_A_DAY
+            dataset = dataset.overwritten(name, new.holding(data, old.kind))
+        # Other text is matched with levels, or read by `as.Date`, or else refused where it is used.
+        elif not (old.is_coded or new.is_coded) or {old.kind, new.kind} == {"text", "instant"}:
             was, now = (_KIND_NAMES.get(each.kind, "plain numbers") for each in (old, new))
             how = ", with an offset from UTC as in `2024-01-31 09:30-06:00`" * (old.kind == "instant")
-            value = Unusable(f"holds {now}, but {was} in the training data; write it as it is written there{how}")
-        if table is not None and name in table and isinstance(value, Value):
-            table[name] = to_series(value, table.index)
-        else:
-            table, values[name] = None if table is None else table.drop(columns=name, errors="ignore"), value
-    return replace(dataset, table=table, values=values)
+            reason = f"holds {now}, but {was} in the training data; write it as it is written there{how}"
+            dataset = dataset.overwritten(name, Unusable(reason))
+    return dataset
 
 
 def _lacking(value: Value) -> np.ndarray:
@@ -221,9 +212,8 @@ def _blame(dataset: Dataset, gaps: Gaps, lacking: np.ndarray, columns: list[str]
                 cells = dataset.cells(Value(own * 1.0, rows=value.rows), own, show=False)
                 is_open = value.kind == "text" and dataset.history.legend.is_untyped
                 hint = " If `NA` is one of its categories, set `na: []`." if is_open else ""
-                gaps.problems.append(
-                    f"{dataset.source}: column `{root}` has missing values, in {cells}. {advice}{hint}"
-                )
+                problem = f"{dataset.source}: column `{root}` has missing values, in {cells}."
+                gaps.problems.append(f"{problem} {advice}{hint}")
     name = node.name if isinstance(node, Name) else f"an expression of {' and '.join(columns)}"
     if unexplained.any() and name not in gaps.counts:
         gaps.counts[name] = int(unexplained.sum())

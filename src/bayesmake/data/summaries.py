@@ -48,6 +48,8 @@ _FOOT, _ENDS, _COLUMNS, _CELLS = 12, 2000, 1000, 12
 # The chances of a coincidence below which a row is a summary, if it is unlike the others, and if it is like them.
 _UNLIKELY, _INCREDIBLE = 1e-3, 1e-8
 
+type _Selection = slice | np.ndarray
+
 
 @dataclass(frozen=True)
 class _Match:
@@ -154,13 +156,11 @@ class _Rows:
         beside = [*runs[edges[runs + 1] <= row][-1:], *runs[edges[runs] >= row][:1]]
         others = np.ones(self.count, bool)
         others[marked] = False
-        choices: list[slice | np.ndarray] = [others, *(slice(edges[run] + 1, edges[run + 1]) for run in beside)]
+        choices: list[_Selection] = [others, *(slice(edges[run] + 1, edges[run + 1]) for run in beside)]
         choices += [slice(last)] if row >= last else []
         return next(filter(None, (self._matches(row, rows, statistics, loosely) for rows in choices)), [])
 
-    def _matches(
-        self, row: int, rows: slice | np.ndarray, statistics: list[str], loosely: bool = False
-    ) -> list[_Match]:
+    def _matches(self, row: int, rows: _Selection, statistics: list[str], loosely: bool = False) -> list[_Match]:
         """Gives the cells that equal one of these statistics of those rows, if at least half of them do."""
         cells, matches, misses = self._cells(row), [], 0
         for name, cell in cells.items():

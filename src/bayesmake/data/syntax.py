@@ -43,7 +43,7 @@ assignment: key ("<-" | "=") expression
     | QUOTED_NAME -> name
     | NAME "(" (argument ("," argument)*)? ")" -> call
     | "(" expression ")"
-subscript: expression?
+?subscript: [expression]
 argument: expression | key "=" expression
 ?key: NAME | QUOTED_NAME | STRING
 
@@ -119,7 +119,7 @@ def parse(expression: str) -> Node:
 def parse_dump(source: str) -> list[tuple[str, Node, int]]:
     """Gives each assignment's name, value and line."""
     try:
-        return _parser().parse(source, start="dump")
+        return _parser().parse(source, start="dump").children
     except lark.UnexpectedInput as error:
         raise BadValue(f"line {error.line} is not a plain assignment of values") from None
 
@@ -189,9 +189,6 @@ def _call(function: str, arguments: list[Any], keywords: list[str | None] | None
 
 
 class _Builder(lark.Transformer):
-    def dump(self, parts: list[Any]) -> list[Any]:
-        return parts
-
     def assignment(self, parts: list[Any]) -> tuple[str, Node, int]:
         return _unquoted(parts[0]), parts[1], parts[0].line
 
@@ -203,9 +200,6 @@ class _Builder(lark.Transformer):
 
     def index(self, parts: list[Any]) -> Node:
         return _call("[", parts)
-
-    def subscript(self, parts: list[Any]) -> Node | None:
-        return parts[0] if parts else None
 
     def member(self, parts: list[Any]) -> Node:
         if not isinstance(parts[0], Name):

@@ -32,7 +32,6 @@ class Legend(Result):
     """In a text file, this is the line before the first row."""
     blanks: list[int] = []
     """For each empty line that was passed over, it holds the number of rows before it."""
-
     twins: dict[str, list[str]] = {}
     """For a column, it holds some spellings that differ and yet are the same number. The first two are a pair."""
     single_precision: list[str] = []
@@ -67,7 +66,7 @@ type Column = pd.Series | Value | Unusable
 
 
 def table_of(columns: Iterable[tuple[str, Column]], rows: int | pd.Index, legend: Legend | None = None) -> DataTable:
-    """Takes Series that are tidy already."""
+    """Makes a table of columns; those that are Series must be tidy already."""
     index = pd.RangeIndex(1, rows + 1) if isinstance(rows, int) else rows
     table = DataTable(pd.DataFrame(index=index), legend or Legend())
     vectors: dict[str, pd.Series] = {}

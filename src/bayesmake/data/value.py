@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -54,6 +55,11 @@ class Value:
     def is_coded(self) -> bool:
         return self.kind in ("text", "factor", "ordered")
 
+    @property
+    def result_kind(self) -> Kind:
+        """The mean or the least of some dates is a date, but that of logicals is a number."""
+        return self.kind if self.kind in MOMENTS else "number"
+
     @cached_property
     def missing(self) -> NDArray[np.bool_]:
         return np.isnan(self.data)
@@ -62,6 +68,11 @@ class Value:
     def is_whole(self) -> bool:
         """Tells whether every element is an integer that a double holds exactly."""
         return bool(((np.abs(self.data) <= LARGEST_EXACT) & (self.data == np.floor(self.data))).all())
+
+    @property
+    def layout(self) -> Integers | None:
+        """Gives the rows in a shape that broadcasts to the data."""
+        return None if self.rows is None else self.rows.reshape(-1, *[1] * (self.data.ndim - 1))
 
     def names_along(self, axis: int) -> Sequence[str] | None:
         return self.names[axis] if axis < len(self.names) else None
@@ -93,7 +104,6 @@ class Value:
         return replace(self, data=codes, levels=list(levels), behind=())
 
     def take(self, positions: NDArray[Any]) -> "Value":
-        """Gives some positions of the first axis."""
         names = self.names_along(0)
         first = None if names is None else np.array(names, object)[positions].tolist()
         rows = None if self.rows is None else self.rows[positions]
@@ -134,9 +144,13 @@ def _as_character(number: float, kind: Kind) -> str:
     return min(np.format_float_positional(short, trim="-"), np.format_float_scientific(short, trim="-"), key=len)
 
 
-def as_time(value: Value) -> Value:
-    """What a file gives as times stays times, even if all of them fall at midnight."""
-    return value.holding(value.data * SECONDS_A_DAY, "time") if value.kind == "date" else value
+def on_clock(instants: Value, zone: str) -> Floats:
+    """Gives the seconds that the clocks of a zone show at these instants."""
+    try:
+        local = to_series(numbers(instants.data.ravel(), "instant")).dt.tz_convert(ZoneInfo(zone))
+    except (KeyError, ValueError, OSError):
+        raise BadValue(f'the time zone `{zone}` is unknown; write one such as "America/Chicago"') from None
+    return from_series(local.dt.tz_localize(None)).data.reshape(instants.data.shape)
 
 
 def as_factor(value: Value) -> Value:
@@ -174,15 +188,10 @@ def alike(values: Sequence[Value]) -> list[Value]:
         return [replace(value, kind=next(iter(kinds)) if len(kinds) == 1 else "number") for value in values]
     coded = [value if value.is_coded else replace(as_factor(value), kind="text") for value in values]
     levels, kind = common_levels(coded), next(iter(kinds)) if len(kinds) == 1 else "text"
-    position = {level: code for code, level in enumerate(levels, 1)}
-    return [
-        Value(part.by_level(position[level] for level in part.levels), kind, levels, part.names, part.rows)
-        for part in coded
-    ]
+    return [replace(part.recoded(levels), kind=kind) for part in coded]
 
 
 def from_series(series: pd.Series) -> Value:
-    """Makes a value of a column of a tidy table."""
     rows = series.index.to_numpy()
     if isinstance(series.dtype, pd.CategoricalDtype):
         codes = series.cat.codes.to_numpy()
@@ -203,7 +212,6 @@ def from_series(series: pd.Series) -> Value:
 
 
 def to_series(value: Value, index: pd.Index | None = None) -> pd.Series:
-    """Makes a column of a tidy table of a vector."""
     if value.is_coded:
         codes = np.nan_to_num(value.data).astype(int) - 1
         levels = pd.Index(value.levels, dtype="str")

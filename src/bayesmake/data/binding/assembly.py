@@ -1,6 +1,6 @@
-"""From settled variables to a `Bound`."""
+"""Assembles the settled variables into a `Bound`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,12 +29,8 @@ def flattened(declarations: Sequence[Declaration]) -> Iterator[Declaration]:
         if declaration.base != "tuple":
             yield declaration
         for place, slot in enumerate(declaration.members, 1):
-            own = {
-                "name": f"{declaration.name}${place}",
-                "sizes": declaration.sizes + slot.sizes,
-                "text": declaration.text,
-            }
-            yield from flattened([slot.model_copy(update=own)])
+            name, sizes = f"{declaration.name}${place}", declaration.sizes + slot.sizes
+            yield from flattened([slot.model_copy(update={"name": name, "sizes": sizes, "text": declaration.text})])
 
 
 def entry_for(name: str, written: Mapping[str, Any]) -> Any:
@@ -51,7 +47,7 @@ def typed(data: Floats, variable: Variable) -> np.ndarray:
     return data.astype(np.int64) if variable.declaration.base == "int" else np.asarray(data + 0.0)
 
 
-def named_axes(variables: list[Variable]) -> Iterator[tuple[str, Variable, list[str]]]:
+def named_axes(variables: Iterable[Variable]) -> Iterator[tuple[str, Variable, list[str]]]:
     """Gives each size along which a value has distinct names."""
     for variable in variables:
         if variable.value is not None and variable.value.data.ndim == len(variable.sizes):
@@ -61,7 +57,7 @@ def named_axes(variables: list[Variable]) -> Iterator[tuple[str, Variable, list[
                     yield size, variable, list(names)
 
 
-def axis_names(variables: list[Variable]) -> dict[str, list[str]]:
+def axis_names(variables: Iterable[Variable]) -> dict[str, list[str]]:
     """Gives the names of the positions along each size. Values that disagree give none."""
     found: dict[str, list[list[str]]] = {}
     for size, _, names in named_axes(variables):
@@ -100,15 +96,10 @@ def assembled(program: Program, variables: list[Variable], dataset: Dataset, acc
 
 def _labels(variables: list[Variable], values: dict[str, np.ndarray]) -> dict[str, list[str]]:
     """Names that only count 1, 2, 3 are no better than none."""
-    labels = axis_names(variables)
+    labels, scalars = axis_names(variables), {name: value for name, value in values.items() if value.shape == ()}
     for variable in variables:
         size, coding = variable.declaration.upper, variable.coding
-        if (
-            coding
-            and size in values
-            and values[size].shape == ()
-            and coding.codes == list(range(1, int(values[size]) + 1))
-        ):
+        if coding and size in scalars and coding.codes == list(range(1, int(scalars[size]) + 1)):
             labels[size] = coding.levels
     return {size: names for size, names in sorted(labels.items()) if names != [str(n + 1) for n in range(len(names))]}
 
@@ -147,9 +138,7 @@ def _empty_groups(program: Program, variables: list[Variable], values: dict[str,
     outcomes = {outcome.variable for outcome in program.outcomes}
     sized = {size for parameter in program.parameters for size in parameter.sizes}
     for counter in (variable for variable in variables if variable.is_from_bounds and variable.name in sized):
-        indices = [
-            each for each in variables if each.declaration.upper == counter.name and each.declaration.base == "int"
-        ]
+        indices = counter.indices_among(variables)
         used = {code for index in indices for code in np.unique(values[index.name]).tolist()}
         index, size = indices[0], int(values[counter.name])
         if index.name in outcomes or not index.sizes or len(used) >= size:

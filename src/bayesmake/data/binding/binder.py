@@ -1,4 +1,4 @@
-"""The binder of a Stan program: its training data, and new rows under the same rules."""
+"""Binds a Stan program's training data, and new rows under the same rules."""
 
 from collections.abc import Mapping
 from functools import cached_property

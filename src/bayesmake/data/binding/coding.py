@@ -1,12 +1,14 @@
-"""From levels to the integers that Stan takes."""
+"""Turns levels into the integers that Stan takes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from bayesmake.base.wording import count, quoted
 from bayesmake.data.account import Coding
-from bayesmake.data.binding.stan_expression import Known, size_of
+from bayesmake.data.binding.assembly import axis_names
+from bayesmake.data.binding.sizes import known_values
+from bayesmake.data.binding.stan_expression import size_of
 from bayesmake.data.binding.variable import Problems, Variable
 from bayesmake.data.expression import under_training
 from bayesmake.data.rows import check_spelling
@@ -14,20 +16,16 @@ from bayesmake.data.value import BadValue, Value, common_levels
 
 
 def code_all(
-    variables: list[Variable],
-    known: Known,
-    named: Mapping[str, Sequence[str]],
-    binary: set[str],
-    rows_were_removed: bool,
-    problems: Problems,
+    variables: list[Variable], block: list[Variable], binary: set[str], rows_were_removed: bool, problems: Problems
 ) -> None:
-    """`named` has the names that other variables give to the positions along a size; `binary`, the 0/1 outcomes."""
+    """Codes some variables of the data `block`, whose others give sizes and names. `binary` has the 0/1 outcomes."""
+    known, named = known_values(block), axis_names(block)
     sharing: dict[str, list[Variable]] = {}
     for variable in variables:
         value, declaration = variable.value, variable.declaration
         if value is None or not value.is_coded or variable.failed:
             continue
-        lower, upper = (size_of(bound, known) if bound else None for bound in (declaration.lower, declaration.upper))
+        lower, upper = (size_of(bound, known) for bound in (declaration.lower, declaration.upper))
         is_binary = (declaration.lower, declaration.upper) == ("0", "1") or (variable.name in binary and lower != 1)
         if value.behind and _suits(value.behind, variable, is_binary, lower, upper):
             _keep_numbers(variable)
@@ -45,14 +43,11 @@ def code_all(
             is_shared = declaration.upper is not None and declaration.upper.isidentifier()
             sharing.setdefault(str(declaration.upper) if is_shared else f" {variable.name}", []).append(variable)
     for size, group in sharing.items():
-        _code_together(
-            group, size_of(group[0].declaration.upper or "", known), named.get(size), rows_were_removed, problems
-        )
+        _code_together(group, size_of(group[0].declaration.upper, known), named.get(size), rows_were_removed, problems)
 
 
 def code_as_trained(variable: Variable, coding: Coding | None, problems: Problems) -> None:
-    value = variable.value
-    assert value is not None
+    value = variable.held
     if coding is None or (coding.are_own_numbers and (value.behind or not value.is_coded)):
         if value.is_coded and value.levels and not value.behind:
             problems.add(variable, f"has numbers in the training data, but here {problems.dataset.why_text(value)}")
@@ -75,25 +70,22 @@ def _suits(numbers: Sequence[float], variable: Variable, is_binary: bool, lower:
 
 
 def _keep_numbers(variable: Variable) -> None:
-    value = variable.value
-    assert value is not None
+    value = variable.held
     if variable.declaration.base == "int" and all(number == int(number) for number in value.behind):
         _apply(variable, value, [int(number) for number in value.behind], are_own_numbers=True)
     variable.value = value.unlabelled()
 
 
 def _is_categorical(variable: Variable, is_binary: bool, problems: Problems) -> bool:
-    value, dataset = variable.value, problems.dataset
-    assert value is not None
+    value, dataset = variable.held, problems.dataset
     doubt = dataset.doubt_about_text(value) if value.kind == "text" else None
     # Identifiers such as "007" are fair levels of a group. Anywhere else, digits as text are a column misread.
     is_index = variable.declaration.lower == "1" and all(level.isdecimal() for level in value.levels)
     if variable.declaration.base != "int" and not is_binary:
         problems.add(variable, f"must be numbers, but {dataset.why_text(value)}")
     elif doubt and not is_index:
-        problems.add(
-            variable, f"is text: {doubt}", f"If these really are categories, use `factor({variable.written})`."
-        )
+        advice = f"If these really are categories, use `factor({variable.written})`."
+        problems.add(variable, f"is text: {doubt}", advice)
     else:
         try:
             check_spelling(value, variable.written)
@@ -103,8 +95,7 @@ def _is_categorical(variable: Variable, is_binary: bool, problems: Problems) -> 
 
 
 def _code_as_binary(variable: Variable, problems: Problems) -> None:
-    value = variable.value
-    assert value is not None
+    value = variable.held
     levels = value.levels if len(value.levels) == 2 else value.used_levels()
     if len(levels) == 2:
         _apply(variable, value.recoded(levels), [0, 1])
@@ -117,7 +108,7 @@ def _code_as_binary(variable: Variable, problems: Problems) -> None:
 def _code_together(
     group: list[Variable], size: int | None, names: Sequence[str] | None, rows_were_removed: bool, problems: Problems
 ) -> None:
-    values = [variable.value for variable in group if variable.value is not None]
+    values = [variable.held for variable in group]
     levels = common_levels(values)
     used = {level for value in values for level in value.used_levels()}
     is_ours = size is None and (group[0].declaration.upper or "").isidentifier()

@@ -1,4 +1,4 @@
-"""From a long table's columns to arrays by group."""
+"""Turns a long table's columns into arrays by group."""
 
 from dataclasses import replace
 
@@ -23,23 +23,24 @@ def layout_by_group(groups: Value) -> Integers:
 def nest(variables: list[Variable], groups: Value, column: str, problems: Problems) -> Nesting:
     """A column declared with an extra axis gets a row for each group; one as long as the groups, a value for each."""
     counts = np.bincount(groups.data.astype(int))[1:]
-    ready = [(variable, variable.value) for variable in variables if variable.value is not None and variable.sizes]
-    long = [(variable, value) for variable, value in ready if problems.dataset.is_per_row(value)]
-    nested = [(variable, value) for variable, value in long if len(variable.sizes) > value.data.ndim]
-    by_group = [variable.sizes[0] for variable, value in ready if value.names_along(0) == groups.levels]
-    for variable, value in nested:
-        if len(counts) * counts.max() * value.data[0].size > MOST_ELEMENTS:
+    ready = [variable for variable in variables if variable.value is not None and variable.sizes]
+    long = [variable for variable in ready if problems.dataset.is_per_row(variable.held)]
+    nested = [variable for variable in long if len(variable.sizes) > variable.held.data.ndim]
+    by_group = [variable.sizes[0] for variable in ready if variable.held.names_along(0) == groups.levels]
+    for variable in nested:
+        if len(counts) * counts.max() * variable.held.data[0].size > MOST_ELEMENTS:
             problems.add(variable, f"would have over {MOST_ELEMENTS:,} elements with its padding, which is the limit")
             continue
         is_trial_first = variable.sizes[1] in by_group and variable.sizes[0] not in by_group
         by_group.append(variable.sizes[int(is_trial_first)])
-        _spread(variable, value, groups, is_trial_first)
-    rest = [(variable, value) for variable, value in long if len(variable.sizes) <= value.data.ndim]
-    by_row = {variable.sizes[0] for variable, value in rest if _varying(value, groups.data).any()} - set(by_group)
-    for variable in (variable for variable, _ in rest if variable.sizes[0] not in by_row):
+        _spread(variable, groups, is_trial_first)
+    rest = [variable for variable in long if variable not in nested]
+    by_row = {variable.sizes[0] for variable in rest if _varying(variable.held, groups.data).any()} - set(by_group)
+    for variable in (variable for variable in rest if variable.sizes[0] not in by_row):
         _collapse(variable, groups, column, problems)
-    padded = [variable for variable, _ in nested if not variable.failed and variable.padding.any()]
-    if padded and not any(_may_tell_lengths(variable, by_group) for variable in variables):
+    padded = [variable for variable in nested if not variable.failed and variable.padding.any()]
+    lengths = [variable for variable in variables if len(variable.sizes) == 1 and variable.declaration.base == "int"]
+    if padded and not any(each.sizes[0] in by_group for each in lengths):
         problems.add(
             padded[0],
             f"needs padding, as the groups of `{column}` have {counts.min():,} to {counts.max():,} rows, "
@@ -55,18 +56,18 @@ def collapse_by_index(variables: list[Variable], problems: Problems) -> None:
     """Takes `vector[J] u` from a long table, where `u` is repeated on each row of a group that `upper=J` numbers."""
     long = [each for each in variables if each.value and each.sizes and problems.dataset.is_per_row(each.value)]
     indices = [each for each in long if each.declaration.base == "int" and len(each.sizes) == 1]
-    for index in (index for index in indices if index.value and index.value.data.ndim == 1 and not index.is_per_group):
+    for index in (index for index in indices if index.held.data.ndim == 1 and not index.is_per_group):
         size = index.declaration.upper
         given = problems.dataset.values.get(size or "")
         if isinstance(given, Value) and given.data.tolist() == [problems.dataset.history.rows_read]:
             continue  # There is a row for each group already.
         wanted = [each for each in long if each.sizes[0] == size != index.sizes[0] and not each.is_per_group]
         # With several indices up to J, such as home and away, nothing says which of them `u` goes with.
-        if not wanted or index.value is None or sum(other.declaration.upper == size for other in indices) > 1:
+        if not wanted or sum(other.declaration.upper == size for other in indices) > 1:
             continue
-        groups = as_factor(index.value)
+        groups = as_factor(index.held)
         for variable in wanted:
-            if index.value.is_coded or groups.levels == [str(number + 1) for number in range(len(groups.levels))]:
+            if index.held.is_coded or groups.levels == [str(number + 1) for number in range(len(groups.levels))]:
                 _collapse(variable, groups, index.written, problems)
                 variable.index = index.name
             else:
@@ -74,13 +75,8 @@ def collapse_by_index(variables: list[Variable], problems: Problems) -> None:
                 problems.add(variable, f"{what} {quoted(groups.levels)}", index.renumbering)
 
 
-def _may_tell_lengths(variable: Variable, by_group: list[str]) -> bool:
-    is_by_group = len(variable.sizes) == 1 and variable.sizes[0] in by_group
-    return is_by_group and variable.declaration.base == "int"
-
-
-def _spread(variable: Variable, value: Value, groups: Value, is_trial_first: bool) -> None:
-    layout = layout_by_group(groups)
+def _spread(variable: Variable, groups: Value, is_trial_first: bool) -> None:
+    value, layout = variable.held, layout_by_group(groups)
     data = np.full((*layout.shape, *value.data.shape[1:]), np.nan)
     data[layout != PADDING] = value.data
     layout, names = layout.reshape(*layout.shape, *[1] * (data.ndim - 2)), [groups.levels, None]
@@ -95,13 +91,11 @@ def _varying(value: Value, codes: np.ndarray) -> np.ndarray:
 
 
 def _collapse(variable: Variable, groups: Value, column: str, problems: Problems) -> None:
-    assert variable.value is not None
-    if (varying := _varying(variable.value, groups.data)).any():
+    if (varying := _varying(variable.held, groups.data)).any():
         cells = problems.cells(variable, varying)
         problems.add(variable, f"must have one value for each group of `{column}`, but changes within a group: {cells}")
         return
-    value = variable.value.take(np.unique(groups.data, return_index=True)[1])
-    assert value.rows is not None
-    variable.layout = value.rows.reshape(-1, *[1] * (value.data.ndim - 1))
+    value = variable.held.take(np.unique(groups.data, return_index=True)[1])
+    variable.layout = value.layout
     variable.value = replace(value, names=[groups.levels, *value.names[1:]], rows=None)
     variable.is_per_group = True

@@ -1,6 +1,5 @@
 """Binds new rows. What runs along the observations comes from them, and the rest stays as it was in training."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -20,7 +19,6 @@ from bayesmake.data.binding.variable import Variable
 from bayesmake.data.bound import PADDING, Bound
 from bayesmake.data.dataset import Dataset
 from bayesmake.data.expression import Memory, Namespace
-from bayesmake.data.rows import groups_of
 from bayesmake.data.value import Integers, Value, numbers
 
 _UNSTRUCTURED = ("int", "real", "vector", "row_vector", "matrix")
@@ -29,21 +27,22 @@ _UNSTRUCTURED = ("int", "real", "vector", "row_vector", "matrix")
 class NewBinding(BindingPass):
     def __init__(self, trained: BindingPass, dataset: Dataset) -> None:
         super().__init__(trained.program, trained.written, dataset, trained.settings)
-        self.trained = {variable.name: variable for variable in trained.variables}
-        self.training_dataset = trained.dataset
+        self.trained, self.training_dataset = trained.by_name, trained.dataset
+        self._fitted_groups = list(groups.levels) if (groups := trained.nests()) else []
         self.outcomes = {outcome.variable for outcome in self.program.outcomes if outcome.variable}
-        parameters = self.program.parameters
-        self.kept = _names(size for each in parameters for size in each.sizes) | {*self.program.parameter_sizes}
-        """The sizes that the draws fix."""
-        observed = [old for old in trained.variables if old.name in self.outcomes or _is_by_row(old)]
-        self.free = _names(size for old in observed for size in old.sizes[: _observation_axes(old)]) - self.kept
-        """The sizes that follow the new rows."""
+        sized = {name for parameter in self.program.parameters for name in mentioned(*parameter.sizes)}
+        self.kept = sized | {*self.program.parameter_sizes}
+        """The draws fix these sizes."""
+        by_row = [old for old in trained.variables if old.layout is not None and not old.is_per_group]
+        observed = [old for old in trained.variables if old.name in self.outcomes or old in by_row]
+        self.free = {name for old in observed for name in mentioned(*old.sizes[: _observation_axes(old)])} - self.kept
+        """These sizes follow the new rows."""
         self.memory = trained.memory.freeze(self.free)
-        along = self.free | _names(size for old in observed for size in old.sizes[:1])
-        self.renewed = {old.name for old in trained.variables if old in observed or along & _names(old.sizes)}
+        along = self.free | {name for old in observed for name in mentioned(*old.sizes[:1])}
+        self.renewed = {old.name for old in trained.variables if old in observed or along & {*mentioned(*old.sizes)}}
         self.passes: Integers | None = None
         self._by_group: dict[str, tuple[Value, Integers]] = {}
-        """What the rows give for each variable that has one value for each group, and the group of each row."""
+        """For each variable with one value per group, it holds what the rows give, and the group of each row."""
 
     def run(self) -> Bound:
         bound = replace(super().run(), passes=self.passes)
@@ -61,18 +60,13 @@ class NewBinding(BindingPass):
             if variable.name in self.free and variable.is_count:
                 continue
             if variable.name in self.renewed or self._is_regrouped(old):
-                lacking = [
-                    name for name in self._ingredients(old) if name not in self.dataset and not self._is_constant(name)
-                ]
+                absent = [name for name in self._ingredients(old) if name not in self.dataset]
+                lacking = [name for name in absent if not self._is_constant(name)]
                 variable.source = None if lacking else old.source
                 if lacking and variable.name not in self.outcomes:
                     roots = [name for name in self.training_dataset.roots(lacking) if name not in self.dataset]
                     self.problems.add(variable, f"needs {quoted(roots or lacking)}, which the new data lack")
-            elif (
-                self._is_offered(old)
-                and not (old.is_per_group or self._is_summary(old))
-                and variable.name not in self.kept | self.sizing
-            ):
+            elif self._is_offered(old) and not self._stays_as_trained(old):
                 variable.source = old.source
             else:
                 variable.value, variable.coding, variable.origin = old.value, old.coding, "as in the training data"
@@ -90,12 +84,11 @@ class NewBinding(BindingPass):
 
     def arrange(self) -> None:
         """Rows may give a group other values than it had, and several. The first is bound, and the rest take turns."""
-        variables = {variable.name: variable for variable in self.variables}
         for variable in self.variables:
             old, value = self.trained[variable.name], variable.value
             if not old.is_per_group or variable.name in self.outcomes | set(self._by_group) or variable.failed:
                 continue
-            groups = variables[old.index].value if old.index else self._nests()
+            groups = self.by_name[old.index].value if old.index else self.nests()
             if value is None or groups is None or not self.dataset.is_per_row(value):
                 continue
             _, firsts, places = np.unique(groups.data, return_index=True, return_inverse=True)
@@ -138,8 +131,7 @@ class NewBinding(BindingPass):
         super().finish()
 
     def fill(self, variable: Variable, known: Known) -> None:
-        value, old = variable.value, self.trained[variable.name].value
-        assert value is not None
+        value, old = variable.held, self.trained[variable.name].value
         if variable.name in self.outcomes and old and (absent := value.missing & ~variable.padding).any():
             # What was seen in training is sure to suit the likelihood, and the least of it any number of trials.
             if variable.declaration.kind in _UNSTRUCTURED:
@@ -150,44 +142,34 @@ class NewBinding(BindingPass):
             self.absent.append(variable.name)
         super().fill(variable, known)
 
-    def _nests(self) -> Value | None:
-        nest_by = self.settings.nest_by
-        return groups_of(self.dataset, nest_by, "nest_by") if nest_by and self.dataset.table is not None else None
-
-    @cached_property
-    def _fitted_groups(self) -> list[str]:
-        nest_by, training = self.settings.nest_by, self.training_dataset
-        return list(groups_of(training, nest_by, "nest_by").levels) if nest_by and training.table is not None else []
-
     @cached_property
     def _group_sizes(self) -> set[str]:
         """Gives the sizes that count the groups of nested data."""
-        axes = assembly.named_axes(list(self.trained.values()))
+        axes = assembly.named_axes(self.trained.values())
         return {size for size, _, names in axes if names == self._fitted_groups}
 
-    def _is_summary(self, old: Variable) -> bool:
-        """Tells whether it is numbers worked out from the table as a whole, as `count(site)` is for a `vector[J]`."""
-        is_of_table = any(map(self.training_dataset.is_column, self.training_dataset.roots(self._ingredients(old))))
-        return is_of_table and old.declaration.base == "real" and bool(old.sizes)
+    def _stays_as_trained(self, old: Variable) -> bool:
+        """Sizes stay, as do values by group, and summaries of the table such as `count(site)` for a `vector[J]`."""
+        is_of_table = any(map(self.training_dataset.is_column, self._roots(old)))
+        is_summary = is_of_table and old.declaration.base == "real" and bool(old.sizes)
+        return is_summary or old.is_per_group or old.name in self.kept | self.sizing
 
     def _is_regrouped(self, old: Variable) -> bool:
         """Tells whether the new rows have anything of a variable with a value per group, beside the group itself."""
         if old.index is None:
             return False
-        own, grouping = (
-            self.training_dataset.roots(self._ingredients(each)) for each in (old, self.trained[old.index])
-        )
-        return any(name in self.dataset and name not in grouping for name in own)
+        grouping = self._roots(self.trained[old.index])
+        return any(name in self.dataset and name not in grouping for name in self._roots(old))
 
     def _regroup(self) -> None:
         """Puts the rows' values in the places of their groups, and leaves the other groups as they were."""
-        variables, ranks = {variable.name: variable for variable in self.variables}, []
+        ranks = []
         for name, (given, groups) in self._by_group.items():
-            variable, old = variables[name], self.trained[name]
+            variable, old = self.by_name[name], self.trained[name]
             keys = np.column_stack([groups, np.nan_to_num(given.data.reshape(len(groups), -1))])
             _, firsts, kinds = np.unique(keys, axis=0, return_index=True, return_inverse=True)
             ranks.append(pd.Series(firsts[kinds]).groupby(groups).rank(method="dense").to_numpy() - 1)
-            index = variables[old.index] if old.index else None
+            index = self.by_name[old.index] if old.index else None
             if name in self.renewed or not (index and index.value and old.value and variable.value):
                 continue
             data, places = old.value.data.copy(), index.value.data - 1
@@ -200,7 +182,7 @@ class NewBinding(BindingPass):
 
     def _with_absent_groups(self) -> Integers | None:
         """Nested rows need not have every fitted group. Padding takes the place of the others; see `_reordered`."""
-        groups, levels, sizes = self._nests(), self._fitted_groups, self._group_sizes
+        groups, levels, sizes = self.nests(), self._fitted_groups, self._group_sizes
         if groups is None or not sizes & self.kept or not set(groups.levels) <= set(levels):
             return None
         order = pd.Index(groups.levels).get_indexer(levels)
@@ -215,6 +197,9 @@ class NewBinding(BindingPass):
     def _ingredients(self, old: Variable) -> list[str]:
         return [name for name in old.source.names if name in self.training_dataset] if old.source else []
 
+    def _roots(self, old: Variable) -> list[str]:
+        return self.training_dataset.roots(self._ingredients(old))
+
     def _is_offered(self, old: Variable) -> bool:
         """Tells whether the new data have all that the variable is made of."""
         names = self._ingredients(old)
@@ -228,14 +213,14 @@ class NewBinding(BindingPass):
     def _layout_of_absent(self, old: Variable, shape: tuple[int, ...], order: Integers | None) -> Integers | None:
         """An absent outcome lies where the new rows do."""
         rows = self.dataset.row_numbers
-        if self.account.nesting is not None and not old.is_per_group and _observation_axes(old) > 1:
-            rows = layout_by_group(groups_of(self.dataset, self.account.nesting.column, "nest_by"))
+        if not old.is_per_group and _observation_axes(old) > 1 and (groups := self.nests()):
+            rows = layout_by_group(groups)
             rows = rows if order is None else _reordered(rows, order, 0)
             rows = rows if old.value is None or old.value.names_along(0) else rows.T
         return rows.reshape(*rows.shape, *[1] * (len(shape) - rows.ndim)) if shape[: rows.ndim] == rows.shape else None
 
     def _check_kept_sizes(self, known: Known) -> None:
-        trained_names = assembly.axis_names(list(self.trained.values()))
+        trained_names = assembly.axis_names(self.trained.values())
         for variable in (variable for variable in self.variables if variable.source and variable.sizes):
             value, size = variable.value, variable.sizes[0]
             if value is None or size not in self.kept or is_spread(variable) or variable.name not in self.renewed:
@@ -253,14 +238,6 @@ def _reordered(layout: Integers, order: Integers, axis: int) -> Integers:
     result = layout.take(order, axis)
     result.swapaxes(0, axis)[order < 0] = PADDING
     return result
-
-
-def _names(expressions: Iterable[str]) -> set[str]:
-    return {name for expression in expressions for name in mentioned(expression)}
-
-
-def _is_by_row(variable: Variable) -> bool:
-    return variable.layout is not None and not variable.is_per_group
 
 
 def _observation_axes(variable: Variable) -> int:

@@ -1,4 +1,4 @@
-"""Sizes from the shapes of values, and shapes from the declarations."""
+"""Infers sizes from the shapes of values, and gives values the shapes that are declared."""
 
 import itertools
 import math
@@ -12,6 +12,8 @@ from bayesmake.data.binding.stan_expression import Known, mentioned, size_of, so
 from bayesmake.data.binding.variable import Problems, Variable
 from bayesmake.data.operators import MOST_ELEMENTS
 from bayesmake.data.value import LARGEST_EXACT, numbers
+
+_AXES = {(0, 1): "length", (0, 2): "number of rows", (1, 2): "number of columns"}
 
 
 def known_values(variables: list[Variable]) -> dict[str, np.ndarray]:
@@ -34,22 +36,19 @@ def known_values(variables: list[Variable]) -> dict[str, np.ndarray]:
 def infer_from_shapes(variables: list[Variable]) -> None:
     known = known_values(variables)
     # A value of the declared rank says plainly which axis is which; one that must be stretched speaks last.
-    for exact in (True, False):
-        for _ in range(2):
-            for variable in variables:
-                if (shape := _telling_shape(variable, known, exact)) is not None:
-                    _solve(variable, shape, variables, known)
+    for exact in (True, True, False, False):
+        for variable in variables:
+            if (shape := _telling_shape(variable, known, exact)) is not None:
+                _solve(variable, shape, variables, known)
 
 
 def infer_from_bounds(variables: list[Variable], sizing: set[str]) -> None:
-    """`J` from `int<lower=1, upper=J>`. A binomial's `int<lower=0, upper=n>` says nothing of `n`."""
+    """Infers `J` from `int<lower=1, upper=J>`. A binomial's `int<lower=0, upper=n>` says nothing of `n`."""
     for size in _open_counts(variables).values():
-        indices = [v for v in variables if v.declaration.upper == size.name and v.declaration.base == "int"]
+        indices = size.indices_among(variables)
         telling = any(v.declaration.lower == "1" or v.coding for v in indices) or size.name in sizing
         if indices and telling and all(v.value is not None and not v.failed for v in indices):
-            highest = [
-                max(v.coding.codes) if v.coding else np.nanmax(v.value.data, initial=0) for v in indices if v.value
-            ]
+            highest = [max(v.coding.codes) if v.coding else np.nanmax(v.held.data, initial=0) for v in indices]
             size.value = numbers(min(np.ceil(max(highest)), LARGEST_EXACT))
             size.is_from_bounds = True
             size.origin = f"the {'number of levels' if indices[0].coding else 'largest value'} of `{indices[0].name}`"
@@ -57,8 +56,7 @@ def infer_from_bounds(variables: list[Variable], sizing: set[str]) -> None:
 
 def fit_shape(variable: Variable, variables: list[Variable], known: Known, problems: Problems) -> None:
     """Gives the value its declared shape, where that changes nothing but axes of length one."""
-    value = variable.value
-    assert value is not None
+    value = variable.held
     declared = [size_of(size, known) for size in variable.sizes]
     sized = tuple(size or 0 for size in declared)
     if any(size < 0 for size in sized):
@@ -75,7 +73,7 @@ def fit_shape(variable: Variable, variables: list[Variable], known: Known, probl
         if shape != value.data.shape:
             variable.reshape(shape)
     else:
-        problems.add(variable, *_mismatch(variable, declared, variables, problems))
+        problems.add(variable, _mismatch(variable, declared, variables), _reshaping_advice(variable, declared))
 
 
 def is_spread(variable: Variable) -> bool:
@@ -104,55 +102,42 @@ def _telling_shape(variable: Variable, known: Known, exact: bool) -> tuple[int, 
 def _solve(variable: Variable, shape: tuple[int, ...], variables: list[Variable], known: dict[str, np.ndarray]) -> None:
     counts = _open_counts(variables)
     for axis, (expression, size) in enumerate(zip(variable.sizes, shape, strict=False)):
-        unknown = {name for name in mentioned(expression) if name not in known}
+        unknown = set(mentioned(expression)) - known.keys()
         if len(unknown) == 1 and (name := unknown.pop()) in counts:
             answer = size if expression == name else solved(expression, name, size, known)
             if answer is not None:
-                along = (
-                    "length"
-                    if len(shape) == 1
-                    else ("number of rows", "number of columns")[axis]
-                    if len(shape) == 2
-                    else f"size {axis + 1}"
-                )
+                along = _AXES.get((axis, len(shape)), f"size {axis + 1}")
                 counts[name].value, known[name] = numbers(answer), np.array(answer)
                 counts[name].origin = f"the {along} of `{variable.name}`"
 
 
 def _arrangement(shape: tuple[int, ...], declared: Sequence[int | None]) -> tuple[int, ...] | None:
     """Gives the declared shape, if it is this one with axes of length one added or taken away."""
-    long = [size for size in shape if size != 1]
-    options = itertools.combinations(range(len(declared)), len(long))
-    for axes in [None] if len(shape) == len(declared) else itertools.islice(options, 1000):
-        candidate = (
-            shape
-            if axes is None
-            else tuple(long[axes.index(axis)] if axis in axes else 1 for axis in range(len(declared)))
-        )
+    long, rank = [size for size in shape if size != 1], len(declared)
+    options = itertools.islice(itertools.combinations(range(rank), len(long)), 1000)
+    stretched = (tuple(long[axes.index(axis)] if axis in axes else 1 for axis in range(rank)) for axes in options)
+    for candidate in [shape] if len(shape) == rank else stretched:
         if all(size in (None, actual) for size, actual in zip(declared, candidate, strict=True)):
             return candidate
     return None
 
 
-def _mismatch(
-    variable: Variable, declared: list[int | None], variables: list[Variable], problems: Problems
-) -> tuple[str, str]:
-    assert variable.value is not None
-    shape = variable.value.data.shape
+def _mismatch(variable: Variable, declared: list[int | None], variables: list[Variable]) -> str:
+    shape = variable.held.data.shape
     has = f"has {count(shape[0], 'value')}" if len(shape) == 1 else f"is {shaped(shape)}"
     wanted = [expression if size is None else size for size, expression in zip(declared, variable.sizes, strict=True)]
-    needs = "one number" if not wanted else str(wanted[0]) if len(wanted) == 1 else shaped(wanted)
-    names = {name for size in variable.sizes for name in mentioned(size)}
+    names = mentioned(*variable.sizes)
     reasons = [
         f"`{count.name}` is {count.value.data.item():.0f}, {count.origin or 'as given'}"
         for count in variables
         if count.name in names and count.is_count and count.value is not None and count.value.data.size == 1
     ]
     because = f" ({'; '.join(reasons)})" if reasons else ""
-    return f"{has}, where the program needs {needs}{because}", _reshaping_advice(variable, shape, declared)
+    return f"{has}, where the program needs {shaped(wanted) or 'one number'}{because}"
 
 
-def _reshaping_advice(variable: Variable, shape: tuple[int, ...], declared: list[int | None]) -> str:
+def _reshaping_advice(variable: Variable, declared: list[int | None]) -> str:
+    shape = variable.held.data.shape
     if len(shape) > 1 and list(shape[::-1]) == declared:
         turned = f"{'t' if len(shape) == 2 else 'aperm'}({variable.written})"
         return f"It looks transposed: write `{variable.name}: {turned}` under `data:`."

@@ -1,4 +1,4 @@
-"""Where each variable's value comes from."""
+"""Finds where each variable's value comes from, and evaluates it."""
 
 from dataclasses import replace
 from typing import Any
@@ -18,7 +18,7 @@ from bayesmake.data.value import BadValue, Unusable, Value
 
 
 def written_source(entry: Any, dataset: Dataset) -> ValueSource:
-    """Gives an entry under `data:`."""
+    """Reads an entry under `data:`."""
     if isinstance(entry, str):
         return ValueSource(entry, {entry: dataset.parse(entry)})
     is_flat = isinstance(entry, list) and all(isinstance(part, str | int | float) for part in entry)
@@ -32,10 +32,6 @@ def written_source(entry: Any, dataset: Dataset) -> ValueSource:
     return ValueSource(str(entry), constant=entry)
 
 
-def namesake(name: str, dataset: Dataset, is_written: bool) -> ValueSource:
-    return ValueSource(name, {name: Name(dataset.spelling(name))}, is_written=is_written)
-
-
 def value_of(variable: Variable, scope: Namespace, dataset: Dataset, memory: Memory) -> Value:
     source = variable.source
     assert source is not None
@@ -46,7 +42,8 @@ def value_of(variable: Variable, scope: Namespace, dataset: Dataset, memory: Mem
         return next(iter(parts.values()))
     if len(variable.sizes) > 2 and all(part.data.ndim > 1 for part in parts.values()):
         return _usable(stacked(list(parts.values())))
-    columns: list[tuple[list[str] | None, Value]] = []
+    names: list[str] = []
+    columns: list[Value] = []
     for written, part in parts.items():
         node = source.columns[written]
         text = written.strip("`") if isinstance(node, Name) else written
@@ -56,20 +53,19 @@ def value_of(variable: Variable, scope: Namespace, dataset: Dataset, memory: Mem
             check_spelling(part, written)
             used = Call("droplevels", (node,), (None,), 1)
             factor = evaluate(used, scope, memory, f"{variable.name}.{text}.levels")
-            columns.append(([f"{text}[{level}]" for level in factor.levels[1:]], _indicators(factor, text)))
+            names += [f"{text}[{level}]" for level in factor.levels[1:]]
+            columns.append(_indicators(factor, text))
             variable.notes.append(
                 f"In `{variable.name}`, `{text}` has a 0/1 column for each level other than `{factor.levels[0]}`."
             )
         else:
             wide = part.data.shape[1] if part.data.ndim > 1 else 0
             inner = part.names_along(1) or [str(place + 1) for place in range(wide)]
-            columns.append(
-                ([f"{text}[{name}]" for name in inner] if wide > 1 else ["Intercept" if text == "1" else text], part)
-            )
-    if len({part.is_coded and not part.behind for _, part in columns}) > 1:
+            names += [f"{text}[{name}]" for name in inner] if wide > 1 else ["Intercept" if text == "1" else text]
+            columns.append(part)
+    if len({part.is_coded and not part.behind for part in columns}) > 1:
         raise BadValue("it mixes columns of text with columns of numbers")
-    joined = cbind(*(part for _, part in columns))
-    return replace(joined, names=[None, [name for names, _ in columns for name in names or ()]])
+    return replace(cbind(*columns), names=[None, names])
 
 
 def _indicators(factor: Value, text: str) -> Value:

@@ -12,9 +12,7 @@ Known = Mapping[str, np.ndarray]
 
 
 def _divide(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    if a.dtype.kind == b.dtype.kind == "i":
-        return np.trunc(a / b).astype(np.int64)
-    return a / b
+    return np.trunc(a / b).astype(np.int64) if a.dtype.kind == b.dtype.kind == "i" else a / b
 
 
 def _extreme(function: Any) -> Callable[..., Any]:
@@ -50,9 +48,9 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def mentioned(expression: str | None) -> list[str]:
-    """Gives the variables in an expression."""
-    return [part.text for part in find(Expr, read_expression(expression)) if part.op == "name"] if expression else []
+def mentioned(*expressions: str | None) -> list[str]:
+    trees = [read_expression(expression) for expression in expressions if expression]
+    return [part.text for tree in trees for part in find(Expr, tree) if part.op == "name"]
 
 
 def worked_out(expression: str | None, known: Known) -> np.ndarray | None:
@@ -64,7 +62,7 @@ def worked_out(expression: str | None, known: Known) -> np.ndarray | None:
         return None
 
 
-def size_of(expression: str, known: Known) -> int | None:
+def size_of(expression: str | None, known: Known) -> int | None:
     value = worked_out(expression, known)
     return int(value) if value is not None and value.ndim == 0 and value.dtype.kind == "i" else None
 

@@ -15,15 +15,16 @@ from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.account import Account
 from bayesmake.data.binding import assembly, coding, sizes
 from bayesmake.data.binding.nesting import collapse_by_index, nest
-from bayesmake.data.binding.sources import namesake, value_of, written_source
+from bayesmake.data.binding.sources import value_of, written_source
 from bayesmake.data.binding.stan_expression import mentioned
 from bayesmake.data.binding.validation import stand_ins, validate
-from bayesmake.data.binding.variable import Problems, Variable
+from bayesmake.data.binding.variable import Problems, ValueSource, Variable
 from bayesmake.data.bound import Bound
 from bayesmake.data.dataset import Dataset
 from bayesmake.data.expression import Memory, Namespace, UnknownName
 from bayesmake.data.operators import numeric
 from bayesmake.data.rows import find_gaps, groups_of, recounted
+from bayesmake.data.syntax import Name
 from bayesmake.data.value import BadValue, Value, numbers
 from bayesmake.program.description import Program
 
@@ -41,6 +42,7 @@ class BindingPass:
 
     def __post_init__(self) -> None:
         self.variables = [Variable(declaration) for declaration in assembly.flattened(self.program.data)]
+        self.by_name = {variable.name: variable for variable in self.variables}
         self.problems = Problems(self.dataset)
         self.account = Account(dataset=self.dataset.name, history=self.dataset.history)
         self.repadded: dict[str, np.ndarray] = {}
@@ -69,7 +71,7 @@ class BindingPass:
     def sizing(self) -> set[str]:
         """Gives the variables that the size of something depends on."""
         declared = [*assembly.flattened(self.program.data), *self.program.parameters, *self.program.transformed]
-        return {name for declaration in declared for size in declaration.sizes for name in mentioned(size)}
+        return {name for declaration in declared for name in mentioned(*declaration.sizes)}
 
     def find_sources(self) -> None:
         names = [declaration.name for declaration in self.program.data]
@@ -82,7 +84,8 @@ class BindingPass:
                 if entry is not assembly.UNWRITTEN:
                     variable.source = written_source(entry, self.dataset)
                 elif self._has_namesake(variable):
-                    variable.source = namesake(variable.name, self.dataset, variable.name in self.settings.columns)
+                    name, column = variable.name, Name(self.dataset.spelling(variable.name))
+                    variable.source = ValueSource(name, {name: column}, is_written=name in self.settings.columns)
             except BadValue as error:
                 self.problems.add(variable, f"cannot be taken from `data:`, as {error}")
 
@@ -105,12 +108,15 @@ class BindingPass:
             raise UserError(*self.problems.found or [f"{self.dataset.source}: {reason}"])
         if gaps.rows.any():
             self.dataset = self.dataset.take(~gaps.rows)
-        if nest_by:
-            self.dataset = self.dataset.take(
-                np.argsort(groups_of(self.dataset, nest_by, "nest_by").data, kind="stable")
-            )
+        if groups := self.nests():
+            self.dataset = self.dataset.take(np.argsort(groups.data, kind="stable"))
         self.dataset = recounted(self.dataset, self.settings)
         self.problems.dataset, self.account.rows_used = self.dataset, len(self.dataset.row_numbers)
+
+    def nests(self) -> Value | None:
+        """Gives each row's group, if the data are nested."""
+        nest_by = self.settings.nest_by
+        return groups_of(self.dataset, nest_by, "nest_by") if nest_by and self.dataset.table is not None else None
 
     def needing_values(self) -> list[Variable]:
         """Gives the variables that a row must have a value for."""
@@ -118,7 +124,6 @@ class BindingPass:
 
     def evaluate(self, is_last: bool) -> list[Variable]:
         fresh = []
-        others = {variable.name for variable in self.variables}
         for variable in self.variables:
             if variable.source is None or variable.value is not None or variable.failed:
                 continue
@@ -126,15 +131,14 @@ class BindingPass:
             try:
                 value = value_of(variable, self.scope(found), self.dataset, self.memory_for(variable))
             except (BadValue, OverflowError) as error:
-                is_waiting = isinstance(error, UnknownName) and error.name in others - {variable.name}
+                is_waiting = isinstance(error, UnknownName) and error.name in self.by_name.keys() - {variable.name}
                 if is_last or not is_waiting:
                     said = self.dataset.explained(error) if isinstance(error, BadValue) else "a number is too large"
                     self.problems.add(variable, f"cannot be used: {said}")
                 continue
             if variable.declaration.base == "complex" and value.data.shape[-1] != 2:
                 value = replace(value, data=np.stack([value.data, np.zeros_like(value.data)], axis=-1))
-            variable.value = value
-            variable.layout = None if value.rows is None else value.rows.reshape(-1, *[1] * (value.data.ndim - 1))
+            variable.value, variable.layout = value, value.layout
             fresh.append(variable)
         return fresh
 
@@ -147,17 +151,15 @@ class BindingPass:
 
     def arrange(self) -> None:
         usable = [variable for variable in self.variables if not variable.failed]
-        if self.settings.nest_by is None or self.dataset.table is None:
-            collapse_by_index(usable, self.problems)
-        else:
-            groups = groups_of(self.dataset, self.settings.nest_by, "nest_by")
+        if self.settings.nest_by and (groups := self.nests()):
             self.account.nesting = nest(usable, groups, self.settings.nest_by, self.problems)
+        else:
+            collapse_by_index(usable, self.problems)
 
     def code(self, variables: list[Variable]) -> None:
         binary = {o.variable for o in self.program.outcomes if o.variable and o.support == "binary"}
         were_removed = self.account.rows_used != self.dataset.history.rows_read
-        known, named = sizes.known_values(self.variables), assembly.axis_names(self.variables)
-        coding.code_all(variables, known, named, binary, were_removed, self.problems)
+        coding.code_all(variables, self.variables, binary, were_removed, self.problems)
 
     def infer_rest(self) -> None:
         """Infers the sizes that no shape gives, from a column that repeats one number or else the highest index."""
@@ -170,11 +172,10 @@ class BindingPass:
 
     def finish(self) -> None:
         lacking = [variable for variable in self.variables if variable.value is None or variable.failed]
+        awaited = {name for each in lacking for name in mentioned(*each.sizes, each.declaration.upper)}
         for variable in lacking:
             # A size is not to blame for the lack of the variable that would have given it.
-            if not variable.failed and not (
-                variable.is_count and any(variable.name in _mentions(other) for other in lacking)
-            ):
+            if not variable.failed and not (variable.is_count and variable.name in awaited):
                 self.report_unbound(variable)
         self._check_orders()
         known = sizes.known_values(self.variables)
@@ -182,17 +183,15 @@ class BindingPass:
             sizes.fit_shape(variable, self.variables, known, self.problems)
             if not variable.failed:
                 self.fill(variable, known)
-            if not variable.failed:
-                known |= sizes.known_values([variable])
-            else:
+            if variable.failed:
                 known.pop(variable.name, None)
+            known |= sizes.known_values([variable])
 
     def fill(self, variable: Variable, known: Mapping[str, np.ndarray]) -> None:
         validate(variable, known, self.problems)
-        assert variable.value is not None
         if (padding := variable.padding).any() and not variable.failed:
-            first, second = (np.where(padding, filler, variable.value.data) for filler in stand_ins(variable, known))
-            variable.value = replace(variable.value, data=first)
+            first, second = (np.where(padding, filler, variable.held.data) for filler in stand_ins(variable, known))
+            variable.value = replace(variable.held, data=first)
             self.repadded[variable.name] = assembly.typed(second, variable)
 
     def report_unbound(self, variable: Variable) -> None:
@@ -227,8 +226,7 @@ class BindingPass:
     def _has_namesake(self, variable: Variable) -> bool:
         if variable.name in self.dataset:
             return not self._follows_rows(variable)
-        declared = [other.name for other in self.variables]
-        return bool(variable.sizes) and self.dataset.spelling(variable.name) not in declared
+        return bool(variable.sizes) and self.dataset.spelling(variable.name) not in self.by_name
 
     def _follows_rows(self, variable: Variable) -> bool:
         """Tells whether a size is better taken from the shapes than from the dataset's entry of the same name.
@@ -243,7 +241,3 @@ class BindingPass:
         given = self.dataset.values[variable.name]
         leads = any(other.sizes[:1] == [variable.name] for other in self.variables)
         return leads and isinstance(given, Value) and given.data.tolist() == [self.dataset.history.rows_read]
-
-
-def _mentions(variable: Variable) -> set[str]:
-    return {name for expression in (*variable.sizes, variable.declaration.upper) for name in mentioned(expression)}

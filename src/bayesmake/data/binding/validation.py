@@ -1,4 +1,4 @@
-"""What Stan would refuse, or take for something else, found first and put in the user's terms."""
+"""Finds what Stan would refuse, or take for something else, and puts it in the user's terms."""
 
 from collections.abc import Callable
 
@@ -45,25 +45,21 @@ _STRUCTURES: dict[str, tuple[str, Callable[[Floats], object]]] = {
 
 
 def validate(variable: Variable, known: Known, problems: Problems) -> None:
-    value, declaration = variable.value, variable.declaration
-    assert value is not None
+    value, declaration = variable.held, variable.declaration
     data = value.data
     if (missing := value.missing & ~variable.padding).any():
         where = problems.cells(variable, missing, show=False)
         problems.add(variable, f"is missing{f' in {where}' if where else ''}", "Stan takes no missing values.")
     if declaration.base == "int":
         if (huge := np.abs(data) > LARGEST_INT).any():
-            problems.add(
-                variable,
-                f"overflows Stan's integers, which end at {LARGEST_INT:,}: {problems.cells(variable, huge)}",
-                variable.renumbering if declaration.lower == "1" else "Declare it real.",
-            )
+            advice = variable.renumbering if declaration.lower == "1" else "Declare it real."
+            cells = problems.cells(variable, huge)
+            problems.add(variable, f"overflows Stan's integers, which end at {LARGEST_INT:,}: {cells}", advice)
             return
         if not value.is_whole and (fraction := ~value.missing & (data != np.floor(data))).any():
-            is_close = np.allclose(data[fraction], np.round(data[fraction]), rtol=1e-9, atol=1e-9)
-            advice = (
-                "These are rounding errors: put `round()` round it." if is_close else "Declare it `real` or `vector`."
-            )
+            advice = "Declare it `real` or `vector`."
+            if np.allclose(data[fraction], np.round(data[fraction]), rtol=1e-9, atol=1e-9):
+                advice = "These are rounding errors: put `round()` round it."
             problems.add(variable, f"must be whole numbers, but has {problems.cells(variable, fraction)}", advice)
     lower, upper = limits(variable, known)
     for side, bound, outside in (("below its lower", lower, data < lower), ("above its upper", upper, data > upper)):
@@ -71,9 +67,8 @@ def validate(variable: Variable, known: Known, problems: Problems) -> None:
             expression = declaration.lower if bound is lower else declaration.upper
             shown = spelled(bound.flat[0]) if np.ptp(bound) == 0 else None
             named = expression if shown in (None, expression) else f"{expression} = {shown}"
-            problems.add(
-                variable, f"is {side} bound of {named}: {problems.cells(variable, outside)}", _bounds_advice(variable)
-            )
+            cells = problems.cells(variable, outside)
+            problems.add(variable, f"is {side} bound of {named}: {cells}", _bounds_advice(variable))
     if declaration.kind in _STRUCTURES and not variable.failed and data.size and np.isfinite(data).all():
         demand, holds = _STRUCTURES[declaration.kind]
         if not holds(data):
@@ -82,8 +77,7 @@ def validate(variable: Variable, known: Known, problems: Problems) -> None:
 
 def limits(variable: Variable, known: Known) -> tuple[Floats, Floats]:
     """Gives each element's bounds, infinite where there is none or it cannot be worked out."""
-    assert variable.value is not None
-    shape, found = variable.value.data.shape, []
+    shape, found = variable.held.data.shape, []
     for expression, default in ((variable.declaration.lower, -np.inf), (variable.declaration.upper, np.inf)):
         bound = worked_out(expression, known)
         found.append(np.broadcast_to(bound if bound is not None and bound.shape in ((), shape) else default, shape))
@@ -92,9 +86,8 @@ def limits(variable: Variable, known: Known) -> tuple[Floats, Floats]:
 
 def stand_ins(variable: Variable, known: Known) -> tuple[Floats, Floats]:
     """Gives two paddings within bounds, different if the bounds allow. Observed values are the safest to compute on."""
-    assert variable.value is not None
     lower, upper = limits(variable, known)
-    seen = variable.value.data[np.isfinite(variable.value.data)]
+    seen = variable.held.data[np.isfinite(variable.held.data)]
     low, high = (seen.min(), seen.max()) if seen.size else (1.0, 1.0)
     first = np.clip(low, lower, upper)
     step = 1 if variable.declaration.base == "int" else np.minimum((upper - lower) / 4, 1)
@@ -104,8 +97,7 @@ def stand_ins(variable: Variable, known: Known) -> tuple[Floats, Floats]:
 
 
 def _bounds_advice(variable: Variable) -> str:
-    assert variable.value is not None
-    declaration, distinct = variable.declaration, np.unique(variable.value.data[~variable.value.missing])
+    declaration, distinct = variable.declaration, np.unique(variable.held.data[~variable.held.missing])
     if declaration.base == "int" and declaration.lower == "1" and declaration.sizes and distinct[0] == 0:
         return f"It seems to count from 0. {variable.renumbering}"
     if (declaration.lower, declaration.upper) == ("0", "1") and len(distinct) == 2 and variable.source:

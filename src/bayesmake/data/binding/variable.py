@@ -1,4 +1,4 @@
-"""A variable of the data block, on its way from the dataset to Stan."""
+"""Holds a variable of the data block on its way from the dataset to Stan."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -57,6 +57,12 @@ class Variable:
         return self.declaration.name
 
     @property
+    def held(self) -> Value:
+        """Gives the value of a variable that is known to have one."""
+        assert self.value is not None
+        return self.value
+
+    @property
     def sizes(self) -> list[str]:
         """Stan's JSON gives a complex number an axis of its own."""
         return [*self.declaration.sizes, *["2"] * (self.declaration.base == "complex")]
@@ -82,19 +88,21 @@ class Variable:
 
     @property
     def padding(self) -> np.ndarray:
-        assert self.value is not None
-        return np.broadcast_to(False if self.layout is None else self.layout < 0, self.value.data.shape)
+        return np.broadcast_to(False if self.layout is None else self.layout < 0, self.held.data.shape)
+
+    def indices_among(self, variables: list["Variable"]) -> list["Variable"]:
+        """Gives the integers that have this variable as their upper bound."""
+        return [each for each in variables if each.declaration.upper == self.name and each.declaration.base == "int"]
 
     def reshape(self, shape: tuple[int, ...]) -> None:
         """Adds or removes axes of length one."""
-        assert self.value is not None
-        old = self.value.data.shape
-        long = iter([self.value.names_along(axis) for axis, size in enumerate(old) if size != 1])
-        short = iter([self.value.names_along(axis) for axis, size in enumerate(old) if size == 1])
+        value, old = self.held, self.held.data.shape
+        long = iter([value.names_along(axis) for axis, size in enumerate(old) if size != 1])
+        short = iter([value.names_along(axis) for axis, size in enumerate(old) if size == 1])
         names = [next(short if size == 1 else long, None) for size in shape]
         if self.layout is not None:
             self.layout = np.broadcast_to(self.layout, old).reshape(shape)
-        self.value = replace(self.value, data=self.value.data.reshape(shape), names=names, rows=None)
+        self.value = replace(value, data=value.data.reshape(shape), names=names, rows=None)
 
     def subject(self, dataset: Dataset) -> str:
         """Gives what a message calls the value."""
@@ -119,5 +127,4 @@ class Problems:
         self.found.append(" ".join(filter(None, [said, variable.declared, advice])))
 
     def cells(self, variable: Variable, bad: np.ndarray, show: bool = True) -> str:
-        assert variable.value is not None
-        return self.dataset.cells(variable.value, bad, show, variable.layout)
+        return self.dataset.cells(variable.held, bad, show, variable.layout)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.formats.codes import TRIED_FIRST, all_match, are_identifiers, as_ticks, has_dittos, twins_in
 from bayesmake.data.operators import have_zones
 from bayesmake.data.table import Column, DataTable, Legend, column_name, table_of, tidy
-from bayesmake.data.value import LARGEST_EXACT, Unusable, Value, as_time, from_series, spelled
+from bayesmake.data.value import LARGEST_EXACT, SECONDS_A_DAY, Unusable, Value, from_series, spelled
 
 ROWS_SEARCHED = 60
 
@@ -34,14 +35,11 @@ def header_position(rows: Sequence[Sequence[str]]) -> int | None:
     filled = {place: [cell.strip() for cell in row if cell.strip()] for place, row in enumerate(rows)}
     filled = {place: cells for place, cells in filled.items() if cells}
     places = list(filled)
-    places = [place for place in places if not _is_comment(filled, place)] or places
+    places = [place for place in places if not _is_comment(filled[place])] or places
     width = int(np.median([len(filled[place]) for place in places[len(places) // 2 :]]))
     numeric = {place: any(map(is_datum, filled[place])) for place in places}
     wide = [place for place in places if 2 * len(filled[place]) >= width]
-    starts = (
-        place for place, after in zip(wide, [*wide[1:], wide[-1]], strict=True) if numeric[place] and numeric[after]
-    )
-    first = next(starts, None)
+    first = next((place for place, after in pairwise([*wide, wide[-1]]) if numeric[place] and numeric[after]), None)
     above = [place for place in wide if first is None or place < first]
     if first is not None and (not above or len(filled[first]) > 1 + len(filled[above[-1]]) == 2):
         # Years can be headings, over a corner that is left empty for the row names.
@@ -62,8 +60,8 @@ def numbered_names(width: int) -> list[str]:
     return [f"V{place + 1}" for place in range(width)]
 
 
-def _is_comment(filled: dict[int, list[str]], place: int) -> bool:
-    return filled[place][0].startswith("#") and (len(filled[place]) == 1 or " " in filled[place][0][:2])
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and (len(cells) == 1 or " " in cells[0][:2])
 
 
 def is_datum(cell: str) -> bool:
@@ -83,12 +81,7 @@ class Dialect:
 
 
 def typed_table(
-    headings: list[str],
-    columns: list[Strings],
-    rows: pd.Index,
-    legend: Legend,
-    settings: DatasetSettings,
-    dialect: Dialect,
+    names: list[str], columns: list[Strings], rows: pd.Index, settings: DatasetSettings, dialect: Dialect
 ) -> DataTable:
     """Gives each column as numbers, logicals, dates or text. The list is emptied as it goes, to save memory.
 
@@ -96,9 +89,10 @@ def typed_table(
     format trusts points. With no proof the column stays text, and a model that needs it says why.
     """
     rows = rows[: max(len(rows) - (settings.summary_rows or 0), 0)]
+    legend = Legend(is_untyped=True, doubts_na=settings.na is None and not dialect.quotes_text)
     read: list[Column | _Undecided] = []
     proven: set[str] = set()
-    for place, heading in enumerate(headings):
+    for place, heading in enumerate(names):
         name, is_stored = column_name(heading, place + 1), place in dialect.stored
         marks: list[str] = [settings.decimal or "."] if settings.decimal or is_stored else [".", ","]
         raw, is_factor = columns.pop(0)[: len(rows)], name in settings.factors
@@ -113,9 +107,7 @@ def typed_table(
             keeps_na = dialect.quotes_text or settings.na == [] or (is_open and _are_codes(cells))
             other = None if is_factor or readings else _logicals(cells) or _dates(cells)
             read.append(other or _text(words if keeps_na else cells))
-        elif ticks == "possible":
-            read.append(_Undecided(cells, readings))
-        elif len(readings) == 1 or _agree(readings["."], readings[","]):
+        elif ticks is None and (len(readings) == 1 or _agree(readings["."], readings[","])):
             read.append(next(iter(readings.values())))
             proven |= readings.keys() if len(readings) < len(marks) else set()
         else:
@@ -126,7 +118,7 @@ def typed_table(
             column = read.pop(0)
             yield column.decided(proven, dialect.separator) if isinstance(column, _Undecided) else column
 
-    table = table_of(zip(headings, settled(), strict=True), rows, legend)
+    table = table_of(zip(names, settled(), strict=True), rows, legend)
     # A subject's age and sex are left blank where the subject is.
     blocks = {table.frame[name].isna().to_numpy().tobytes() for name in legend.dittos if name in table.frame}
     others = table.frame.items() if blocks else ()
@@ -247,4 +239,5 @@ def _dates(cells: Strings) -> Value | Unusable | None:
         )
     times = fits[0] if zoned.any() else fits[0].tz_localize(None)
     value = from_series(tidy(pd.Series(times.take(codes, allow_fill=True, fill_value=pd.NaT))))
-    return as_time(value) if ":" in distinct[0] else value
+    # What a file gives as times stays times, even if all of them fall at midnight.
+    return value.holding(value.data * SECONDS_A_DAY, "time") if value.kind == "date" and ":" in distinct[0] else value

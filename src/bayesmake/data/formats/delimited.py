@@ -15,16 +15,9 @@ import pyarrow.csv
 from bayesmake.base.wording import count, shortened
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.contents import Contents
-from bayesmake.data.formats.cells import (
-    ROWS_SEARCHED,
-    Dialect,
-    header_position,
-    is_datum,
-    numbered_names,
-    typed_table,
-)
+from bayesmake.data.formats.cells import ROWS_SEARCHED, Dialect, header_position, is_datum, numbered_names, typed_table
 from bayesmake.data.formats.text import read_text
-from bayesmake.data.table import ROW_NAMES, Legend
+from bayesmake.data.table import ROW_NAMES
 from bayesmake.data.value import BadValue
 
 MOST_COLUMNS = 100_000
@@ -56,9 +49,10 @@ def read(path: Path, settings: DatasetSettings) -> Contents:
         # A lone column has quotation marks round its commas only if they would have separated cells.
         separator = ","
     del data, spaced
-    legend = Legend(is_untyped=True, doubts_na=settings.na is None and not quotes_text, header_line=line, blanks=blanks)
     numbers = pd.RangeIndex(1, len(columns[0]) + 1)
-    return Contents(typed_table(names, columns, numbers, legend, settings, Dialect(separator, quotes_text)))
+    table = typed_table(names, columns, numbers, settings, Dialect(separator, quotes_text))
+    table.legend.header_line, table.legend.blanks = line, blanks
+    return Contents(table)
 
 
 def _first_lines(data: bytes) -> list[str]:
@@ -78,18 +72,16 @@ def _sniffed(lines: list[str]) -> str:
         return others[0]
     import clevercsv  # Slow to load, and most files leave it nothing to decide.
 
-    dialect = clevercsv.Sniffer().sniff(
-        sample, delimiters=others or [mark for mark in _SEPARATORS if mark in "".join(unquoted)] or [","]
-    )
+    candidates = others or [mark for mark in _SEPARATORS if mark in "".join(unquoted)] or [","]
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=candidates)
     return (dialect and dialect.delimiter) or next(iter(others), _NO_SEPARATOR)
 
 
 def _single_spaced(data: bytes) -> bytes:
     if not any(run in data for run in (b"  ", b"\t", b"\n ", b" \n")) and data[:1] != b" " and data[-1:] != b" ":
         return data
-    return re.sub(
-        rb'(?m)("[^"\n]*")|^[ \t]++|[ \t]++$|[ \t]++()', lambda gap: gap[1] or (b"" if gap[2] is None else b" "), data
-    )
+    quoted_or_gap = rb'(?m)("[^"\n]*")|^[ \t]++|[ \t]++$|[ \t]++()'
+    return re.sub(quoted_or_gap, lambda gap: gap[1] or (b"" if gap[2] is None else b" "), data)
 
 
 def _header_and_rows(data: bytes, separator: str) -> tuple[list[str] | None, int, list[list[str]]]:
@@ -147,9 +139,8 @@ def _cells(
         return [pa.chunked_array([], pa.string()) for _ in range(width)], []
     # A quotation mark counts only right after the separator.
     if separator != " " and (loose := f'{separator} "'.encode()) in data[start : start + _SNIFFED_CHARACTERS]:
-        data = data[:start] + re.sub(
-            rb'("[^"]*")|' + re.escape(loose[:1]) + rb' +(?=")', lambda cell: cell[1] or loose[:1], data[start:]
-        )
+        quoted_or_gap = rb'("[^"]*")|' + re.escape(loose[:1]) + rb' +(?=")'
+        data = data[:start] + re.sub(quoted_or_gap, lambda cell: cell[1] or loose[:1], data[start:])
     passed_over, ragged = [], []
 
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:

@@ -23,19 +23,11 @@ from rdata.parser import RObjectType as Type
 
 from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.contents import Contents, Item, check_depth, contents_of
-from bayesmake.data.formats.r_objects import (
-    MEANINGFUL,
-    RObject,
-    as_column,
-    data_frame,
-    settled,
-    strings,
-    with_attributes,
-)
+from bayesmake.data.formats.r_objects import MEANINGFUL, RObject, data_frame, settled, strings, with_attributes
 from bayesmake.data.formats.r_stream import Cutter, Serialised, unpacked
 from bayesmake.data.operators import length
 from bayesmake.data.table import Column, DataTable, tidy
-from bayesmake.data.value import BadValue, Unusable, Value, as_factor, numbers, text
+from bayesmake.data.value import BadValue, Kind, Unusable, Value, numbers, text
 
 
 def read(path: Path, settings: DatasetSettings) -> Contents:
@@ -112,12 +104,12 @@ class _Converter:
     def _data_frame(self, name: str, parsed: Parsed) -> DataTable:
         if isinstance(headings := self._attribute(parsed, "names"), Unusable):
             raise BadValue(f"the header of `{name}` {headings.reason}")
-        values = (self.known_columns.get(at, as_column(self._converted(each))) for at, each in enumerate(parsed.value))
+        values = (self.known_columns.get(at, self._converted(each)) for at, each in enumerate(parsed.value))
         columns = list(zip(strings(headings), values, strict=True))
         rows = dict(_pairs(parsed.attributes))["row.names"]
         if rows.info.type == Type.STR:
             row_names = self._converted(rows)
-            return data_frame(columns, len(strings(row_names)), as_column(row_names))
+            return data_frame(columns, len(strings(row_names)), row_names)
         is_compact = len(rows.value) == 2 and np.ma.is_masked(rows.value)
         return data_frame(columns, abs(int(rows.value[1])) if is_compact else len(rows.value))
 
@@ -130,9 +122,7 @@ class _Converter:
         kind = parsed.info.type
         thing: RObject
         if kind in (Type.LGL, Type.INT, Type.REAL):
-            thing = numbers(
-                np.ma.filled(parsed.value.astype(float), np.nan), "logical" if kind == Type.LGL else "number"
-            )
+            thing = _numbers(parsed)
         elif kind == Type.STR:
             thing = parsed.value if isinstance(parsed.value, Value) else self._text(parsed.value)
         elif kind == Type.CPLX:
@@ -143,10 +133,8 @@ class _Converter:
             return numbers([], "logical")
         else:
             return Unusable(f"is {'a function' if kind == Type.CLO else 'an R object'}, and not data")
-        found = _pairs(parsed.attributes)
-        return with_attributes(
-            thing, {name: self._converted(part, depth + 1) for name, part in found if name in MEANINGFUL}
-        )
+        attributes = ((name, part) for name, part in _pairs(parsed.attributes) if name in MEANINGFUL)
+        return with_attributes(thing, {name: self._converted(part, depth + 1) for name, part in attributes})
 
     def _complex(self, parsed: Parsed) -> RObject:
         """As in Stan's JSON, a last axis holds the real and imaginary parts."""
@@ -155,16 +143,20 @@ class _Converter:
         return Value(np.stack([data.real, data.imag], axis=-1))
 
     def _text(self, stored: Any) -> Value | Unusable:
-        each = ((string.info.gp, string.value) for string in stored)
         try:
-            return text([None if raw is None else raw.decode(self._encoding_of(flags)) for flags, raw in each])
+            return text([None if each.value is None else each.value.decode(self._encoding_of(each)) for each in stored])
         except (UnicodeDecodeError, LookupError):
             return Unusable(f"holds text that is not in {self.encoding}; give its `encoding:`, such as `cp1252`")
 
-    def _encoding_of(self, flags: int) -> str:
-        if flags & (CharFlags.UTF8.value | CharFlags.ASCII.value):
+    def _encoding_of(self, string: Parsed) -> str:
+        if string.info.gp & (CharFlags.UTF8.value | CharFlags.ASCII.value):
             return "utf-8"
-        return "cp1252" if flags & CharFlags.LATIN1.value else self.encoding
+        return "cp1252" if string.info.gp & CharFlags.LATIN1.value else self.encoding
+
+
+def _numbers(parsed: Parsed) -> Value:
+    kind: Kind = "logical" if parsed.info.type == Type.LGL else "number"
+    return numbers(np.ma.filled(parsed.value.astype(float), np.nan), kind)
 
 
 def _sequence(state: Parsed) -> tuple[RObjectInfo, Any]:
@@ -174,7 +166,7 @@ def _sequence(state: Parsed) -> tuple[RObjectInfo, Any]:
 
 def _deferred_strings(state: Parsed) -> tuple[RObjectInfo, Any]:
     """Reads `as.character()` of numbers, which rdata's own reading spells `nan` where they are missing."""
-    return _info(Type.STR), text(as_factor(numbers(np.ma.filled(state.value[0].value.astype(float), np.nan))).texts())
+    return _info(Type.STR), text(_numbers(state.value[0]).texts())
 
 
 def _info(kind: Type) -> RObjectInfo:

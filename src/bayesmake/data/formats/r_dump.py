@@ -1,4 +1,4 @@
-"""R's `dump()` and `dput()` files, and rstan's `stan_rdump()`. They are parsed, and never run."""
+"""Reads R's `dump()` and `dput()` files, and rstan's `stan_rdump()`. They are parsed, and never run."""
 
 from pathlib import Path
 

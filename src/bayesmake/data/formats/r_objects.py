@@ -1,6 +1,6 @@
-"""What R's attributes make of a vector or a list, whether a binary file or a dump holds it."""
+"""Applies R's attributes to a vector or a list, whether a binary file or a dump holds it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -8,14 +8,16 @@ import pandas as pd
 
 from bayesmake.data.contents import Item, stacked
 from bayesmake.data.functions import shaped_as
-from bayesmake.data.table import ROW_NAMES, Column, DataTable, Legend, labelled, table_of, tidy
+from bayesmake.data.table import ROW_NAMES, Column, DataTable, labelled, table_of, tidy
 from bayesmake.data.value import BadValue, Unusable, Value, from_series
 
 type RObject = Item | list[RObject]
 """A list stays as it is until its attributes are known."""
+type Member = RObject | pd.Series
 Attributes = Mapping[str, RObject]
 
 MEANINGFUL = {"names", "dim", "dimnames", "class", "levels", "row.names", "labels"}
+_LISTS = (list, dict, DataTable)
 
 
 def strings(attribute: RObject | None) -> list[str]:
@@ -35,13 +37,10 @@ def with_attributes(thing: RObject, attributes: Attributes) -> RObject:
         return Unusable(f"is malformed: {error}")
 
 
-def data_frame(columns: Sequence[tuple[str, Column]], count: int, row_names: Column | None = None) -> DataTable:
-    named = [] if row_names is None else [(ROW_NAMES, row_names)]
-    return table_of([*columns, *named], count, Legend())
-
-
-def as_column(thing: RObject) -> Column:
-    return thing if isinstance(thing, Value | Unusable) else Unusable("is a column of lists")
+def data_frame(columns: Iterable[tuple[str, Member]], count: int, row_names: Member | None = None) -> DataTable:
+    members = [*columns, *([] if row_names is None else [(ROW_NAMES, row_names)])]
+    of_lists = Unusable("is a column of lists")
+    return table_of(((name, of_lists if isinstance(each, _LISTS) else each) for name, each in members), count)
 
 
 def _list(members: list[RObject], attributes: Attributes) -> RObject:
@@ -50,10 +49,10 @@ def _list(members: list[RObject], attributes: Attributes) -> RObject:
         count = next((len(member.data) for member in members if isinstance(member, Value)), 0)
         row_names = attributes.get("row.names")
         named = row_names if isinstance(row_names, Value) and row_names.is_coded else None
-        return data_frame(list(zip(names, map(as_column, members), strict=True)), count, named)
+        return data_frame(zip(names, members, strict=True), count, named)
     if "POSIXlt" in classes:
         return Unusable("is a POSIXlt time; save it with `as.POSIXct()`")
-    if classes and "list" not in classes and "standata" not in classes and "AsIs" not in classes:
+    if classes and {"list", "standata", "AsIs"}.isdisjoint(classes):
         return Unusable(f"is an R object of class `{classes[0]}`, and not data")
     if "dim" in attributes:
         return Unusable("is a matrix of lists; save it with `simplify2array()`")
@@ -88,10 +87,8 @@ def _vector(value: Value, attributes: Attributes) -> RObject:
     if isinstance(dim := attributes.get("dim"), Value):
         value, along = shaped_as(value, dim), attributes.get("dimnames", [])
         names = list(along.values()) if isinstance(along, dict) else list(along) if isinstance(along, list) else []
-    fitting = [
-        words if len(words) == size > 0 else None
-        for words, size in zip(map(strings, names), value.data.shape, strict=False)
-    ]
+    axes = zip(map(strings, names), value.data.shape, strict=False)
+    fitting = [words if len(words) == size > 0 else None for words, size in axes]
     return replace(value, names=fitting) if any(fitting) else value
 
 

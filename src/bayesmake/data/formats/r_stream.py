@@ -39,7 +39,7 @@ def unpacked(path: Path) -> bytes:
 
 @dataclass(frozen=True)
 class Serialised:
-    """One object, which refers to nothing outside itself."""
+    """This is one object, which refers to nothing outside itself."""
 
     kind: int
     own_bytes: list[bytes | memoryview]

@@ -20,14 +20,13 @@ def read_file(file: str, settings: DatasetSettings) -> Contents:
     path = Path(file).expanduser()
     if not path.is_file():
         beside = [other.name for other in path.parent.iterdir() if other.is_file()] if path.parent.is_dir() else []
-        raise UserError(
-            f"{file}: there is no such file. {suggestion(path.name, sorted(beside)) if beside else ''}".strip()
-        )
-    ending = (Path(path.stem) if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
+        advice = f" {suggestion(path.name, sorted(beside))}" if beside else ""
+        raise UserError(f"{file}: there is no such file.{advice}")
+    is_packed = path.suffix.lower() in _COMPRESSED
+    ending = (Path(path.stem) if is_packed else path).suffix.lower()
     try:
         if path.stat().st_size > LARGEST_BYTES:
             raise BadValue(f"it is larger than {LARGEST_BYTES >> 30} GB, which is the limit")
-        is_packed = path.suffix.lower() in _COMPRESSED
         if is_packed and (path.suffix not in _COMPRESSED or ending in (*_WORKBOOKS, *_COLUMNAR, *_STATISTICAL)):
             raise BadValue(f"a `{ending}{path.suffix}` file is not read while it is compressed; unpack it first")
         if settings.encoding and ending in (*_WORKBOOKS, *_COLUMNAR, ".por"):

@@ -13,7 +13,6 @@ from bayesmake.config.dataset import DatasetSettings
 from bayesmake.data.contents import Contents
 from bayesmake.data.formats.cells import ROWS_SEARCHED, Dialect, header_position, numbered_names, typed_table
 from bayesmake.data.formats.merged import fill_merged, ods_merges
-from bayesmake.data.table import Legend
 from bayesmake.data.value import BadValue, spelled
 
 MOST_CELLS = 100_000_000
@@ -46,8 +45,7 @@ def read(path: Path, settings: DatasetSettings) -> Contents:
     mark = settings.decimal or "."
     columns = [pa.chunked_array([[_spelled(cell, mark) for cell in column]], pa.string()) for column in cells]
     stored = {place for place, column in enumerate(cells) if any(map(_is_fraction, column))}
-    legend = Legend(is_untyped=True, doubts_na=settings.na is None)
-    table = typed_table(names, columns, pd.Index(list(rows), dtype="int64"), legend, settings, Dialect(stored=stored))
+    table = typed_table(names, columns, pd.Index(list(rows), dtype="int64"), settings, Dialect(stored=stored))
     return Contents(table, object=name)
 
 
