@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,10 @@ from scipy import stats
 
 from bayesmake.checks.compare.ranking import Contender, compare, stacking_weights
 from bayesmake.checks.loo.estimates import UnitEstimates, bridged, importance_sampled
-from bayesmake.checks.loo.result import Repair, folds, summarise
+from bayesmake.checks.loo.repair import Repair, folds
+from bayesmake.checks.loo.step import summarise
 from bayesmake.checks.loo.units import Units, fingerprint
-from bayesmake.checks.shared.moment_matching import Support, matched
+from bayesmake.checks.shared.moment_matching import matched
 from bayesmake.checks.shared.psis import k_threshold, smoothed
 
 FROM_R = Path(__file__).parent / "fixtures"
@@ -26,19 +28,15 @@ def singly(n):
 def entry(model, estimates, values, **differently):
     n = len(values)
     described = {"units": singly(n), "rows": np.arange(n), "scale": "density"} | differently
-    loo = summarise(
-        estimates,
-        Repair(["psis"] * len(estimates.elpd), obstacles=["repair is off"]),
-        0.5,
-        lambda units: [f"row {unit + 1}" for unit in units],
-        outcome="y",
-        unit="observation",
-        draws=900,
-        parameters=3,
+    validated = SimpleNamespace(
+        name="y",
+        units=singly(n),
+        places=lambda units: [f"row {unit + 1}" for unit in units],
         own_parameters=[],
         fingerprint=fingerprint(values=np.asarray(values), **described),
     )
-    return Contender(model, loo, estimates.elpd)
+    repair = Repair(["psis"] * len(estimates.elpd), threshold=0.5, obstacles=["repair is off"])
+    return Contender(model, summarise(validated, estimates, repair, draws=900, parameters=3), estimates.elpd)
 
 
 def with_elpd(elpd, pareto_k=None):
@@ -123,12 +121,12 @@ def test_constant_tied_and_broken_terms_get_weights():
     noise = np.random.default_rng(0).normal(size=1000)
     one_rules = np.where(np.arange(1000) == 3, -5000, noise)
     terms = [np.full(1000, np.log(0.5)), 1e-12 * noise**3, np.sign(noise), one_rules, np.where(noise > 2, np.nan, 0)]
-    found = smoothed(np.column_stack(terms))
-    assert np.exp(found.log_weights).sum(axis=0) == pytest.approx(1)
-    assert found.pareto_k[:3].tolist() == [0, 0, 0]
-    assert (found.pareto_k[3:] > 1).all()
-    assert smoothed(-1e-6 * np.exp(3 * noise)[:, None]).pareto_k == 0
-    assert np.isinf(smoothed(noise[:10, None]).pareto_k).all()
+    log_weights, pareto_k = smoothed(np.column_stack(terms))
+    assert np.exp(log_weights).sum(axis=0) == pytest.approx(1)
+    assert pareto_k[:3].tolist() == [0, 0, 0]
+    assert (pareto_k[3:] > 1).all()
+    assert smoothed(-1e-6 * np.exp(3 * noise)[:, None])[1] == 0
+    assert np.isinf(smoothed(noise[:10, None])[1]).all()
     assert (k_threshold(100), k_threshold(4000)) == (0.5, 0.7)
 
 
@@ -166,7 +164,7 @@ def test_a_refit_gives_the_exact_elpd_with_an_honest_error(left_out):
 
 def test_moved_draws_keep_their_bounds_and_their_density():
     random = np.random.default_rng(0)
-    support = Support(np.array([-np.inf, 1, -np.inf, 0, np.nan]), np.array([np.inf, np.inf, 3, 2, np.nan]))
+    support = np.transpose([[-np.inf, 1, -np.inf, 0, np.nan], [np.inf, np.inf, 3, 2, np.nan]])
     draws, target = 1 + random.beta(2, 5, (50, 5)), 1 + random.beta(9, 1, (70, 5))
     # The last row is a hair away from the first, which gives the map's slope in every parameter.
     draws[-1] = draws[0] + 1e-7

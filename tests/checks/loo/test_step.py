@@ -19,7 +19,7 @@ from scipy import stats
 from studies import run_study, write_study
 
 from bayesmake.checks.loo.estimates import UnitEstimates
-from bayesmake.checks.loo.result import folds
+from bayesmake.checks.loo.repair import folds
 from bayesmake.report.blocks import load_sections
 
 CLEAN = line_data().assign(block=np.resize(list("abcdefghij"), 40))

@@ -1,16 +1,12 @@
 """Shows whether the posteriors that the sampler computes are the ones that the model implies."""
 
-from typing import TYPE_CHECKING
-
 from bayesmake.base.wording import count, listed
 from bayesmake.checks.calibration.arithmetic import FALSE_ALARM_RATE, LOG_LIK, RANKED_AMONG, Calibration, Quantity
+from bayesmake.checks.shared.figures import Axes
 from bayesmake.report import style
 from bayesmake.report.blocks import Paragraph, Section, Table
 from bayesmake.report.canvas import Canvas
 from bayesmake.report.numbers import fixed, percent, significant
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_PANELS = 6
 _MOST_ROWS = 20
@@ -19,7 +15,8 @@ _MOST_ROWS = 20
 def section(result: Calibration, canvas: Canvas) -> Section:
     worst_first = sorted(result.quantities, key=lambda each: each.p_value)
     failing = [each for each in worst_first if not each.calibrated]
-    drawn = _chosen(result.quantities, worst_first, _MOST_PANELS)
+    drawn = worst_first[:_MOST_PANELS] if len(worst_first) > _MOST_PANELS else result.quantities
+    tabled = worst_first[:_MOST_ROWS] if len(worst_first) > _MOST_ROWS else result.quantities
     lead = _lead(result, failing)
     which = f" These are the {len(drawn)} least uniform." if len(drawn) < len(worst_first) else ""
     figure = canvas.figure(
@@ -32,21 +29,14 @@ def section(result: Calibration, canvas: Canvas) -> Section:
         panels=len(drawn),
         share_y=True,
     )
+    caveat = Paragraph("This tests the computation, not whether the model suits your data.", tone="note")
     return Section(
         id="calibration",
         title="Simulation-based calibration",
         lead=[lead, *_losses(result)],
         attention=_attention(result, failing),
-        blocks=[
-            figure,
-            _table(_chosen(result.quantities, worst_first, _MOST_ROWS), result),
-            Paragraph("This tests the computation, not whether the model suits your data.", tone="note"),
-        ],
+        blocks=[figure, _table(tabled, result), caveat],
     )
-
-
-def _chosen(in_order: list[Quantity], worst_first: list[Quantity], most: int) -> list[Quantity]:
-    return in_order if len(in_order) <= most else worst_first[:most]
 
 
 def _name(quantity: Quantity) -> str:
@@ -125,7 +115,7 @@ def _table(tabled: list[Quantity], result: Calibration) -> Table:
     )
 
 
-def _draw(axes: list["Axes"], result: Calibration, quantities: list[Quantity]) -> None:
+def _draw(axes: list[Axes], result: Calibration, quantities: list[Quantity]) -> None:
     grid = [0, *result.grid, 1]
     for ax, quantity in zip(axes, quantities, strict=True):
         ax.fill_between(grid, [0, *result.lower, 0], [0, *result.upper, 0], color=style.FAINT, alpha=0.7)

@@ -16,7 +16,6 @@ from bayesmake.checks.loo.result import OutcomeLoo
 
 ALIKE_WITHIN = 4.0
 CLEAR_BEYOND_SE = 2.0
-FEWEST_UNITS_FOR_SE = 100
 
 
 @dataclass(frozen=True)
@@ -39,13 +38,13 @@ class Ranked(Result):
 
 
 class Group(Result):
-    """Models of the same observations, best first."""
+    """Holds models of the same observations, best first."""
 
     unit: str
     n: int
     models: list[Ranked]
     apart_because: str
-    """Why it is not ranked with the first group."""
+    """This says why it is not ranked with the first group."""
 
 
 class OutcomeComparison(Result):
@@ -65,7 +64,7 @@ class Comparison(Result):
 
 
 def compare(dataset: str, entries: list[Contender], unranked: list[Unranked]) -> Comparison:
-    """The outcomes and groups with the most models come first; ties keep the config's order."""
+    """Puts the outcomes and groups with the most models first. Ties keep the config's order."""
     by_outcome: dict[str, dict[str, list[Contender]]] = {}
     for entry in entries:
         alike = by_outcome.setdefault(entry.loo.outcome, {})

@@ -1,29 +1,19 @@
 """Shows which of a dataset's models predicts best."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from bayesmake.base.wording import MISSING, listed
-from bayesmake.checks.compare.ranking import (
-    ALIKE_WITHIN,
-    CLEAR_BEYOND_SE,
-    FEWEST_UNITS_FOR_SE,
-    Comparison,
-    Group,
-    Ranked,
-)
+from bayesmake.base.wording import MISSING, count, listed
+from bayesmake.checks.compare.ranking import ALIKE_WITHIN, CLEAR_BEYOND_SE, Comparison, Group, Ranked
 from bayesmake.checks.loo.section import one_unit, units
+from bayesmake.checks.shared.figures import Axes
 from bayesmake.report import style
 from bayesmake.report.blocks import Block, Paragraph, Section, Table
 from bayesmake.report.canvas import Canvas, forest_height
 from bayesmake.report.numbers import fixed
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 _STANDINGS = {"best": "highest elpd", "alike": "predicts alike", "unclear": "not clearly worse", "worse": "worse"}
 _MOST_DRAWN = 30
+_FEWEST_UNITS_FOR_SE = 100
 
 
 def section(result: Comparison, canvas: Canvas) -> Section:
@@ -75,9 +65,8 @@ def _verdict(outcome: str, group: Group) -> str:
         size = "difference" if len(alike) == 1 else "differences up to"
         clauses = [f"{_names([best, *alike])} predict alike for `{outcome}` (elpd {size} {_gap(alike[-1])})"]
     else:
-        clauses = [
-            f"`{best.model}` " + (f"has the highest elpd for `{outcome}`" if unclear else f"predicts `{outcome}` best")
-        ]
+        claim = f"has the highest elpd for `{outcome}`" if unclear else f"predicts `{outcome}` best"
+        clauses = [f"`{best.model}` {claim}"]
     for models, singular, plural in [
         (unclear, "is not clearly worse", "are not clearly worse"),
         (worse, "predicts worse", "predict worse"),
@@ -129,30 +118,24 @@ def _ranking(outcome: str, group: Group, canvas: Canvas) -> list[Block | None]:
         f"With only {units(group.n, group.unit)}, the standard errors of the differences tend to be too small.",
         tone="note",
     )
-    return [figure, table, caution if group.n < FEWEST_UNITS_FOR_SE else None]
+    return [figure, table, caution if group.n < _FEWEST_UNITS_FOR_SE else None]
 
 
 def _alone(groups: list[tuple[str, Group]]) -> Table:
+    rows = []
+    for outcome, group in groups:
+        (only,) = group.models
+        numbers = [count(group.n), fixed(only.elpd, 1), fixed(only.se, 1)]
+        rows.append([f"`{only.model}`", f"`{outcome}`", one_unit(group.unit), *numbers])
     return Table(
         name="compare-alone",
         caption="Results that have no counterpart. These elpd cannot be compared with any other here.",
         columns=["Model", "Outcome", "Unit", "n", "elpd", "SE"],
-        rows=[
-            [
-                f"`{each.model}`",
-                f"`{outcome}`",
-                one_unit(group.unit),
-                f"{group.n:,}",
-                fixed(each.elpd, 1),
-                fixed(each.se, 1),
-            ]
-            for outcome, group in groups
-            for each in group.models
-        ],
+        rows=rows,
     )
 
 
-def _draw(ax: "Axes", models: list[Ranked]) -> None:
+def _draw(ax: Axes, models: list[Ranked]) -> None:
     lines = np.arange(len(models))
     difference, se = np.array([(each.elpd_diff, each.se_diff) for each in models]).T
     ax.axvspan(-ALIKE_WITHIN, 0, color=style.FAINT, alpha=0.6)

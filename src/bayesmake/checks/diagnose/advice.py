@@ -1,7 +1,7 @@
 """Puts each problem of a fit into plain words, with what to change."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import get_args
 
 from bayesmake.base.draws import declared_name
@@ -27,10 +27,10 @@ class FitContext:
     attempts: list[Attempt]
     names: Mapping[str, str]
     """This maps each column to its display name."""
-    sites: Mapping[str, float] = field(default_factory=dict)
+    sites: Mapping[str, float]
     """This is the median rank of the divergent draws, in the columns where it is most extreme."""
-    complaints: list[str] = field(default_factory=list)
-    is_formula: bool = False
+    complaints: list[str]
+    is_formula: bool
 
 
 def findings(problems: list[Problem], context: FitContext) -> list[Finding]:

@@ -100,8 +100,7 @@ def to_trace(draws: Draws, reported: list[int], worst: list[int], troubled: list
 
 
 def trace_iterations(draws: Draws) -> list[int]:
-    length = draws.values.shape[1]
-    return (evenly_spaced(length, _TRACE_POINTS) + 1).tolist()
+    return (evenly_spaced(draws.values.shape[1], _TRACE_POINTS) + 1).tolist()
 
 
 def trace(draws: Draws, column: str, name: str) -> Trace:

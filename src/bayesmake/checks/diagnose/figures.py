@@ -1,17 +1,13 @@
 """Draws the traces, densities, ranks and divergences of a fit."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from bayesmake.base.wording import count, listed
 from bayesmake.checks.diagnose.evidence import Diagnosis
+from bayesmake.checks.shared.figures import Axes
 from bayesmake.report import style
 from bayesmake.report.blocks import Figure
 from bayesmake.report.canvas import Canvas
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def trace_figure(result: Diagnosis, canvas: Canvas) -> Figure | None:
@@ -20,7 +16,7 @@ def trace_figure(result: Diagnosis, canvas: Canvas) -> Figure | None:
         return None
     columns = 2 if len(traces) <= 3 else 4
 
-    def draw(axes: list["Axes"]) -> None:
+    def draw(axes: list[Axes]) -> None:
         from matplotlib.collections import LineCollection
 
         for number, trace in enumerate(traces):
@@ -61,7 +57,7 @@ def rank_figure(result: Diagnosis, canvas: Canvas) -> Figure | None:
     if not result.ranks:
         return None
 
-    def draw(axes: list["Axes"]) -> None:
+    def draw(axes: list[Axes]) -> None:
         for panel, ranked in zip(axes, result.ranks, strict=False):
             shares = np.array(ranked.shares)
             chains, bins = shares.shape
@@ -91,7 +87,7 @@ def cloud_figure(result: Diagnosis, canvas: Canvas) -> Figure | None:
         return None
     diverged = bool(result.clouds[0].divergent[0])
 
-    def draw(axes: list["Axes"]) -> None:
+    def draw(axes: list[Axes]) -> None:
         for panel, cloud in zip(axes, result.clouds, strict=False):
             panel.plot(*cloud.ordinary, ".", color=style.POSTERIOR, alpha=0.4, markersize=3.5, mew=0)
             if diverged:

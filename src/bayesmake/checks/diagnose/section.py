@@ -103,18 +103,16 @@ def _attempts(attempts: list[Attempt]) -> Table:
             reasons.append(f"Attempt {number} passed, and was lengthened for more effective draws.")
     last = attempts[-1]
     energy = "" if last.statistics.e_bfmi is None else f", and E-BFMI was at least {fixed(last.statistics.e_bfmi, 2)}"
+    ending = (
+        f"In the last, {count(last.statistics.treedepth_hits, 'draw')} hit the tree depth limit of "
+        f"{last.settings.max_treedepth}{energy}. Warm-up and draws are per chain; R-hat and ESS are the worst."
+    )
     return Table(
         name="attempts",
         caption="Attempts at sampling. The stored draws are those of the last.",
         columns=["Attempt", "Metric", "`adapt_delta`", "Warm-up", "Draws", "R-hat", "Bulk ESS", "Divergent", "Verdict"],
         rows=rows,
-        note=" ".join(
-            [
-                *reasons,
-                f"In the last, {count(last.statistics.treedepth_hits, 'draw')} hit the tree depth limit of "
-                f"{last.settings.max_treedepth}{energy}. Warm-up and draws are per chain; R-hat and ESS are the worst.",
-            ]
-        ),
+        note=" ".join([*reasons, ending]),
     )
 
 

@@ -2,21 +2,22 @@
 
 import numpy as np
 
-from bayesmake.base.draws import Draws
 from bayesmake.checks.diagnose import DIAGNOSTICS, SUMMARY, evidence
 from bayesmake.checks.diagnose.advice import FitContext, findings, self_check_finding
 from bayesmake.checks.shared.selection import column_numbers
 from bayesmake.checks.shared.summary import summary
 from bayesmake.engine.convergence import judged, was_sampled
 from bayesmake.engine.geometry import divergence_sites
-from bayesmake.engine.mixing import Mixing, mixing
-from bayesmake.engine.verdicts import Diagnostics, Problem, verdict_of
+from bayesmake.engine.mixing import mixing
+from bayesmake.engine.verdicts import Diagnostics, verdict_of
 from bayesmake.report.tables import write_csv
 from bayesmake.steps.fit import StoredFit
 from bayesmake.steps.inspected import load_notes
 from bayesmake.steps.job import Job
 from bayesmake.steps.names import declarations, display_names, reported
 from bayesmake.steps.settings import Summarising
+
+_NOT_OF_MIXING = ("not_finite", "one_chain", "unidentified")
 
 
 def run(job: Job[Summarising]) -> None:
@@ -53,26 +54,12 @@ def run(job: Job[Summarising]) -> None:
         attempts=record.attempts,
     )
     job.output(DIAGNOSTICS).write_text(diagnostics.model_dump_json(indent=2) + "\n", encoding="utf-8")
-    clouds = evidence.clouds(parameters, problems, list(sites), names)
-    job.save_details(_diagnosis(diagnostics, draws, mixed, reported_at, names, problems, clouds))
 
-
-def _diagnosis(
-    diagnostics: Diagnostics,
-    draws: Draws,
-    mixed: Mixing,
-    reported_at: list[int],
-    names: dict[str, str],
-    problems: list[Problem],
-    clouds: list[evidence.Cloud],
-) -> evidence.Diagnosis:
     worst = evidence.worst_first(mixed, reported_at)
-    mixing_problems = [
-        problem for problem in reversed(problems) if problem.kind not in ("not_finite", "one_chain", "unidentified")
-    ]
+    mixing_problems = [problem for problem in reversed(problems) if problem.kind not in _NOT_OF_MIXING]
     troubled = [column for problem in mixing_problems for column in problem.columns[:2]]
     ranked = list(dict.fromkeys([*troubled, *(draws.columns[number] for number in worst)])) if mixing_problems else []
-    return evidence.Diagnosis(
+    diagnosis = evidence.Diagnosis(
         diagnostics=diagnostics,
         simulated=not was_sampled(draws),
         varying=len(worst),
@@ -94,5 +81,6 @@ def _diagnosis(
         ranks=[
             evidence.rank_counts(draws, column, names.get(column, column)) for column in ranked[: evidence.MOST_RANKED]
         ],
-        clouds=clouds,
+        clouds=evidence.clouds(parameters, problems, list(sites), names),
     )
+    job.save_details(diagnosis)

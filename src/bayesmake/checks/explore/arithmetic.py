@@ -100,9 +100,8 @@ def relations(observed: Observations, predictors: Mapping[str, pd.Series]) -> Re
 
 
 def scatter(observed: Observations, name: str, column: pd.Series) -> Scatter:
-    groups, chosen = grouped(name, column), measures(observed)
-    if len(groups.axis.labels or []) > MOST_LEVELS:
-        groups = groups.in_order_of(groups.means(observed.values[None], chosen[0], observed.trials)[0])
+    chosen = measures(observed)
+    groups = grouped(name, column).in_order_of(observed.values[None], chosen[0], observed.trials)
     result = Scatter(
         axis=groups.axis,
         label=chosen[0].label,

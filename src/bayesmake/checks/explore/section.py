@@ -1,14 +1,11 @@
 """Shows the data, before any model."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 from scipy.special import betaincinv
 
 from bayesmake.base.wording import MISSING, count, listed
 from bayesmake.checks.explore.arithmetic import MOST_PANELS, DataLook, Relations, Scatter, VariableSummary
+from bayesmake.checks.shared.figures import Axes, panel_each
 from bayesmake.checks.shared.predictive import panels
 from bayesmake.checks.shared.predictive.panels import measured, point_name
 from bayesmake.checks.shared.predictive.types import MOST_LEVELS, Axis
@@ -16,9 +13,6 @@ from bayesmake.report import style
 from bayesmake.report.blocks import Figure, Fold, Section, Table
 from bayesmake.report.canvas import Canvas
 from bayesmake.report.numbers import fixed, significant
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def section(result: DataLook, canvas: Canvas) -> Section:
@@ -61,11 +55,10 @@ def _strongest(relations: Relations) -> str | None:
     if not ranked:
         return None
     best = max(ranked, key=lambda seen: abs(seen.correlation or 0))
-    return (
-        f"The {'strongest ' if len(ranked) > 1 else ''}rank correlation of `{relations.outcome}` "
-        f"{'is with' if len(ranked) > 1 else 'with'} `{best.axis.name}`{':' if len(ranked) > 1 else ' is'} "
-        f"{fixed(best.correlation, 2)}."
-    )
+    size = fixed(best.correlation, 2)
+    if len(ranked) == 1:
+        return f"The rank correlation of `{relations.outcome}` with `{best.axis.name}` is {size}."
+    return f"The strongest rank correlation of `{relations.outcome}` is with `{best.axis.name}`: {size}."
 
 
 def _missing_sentence(result: DataLook) -> str:
@@ -100,17 +93,12 @@ def _distributions(result: DataLook, canvas: Canvas) -> Figure | None:
     plotted = drawable[:MOST_PANELS]
     if not plotted:
         return None
-
-    def draw(axes: list[Axes]) -> None:
-        for one, variable in zip(axes, plotted, strict=True):
-            _distribution(one, variable)
-
     return canvas.figure(
         "data-distributions",
         "How often each value occurs, with outcomes in blue. Look for impossible values, heaps and long tails."
         + (f" {count(len(drawable) - len(plotted))} more variables are not drawn." if drawable != plotted else ""),
         f"Histograms of {listed([each.name for each in plotted])}. {_outcome_sentence(plotted[0])}".replace("`", ""),
-        draw,
+        panel_each(plotted, _distribution),
         panels=len(plotted),
         columns=4 if len(plotted) in (4, 7, 8) or len(plotted) > 9 else 3,
         height=1.6,

@@ -105,18 +105,14 @@ class NormalisationTest:
             )
         if outcome.restated:
             raise NotApplicable("A summary of it has a likelihood as well, so each observation is counted twice.")
-        values = self._moved.found.values
-        if self._moved.found.is_repeated:
+        found = self._moved.found
+        if found.is_repeated:
             raise NotApplicable("The program copies some observations into several terms, so it counts them twice.")
         for name, other in self._moved.reader.layout.outcomes.items():
-            is_same = name != outcome.name and np.array_equal(other.values, values)
-            if is_same and _chance_of_a_copy(self._unpadded) < _TOO_RARE_FOR_CHANCE:
-                raise NotApplicable(f"`{name}` has the very same values, so each observation is counted twice.")
-
-    @property
-    def _unpadded(self) -> Floats:
-        found = self._moved.found
-        return found.values[self.counted] if found.is_divided else found.values
+            if name != outcome.name and np.array_equal(other.values, found.values):
+                unpadded = found.values[self.counted] if found.is_divided else found.values
+                if _chance_of_a_copy(unpadded) < _TOO_RARE_FOR_CHANCE:
+                    raise NotApplicable(f"`{name}` has the very same values, so each observation is counted twice.")
 
     def _require_no_edge(self) -> None:
         moved = self.fit.model.moved(self.outcome.name, self.fit.draws.thinned(_MANY_DRAWS))

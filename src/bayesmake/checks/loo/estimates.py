@@ -37,11 +37,10 @@ def importance_sampled(log_lik: Floats, chains: int) -> UnitEstimates:
     leverage = np.zeros(draws)
     for block in column_blocks(draws, units):
         terms = np.asarray(log_lik[:, block])
-        found = smoothed(terms)
-        elpd[block] = _log_sum_exp(terms + found.log_weights)
+        log_weights, pareto_k[block] = smoothed(terms)
+        elpd[block] = _log_sum_exp(terms + log_weights)
         in_sample[block] = _log_sum_exp(terms) - np.log(draws)
-        pareto_k[block] = found.pareto_k
-        excess = np.exp(found.log_weights) - 1 / draws
+        excess = np.exp(log_weights) - 1 / draws
         leverage += excess.sum(axis=1)
         alone[block] = np.square(excess).sum(axis=0)
     # The units share their draws, so the total's error is not the sum of theirs.

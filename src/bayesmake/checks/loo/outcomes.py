@@ -24,6 +24,7 @@ class ValidatedOutcome:
     """Holds an outcome whose terms have been verified and gathered into the units that are left out."""
 
     outcome: Outcome
+    name: str
     terms: int
     units: Units
     places: Callable[[Positions], list[str]]
@@ -96,6 +97,7 @@ def validated_outcome(
     by_row = has_rows and not by and not observed.grouped
     return ValidatedOutcome(
         outcome=outcome,
+        name=fit.name_of(outcome),
         terms=terms,
         units=units,
         places=places,

@@ -1,7 +1,7 @@
 """Refits a model without the units whose Pareto k is too high."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -13,10 +13,10 @@ from bayesmake.base.draws import Draws, Floats
 from bayesmake.base.errors import NotApplicable
 from bayesmake.checks.loo.estimates import UnitEstimates, bridged, relative_variance
 from bayesmake.checks.loo.outcomes import ValidatedOutcome
-from bayesmake.checks.loo.result import Repair, folds
+from bayesmake.checks.loo.result import Method
 from bayesmake.checks.loo.terms import LogLikReader
 from bayesmake.checks.loo.units import Positions, Units
-from bayesmake.checks.shared.moment_matching import Support, matched
+from bayesmake.checks.shared.moment_matching import matched
 from bayesmake.checks.shared.selection import column_numbers
 from bayesmake.engine.cmdstan import Instance, StanError
 from bayesmake.engine.fitting import refit
@@ -31,6 +31,33 @@ _MOVED_DRAWS, _MOST_MOVED_CELLS = 1000, 50_000_000
 _NARROWED, _LINKED, _WIDENING = 0.7, 0.2, 1.5
 
 
+@dataclass
+class Repair:
+    methods: list[Method]
+    threshold: float
+    """A unit needed a refit if its Pareto k is above this."""
+    refits: int = 0
+    obstacles: list[str] = field(default_factory=list)
+
+
+def folds(estimates: UnitEstimates, threshold: float, refits: int, own_parameters: bool) -> list[Positions]:
+    """Returns the units that each refit leaves out: one if the high Pareto k are few, and a share if they are many.
+
+    Units whose importance sampling is sound stay in every refit, which keeps the folds close to leaving out one.
+    Where each has a parameter of its own, it is sound for none: it flatters even where k is low. Dealing the units out
+    in rounds spreads each group of a sorted file over the folds. Each round is shuffled, or a file that repeats its
+    subjects in order could lose all rows of a subject to one fold.
+    """
+    doubtful = np.flatnonzero((estimates.pareto_k > threshold) | own_parameters)
+    if len(doubtful) > refits == 1:
+        return []
+    if len(doubtful) <= refits or not refits:
+        return list(doubtful[:refits, None])
+    rounds = np.tile(np.arange(refits), (-(-len(doubtful) // refits), 1))
+    dealt = np.random.default_rng(0).permuted(rounds, axis=1).ravel()[: len(doubtful)]
+    return [doubtful[dealt == fold] for fold in range(refits)]
+
+
 @dataclass(frozen=True)
 class Refitter:
     fit: StoredFit
@@ -43,7 +70,7 @@ class Refitter:
     def repair(self, estimates: UnitEstimates, threshold: float, allowed: int) -> Repair:
         """Refits without the doubtful units, and puts what the refits find into the estimates."""
         validated = self.validated
-        repair = Repair(["psis"] * len(validated.units))
+        repair = Repair(["psis"] * len(validated.units), threshold)
         is_flattered = bool(validated.own_parameters) or self._is_saturated(estimates)
         planned = folds(estimates, threshold, allowed, is_flattered)
         if self.fit.verdict == "fail":
@@ -70,6 +97,17 @@ class Refitter:
     @cached_property
     def _parameters(self) -> Draws:
         return self.draws.only(self.fit.program.parameter_names)
+
+    @cached_property
+    def _bounds(self) -> Floats:
+        """Returns parameter × (lower, upper), with NaN for a bound that cannot be worked out from the data."""
+        fit, positions = self.fit, self._parameters.positions
+        bounds = np.full((len(self._parameters.columns), 2), np.nan)
+        for each in fit.program.parameters:
+            if each.kind in ("real", "vector", "row_vector", "matrix") and each.name in positions:
+                bounds[positions[each.name], 0] = fit.declared_bound(each.lower, -np.inf)
+                bounds[positions[each.name], 1] = fit.declared_bound(each.upper, np.inf)
+        return bounds
 
     def _refit(self, planned: list[Positions], estimates: UnitEstimates, repair: Repair) -> None:
         def attempt(number: int) -> str:
@@ -99,33 +137,33 @@ class Refitter:
         watched = np.dstack([draws.stats["lp__"], log_lik.sum(axis=1).reshape(_CHAINS, -1)])
         if np.isnan(log_lik).any() or (mixing(watched).r_hat > _LARGEST_R_HAT).any():
             raise NotApplicable("it did not converge")
+        without = draws.pooled[:, column_numbers(draws, self._parameters.columns)]
         found = [bridged(log_lik, self.log_lik[:, fold], _CHAINS)]
         if len(fold) == 1 and found[0][1] > _LARGEST_VARIANCE:
             # The program may reject draws that have been moved.
             with suppress(StanError):
-                found.append(self._across_a_gap(instance, units, draws, self.log_lik[:, fold[0]]))
+                found.append(self._across_a_gap(instance, units, without, self.log_lik[:, fold[0]]))
         best = min(found, key=lambda estimate: estimate[1])
-        return best if len(fold) == 1 else self._sharpened(instance, fold, draws, log_lik, *best)
+        return best if len(fold) == 1 else self._sharpened(instance, fold, without, log_lik, *best)
 
     def _sharpened(
-        self, instance: Instance, fold: Positions, refitted: Draws, log_lik: Floats, elpd: Floats, variance: float
+        self, instance: Instance, fold: Positions, without: Floats, log_lik: Floats, elpd: Floats, variance: float
     ) -> tuple[Floats, float]:
         """Improves the elpd of units that pin down their own parameter, by moving the refit's draws to suit each."""
         layout, errors = self._parameters, relative_variance(log_lik)
         step = max(len(log_lik) // _MOVED_DRAWS, 1)
-        without, with_all = refitted.pooled[:, column_numbers(refitted, layout.columns)][::step], layout.pooled
+        without, with_all = without[::step], layout.pooled
         narrowed = np.flatnonzero(with_all.std(axis=0) < _NARROWED * without.std(axis=0))
         worst = np.argsort(-errors)[: (errors > _LARGEST_VARIANCE).sum()]
         if not (len(narrowed) and len(worst)):
             return elpd, variance
-        support, before = _support(self.fit, layout), instance.log_density(Draws(layout.columns, without[None]))[0]
+        before = instance.log_density(Draws(layout.columns, without[None]))[0]
         distances = np.abs(without[:, narrowed] - with_all[:, narrowed].mean(axis=0))
         nearness = zscore(rankdata(-distances, axis=0))
         for unit in worst[: _MOST_MOVED_CELLS // (len(without) * (len(layout.columns) + self.terms.count))]:
             links = zscore(rankdata(log_lik[::step, unit])) @ nearness / len(without)
             own, moved = narrowed[links >= min(links.max(), _LINKED)], without.copy()
-            bounds = Support(support.lower[own], support.upper[own])
-            moved[:, own], stretch = matched(without[:, own], with_all[:, own], bounds, _WIDENING)
+            moved[:, own], stretch = matched(without[:, own], with_all[:, own], self._bounds[own], _WIDENING)
             points = Draws(layout.columns, moved[None])
             with suppress(StanError):
                 (terms,) = self.terms.log_liks(points, [(self.validated, self.validated.units.only(fold[[unit]]))])
@@ -137,12 +175,11 @@ class Refitter:
             raise NotApplicable("its draws hardly reach the values that were left out")
         return elpd, variance
 
-    def _across_a_gap(self, instance: Instance, unit: Units, refitted: Draws, log_lik: Floats) -> tuple[Floats, float]:
+    def _across_a_gap(self, instance: Instance, unit: Units, without: Floats, log_lik: Floats) -> tuple[Floats, float]:
         """Bridges to the posterior without a gross outlier, which lies far off, by moving each set of draws across."""
-        layout = self._parameters
-        with_all, without = layout.pooled, refitted.pooled[:, column_numbers(refitted, layout.columns)]
-        support = _support(self.fit, layout)
-        (onward, stretch), (back, shrink) = matched(without, with_all, support), matched(with_all, without, support)
+        layout, with_all = self._parameters, self._parameters.pooled
+        onward, stretch = matched(without, with_all, self._bounds)
+        back, shrink = matched(with_all, without, self._bounds)
 
         def rest(points: Floats) -> Floats:
             return instance.log_density(Draws(layout.columns, points[None]))[0]
@@ -153,13 +190,3 @@ class Refitter:
         if not np.isfinite([*from_refit, *from_fit]).all():
             raise StanError("The density is not finite at a moved draw.")
         return bridged(from_refit[:, None], from_fit[:, None], _CHAINS)
-
-
-def _support(fit: StoredFit, parameters: Draws) -> Support:
-    """Returns the bounds that can be worked out from the data."""
-    lower, upper = np.full((2, len(parameters.columns)), np.nan)
-    for each in fit.program.parameters:
-        if each.kind in ("real", "vector", "row_vector", "matrix") and each.name in parameters.positions:
-            grid = parameters.positions[each.name]
-            lower[grid], upper[grid] = fit.declared_bound(each.lower, -np.inf), fit.declared_bound(each.upper, np.inf)
-    return Support(lower, upper)

@@ -1,19 +1,15 @@
 """Shows how well the model predicts what it has not seen, and which observations sway it."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from bayesmake.base.wording import count, listed
 from bayesmake.checks.loo.result import LooResult, OutcomeLoo, ParetoPlot
 from bayesmake.checks.loo.units import OBSERVATION
+from bayesmake.checks.shared.figures import Axes, panel_each
 from bayesmake.report import style
-from bayesmake.report.blocks import Fold, Paragraph, Section, Table
+from bayesmake.report.blocks import Block, Fold, Paragraph, Section, Table
 from bayesmake.report.canvas import Canvas
 from bayesmake.report.numbers import fixed, significant
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _METHODS = {"psis": "importance sampling", "refit": "exact refit", "k-fold": "K-fold"}
 _HIGHEST_DRAWN = 2.0
@@ -24,44 +20,27 @@ _SWAYS = 0.2
 
 
 def section(result: LooResult, canvas: Canvas) -> Section:
-    outcomes = result.outcomes
+    outcomes, skipped = result.outcomes, result.skipped
     plotted = list(zip(outcomes, result.plots, strict=True))[:_MOST_PANELS]
-
-    def draw(axes: list["Axes"]) -> None:
-        for ax, (loo, plot) in zip(axes, plotted, strict=True):
-            _draw(ax, loo, plot)
-
     figure = canvas.figure(
         "loo",
         "Pareto k, which grows with the influence that each unit has on the posterior. Above the dashed line, "
         "importance sampling cannot stand in for a fit without that unit.",
         f"Pareto k against position in the data. The largest is "
         f"{fixed(max(each.pareto_k.largest for each in outcomes), 2)}.",
-        draw,
+        panel_each(plotted, lambda ax, pair: _draw(ax, *pair)),
         panels=len(plotted),
         columns=2,
         height=2.2,
     )
-    notes = [Paragraph(note) for each in outcomes for note in _notes(each)]
-    skipped = [
-        Paragraph(f"`{name}` was not cross-validated. {why}", tone="note") for name, why in result.skipped.items()
-    ]
-    return Section(
-        id="loo",
-        title="Cross-validation",
-        lead=[part for each in outcomes for part in (_estimate(each, each is outcomes[0]), _reliability(each))],
-        attention=[sentence for each in outcomes for sentence in _attention(each)],
-        blocks=[
-            *notes,
-            *skipped,
-            figure,
-            *(_influential(each) for each in outcomes if each.pareto_k.good < each.n),
-            Fold(
-                title="Cross-validation in numbers",
-                blocks=[_totals(outcomes), *(_influential(each) for each in outcomes if each.pareto_k.good == each.n)],
-            ),
-        ],
-    )
+    blocks: list[Block | None] = [Paragraph(note) for each in outcomes for note in _notes(each)]
+    blocks += [Paragraph(f"`{name}` was not cross-validated. {why}", tone="note") for name, why in skipped.items()]
+    troubled = [_influential(each) for each in outcomes if each.pareto_k.good < each.n]
+    sound = [_influential(each) for each in outcomes if each.pareto_k.good == each.n]
+    blocks += [figure, *troubled, Fold(title="Cross-validation in numbers", blocks=[_totals(outcomes), *sound])]
+    lead = [part for each in outcomes for part in (_estimate(each, each is outcomes[0]), _reliability(each))]
+    attention = [sentence for each in outcomes for sentence in _attention(each)]
+    return Section(id="loo", title="Cross-validation", lead=lead, attention=attention, blocks=blocks)
 
 
 def units(number: int, unit: str) -> str:
@@ -173,7 +152,7 @@ def _influential(loo: OutcomeLoo) -> Table:
     )
 
 
-def _draw(ax: "Axes", loo: OutcomeLoo, plot: ParetoPlot) -> None:
+def _draw(ax: Axes, loo: OutcomeLoo, plot: ParetoPlot) -> None:
     positions, k = np.array(plot.positions), np.array(plot.pareto_k)
     threshold, size = loo.pareto_k.threshold, 4 if len(k) < 60 else 2.5
     ax.axhline(threshold, color=style.REFERENCE, linestyle="--", linewidth=0.8)

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 from pydantic_core import to_json
 
-from bayesmake.base.draws import Draws, Floats
+from bayesmake.base.draws import Draws, Floats, evenly_spaced
 from bayesmake.base.errors import NotApplicable, UserError
 from bayesmake.checks.loo import POINTWISE, TOTALS, LooInputs
-from bayesmake.checks.loo.estimates import UnitEstimates, importance_sampled
+from bayesmake.checks.loo.estimates import UnitEstimates, importance_sampled, standard_error
 from bayesmake.checks.loo.outcomes import ValidatedOutcome, validated_outcome
-from bayesmake.checks.loo.repair import Refitter
-from bayesmake.checks.loo.result import LooResult, Repair, pareto_plot, summarise
+from bayesmake.checks.loo.repair import Refitter, Repair
+from bayesmake.checks.loo.result import Influential, LooResult, Method, OutcomeLoo, ParetoCounts, ParetoPlot
 from bayesmake.checks.loo.terms import LogLikReader
 from bayesmake.checks.shared.psis import k_threshold
 from bayesmake.report.tables import write_csv
@@ -22,6 +22,8 @@ _CHEAP_CELLS = 100_000
 _MOST_CELLS = 100_000_000
 _LARGEST_ERROR = 0.5
 _K_WORTH_MORE_DRAWS = 0.6
+_NAMED = 10
+_PLOTTED = 1500
 
 
 def run(job: Job[LooInputs]) -> None:
@@ -32,30 +34,17 @@ def run(job: Job[LooInputs]) -> None:
     # Stan writes every term as text, so only as many draws are used as the Monte Carlo error calls for.
     draws = _affordable(fit.draws, min(max(_FIRST_DRAWS, _CHEAP_CELLS // terms.count), _MOST_DRAWS), units)
     log_liks = terms.log_liks(draws, [(each, each.units) for each in accepted])
+    parameters = len(fit.draws.only(fit.program.parameter_names).columns)
     result, tables = LooResult(outcomes=[], plots=[], skipped=skipped), []
     for validated in accepted:
-        name = fit.name_of(validated.outcome)
         try:
-            estimates, repair, threshold = _cross_validate(fit, terms, validated, draws, log_liks.pop(0), refits)
+            estimates, repair = _cross_validate(fit, terms, validated, draws, log_liks.pop(0), refits)
         except NotApplicable as reason:
-            result.skipped[name] = str(reason)
+            result.skipped[validated.name] = str(reason)
             continue
-        result.outcomes.append(
-            summarise(
-                estimates,
-                repair,
-                threshold,
-                validated.places,
-                outcome=name,
-                unit=validated.units.name,
-                draws=draws.count,
-                parameters=len(fit.draws.only(fit.program.parameter_names).columns),
-                own_parameters=validated.own_parameters,
-                fingerprint=validated.fingerprint,
-            )
-        )
-        result.plots.append(pareto_plot(estimates, validated.axis, validated.positions))
-        tables.append(_pointwise_table(name, validated, estimates, repair))
+        result.outcomes.append(summarise(validated, estimates, repair, draws.count, parameters))
+        result.plots.append(_pareto_plot(validated, estimates.pareto_k))
+        tables.append(_pointwise_table(validated, estimates, repair))
     if not result.outcomes:
         raise _none_applies(result.skipped)
     write_csv(pd.concat(tables), job.output(POINTWISE))
@@ -99,8 +88,7 @@ def _affordable(draws: Draws, wanted: int, units: int) -> Draws:
 
 def _cross_validate(
     fit: StoredFit, terms: LogLikReader, validated: ValidatedOutcome, draws: Draws, log_lik: Floats, refits: int
-) -> tuple[UnitEstimates, Repair, float]:
-    """Returns the estimates, their repair, and the threshold for Pareto k at the draws behind the doubtful units."""
+) -> tuple[UnitEstimates, Repair]:
     if not np.isfinite(totals := log_lik.sum(axis=0)).all():
         place = validated.places(np.flatnonzero(~np.isfinite(totals))[:1])[0]
         raise NotApplicable(f"Its log-likelihood is not finite at {place}.")
@@ -111,14 +99,67 @@ def _cross_validate(
     if len(again) and more.count > draws.count:
         (closer,) = terms.log_liks(more, [(validated, validated.units.only(again))])
         estimates.replace(again, importance_sampled(closer, chains))
-    threshold, refitter = k_threshold(more.count), Refitter(fit, terms, validated, draws, log_lik)
-    return estimates, refitter.repair(estimates, threshold, refits), threshold
+    # The threshold is that for the draws behind the doubtful units.
+    return estimates, Refitter(fit, terms, validated, draws, log_lik).repair(estimates, k_threshold(more.count), refits)
 
 
-def _pointwise_table(name: str, validated: ValidatedOutcome, estimates: UnitEstimates, repair: Repair) -> pd.DataFrame:
+def summarise(
+    validated: ValidatedOutcome, estimates: UnitEstimates, repair: Repair, draws: int, parameters: int
+) -> OutcomeLoo:
+    k, methods, threshold = estimates.pareto_k, repair.methods, repair.threshold
+    refitted = np.array(methods) != "psis"
+    unrepaired = int(((k > threshold) & ~refitted).sum())
+    method: Method = "k-fold" if "k-fold" in methods else "refit" if "refit" in methods else "psis"
+    penalties = estimates.in_sample - estimates.elpd
+    p_loo = penalties.sum()
+    most_expected = max(2 * parameters, parameters + 2 * standard_error(penalties))
+    worst = np.argsort(-k, kind="stable")[:_NAMED]
+    return OutcomeLoo(
+        outcome=validated.name,
+        elpd=estimates.elpd.sum(),
+        se=standard_error(estimates.elpd),
+        p_loo=p_loo,
+        n=len(k),
+        unit=validated.units.name,
+        pareto_k=ParetoCounts(
+            threshold=threshold,
+            good=(k <= threshold).sum(),
+            high=((k > threshold) & (k <= 1)).sum(),
+            very_high=(k > 1).sum(),
+            largest=k.max(),
+        ),
+        mcse=estimates.mcse,
+        draws=draws,
+        method=method,
+        refits=repair.refits,
+        all_refitted=refitted.all(),
+        repaired=(refitted & (k > threshold)).sum(),
+        unrepaired=unrepaired,
+        why_unrepaired=repair.obstacles[0] if unrepaired else "",
+        own_parameters=validated.own_parameters,
+        parameters=parameters,
+        overfits=not validated.own_parameters and p_loo > most_expected,
+        influential=[
+            Influential(
+                place=place, pareto_k=k[each], elpd=estimates.elpd[each], p_loo=penalties[each], method=methods[each]
+            )
+            for each, place in zip(worst, validated.places(worst), strict=True)
+        ],
+        fingerprint=validated.fingerprint,
+    )
+
+
+def _pareto_plot(validated: ValidatedOutcome, k: Floats) -> ParetoPlot:
+    """Picks the Pareto k to plot: of a great many units, the highest and an even spread of the rest."""
+    kept = np.union1d(evenly_spaced(len(k), _PLOTTED), np.argsort(-k, kind="stable")[: _PLOTTED // 5])
+    positions = validated.positions[kept].tolist()
+    return ParetoPlot(axis=validated.axis, positions=positions, pareto_k=k[kept].round(4).tolist())
+
+
+def _pointwise_table(validated: ValidatedOutcome, estimates: UnitEstimates, repair: Repair) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "outcome": name,
+            "outcome": validated.name,
             "place": validated.places(np.arange(len(validated.units))),
             "elpd": estimates.elpd,
             "p_loo": estimates.in_sample - estimates.elpd,

@@ -1,19 +1,15 @@
 """Shows the maximum-likelihood estimates beside the posterior."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from scipy.special import ndtri
 
 from bayesmake.base.wording import count
 from bayesmake.checks.mle.arithmetic import MleEstimate, MleResult
+from bayesmake.checks.shared.figures import Axes
 from bayesmake.report import style
 from bayesmake.report.blocks import Section, Table
 from bayesmake.report.canvas import Canvas, forest_height
 from bayesmake.report.numbers import estimate, fixed, interval_name
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_ROWS = 20
 _CLOSE = 0.5
@@ -64,7 +60,7 @@ def section(result: MleResult, canvas: Canvas) -> Section:
     return Section(id="mle", title="Maximum likelihood", lead=[lead], blocks=[figure, table])
 
 
-def _draw(ax: "Axes", estimates: list[MleEstimate], reach: float) -> None:
+def _draw(ax: Axes, estimates: list[MleEstimate], reach: float) -> None:
     lines = np.arange(len(estimates))
     mean, lower, upper = np.array(
         [(np.array([each.mean, each.lower, each.upper]) - each.estimate) / each.se for each in estimates]

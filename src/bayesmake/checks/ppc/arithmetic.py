@@ -7,22 +7,13 @@ from arviz_stats.base import array_stats
 
 from bayesmake.base.draws import Floats
 from bayesmake.base.result import Result
-from bayesmake.checks.ppc.pointwise import (
-    Pit,
-    Single,
-    least_probable,
-    pit_check,
-    pit_values,
-    residual_statistics,
-    single,
-)
+from bayesmake.checks.ppc import pointwise
 from bayesmake.checks.ppc.reliability import Reliability, reliabilities
 from bayesmake.checks.shared.predictive.groups import Groups
 from bayesmake.checks.shared.predictive.shapes import Frequencies, Overlay, bin_counts, shape
 from bayesmake.checks.shared.predictive.statistics import statistics
 from bayesmake.checks.shared.predictive.tails import FALSE_ALARM_RATE, Statistic, departure
 from bayesmake.checks.shared.predictive.types import (
-    MOST_LEVELS,
     NUMERIC,
     Axis,
     Band,
@@ -65,10 +56,10 @@ class OutcomeCheck(Result):
     shape_p_value: float | None
     shape_flagged: bool = False
     statistics: list[Statistic]
-    pit: Pit | None = None
+    pit: pointwise.Pit | None = None
     calibration: list[Reliability] = []
     along: list[Along] = []
-    single: Single
+    single: pointwise.Single
     r_squared: Spread | None = None
     tests: int = 0
     level: float = FALSE_ALARM_RATE
@@ -105,10 +96,10 @@ def check_outcome(
     is_ample = size >= _FEWEST_TO_COMPARE
     found = statistics(observed, replicates)
     if observed.is_numeric:
-        term, of_residuals = residual_statistics(values, replicates)
+        term, of_residuals = pointwise.residual_statistics(values, replicates)
         found += of_residuals if is_ample else []
     else:
-        term = least_probable(values, replicates)
+        term = pointwise.least_probable(values, replicates)
     check = OutcomeCheck(
         name=observed.name,
         support=observed.support,
@@ -118,7 +109,7 @@ def check_outcome(
         shape_p_value=_shape_p_value(values, replicates) if is_ample and observed.support != "binary" else None,
         statistics=found,
         along=[_along(observed, replicates, groups) for groups in by],
-        single=single(observed, replicates, term),
+        single=pointwise.single(observed, replicates, term),
     )
     if expected is not None and is_ample:
         if expected.ndim == 2:
@@ -127,14 +118,15 @@ def check_outcome(
             check.calibration = reliabilities(observed, replicates, expected)
 
     tests: list[Statistic | Reliability | Along] = [*check.statistics, *check.calibration, *check.along]
-    pit, left_out = pit_values(values, replicates, log_lik, seed) if observed.is_numeric and is_ample else (None, False)
+    has_pit = observed.is_numeric and is_ample
+    pit, left_out = pointwise.pit_values(values, replicates, log_lik, seed) if has_pit else (None, False)
     check.tests = len(tests) + (check.shape_p_value is not None) + left_out
     check.level = FALSE_ALARM_RATE / check.tests
     for test in tests:
         test.flagged = test.p_value < check.level
     check.shape_flagged = check.shape_p_value is not None and check.shape_p_value < check.level
     if pit is not None:
-        check.pit = pit_check(pit, left_out, check.level)
+        check.pit = pointwise.pit_check(pit, left_out, check.level)
         check.pit.flagged = check.pit.p_value is not None and check.pit.p_value < check.level
     return check
 
@@ -149,8 +141,7 @@ def _shape_p_value(values: Floats, replicates: Floats) -> float:
 
 def _along(observed: Observations, replicates: Floats, groups: Groups) -> Along:
     chosen = measures(observed)
-    if len(groups.axis.labels or []) > MOST_LEVELS:
-        groups = groups.in_order_of(groups.means(replicates, chosen[0], observed.trials).mean(axis=0))
+    groups = groups.in_order_of(replicates, chosen[0], observed.trials)
     seen = [groups.means(observed.values[None], measure, observed.trials)[0] for measure in chosen]
     drawn = [groups.means(replicates, measure, observed.trials) for measure in chosen]
     trends = [

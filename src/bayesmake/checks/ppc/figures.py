@@ -1,10 +1,7 @@
 """Draws the figures of a posterior predictive check."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +9,7 @@ from bayesmake.base.wording import count
 from bayesmake.checks.ppc.arithmetic import Along, OutcomeCheck
 from bayesmake.checks.ppc.pointwise import LARGEST_RESIDUAL, SKEW, Pit
 from bayesmake.checks.ppc.reliability import Reliability
+from bayesmake.checks.shared.figures import Axes, panel_each
 from bayesmake.checks.shared.predictive import panels
 from bayesmake.checks.shared.predictive.statistics import GREATEST, LEAST, MEAN, SD, ZEROS
 from bayesmake.checks.shared.predictive.tails import Statistic
@@ -19,9 +17,6 @@ from bayesmake.checks.shared.predictive.types import Band
 from bayesmake.report import style
 from bayesmake.report.blocks import Figure
 from bayesmake.report.canvas import Canvas
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_PANELS = 6
 _SHAPES = {
@@ -61,18 +56,14 @@ def overview(check: OutcomeCheck, canvas: Canvas) -> Figure | None:
         else "The observed value should lie among the simulated ones."
     )
     if chosen := _statistics_to_draw(check, max(_MOST_PANELS - len(drawers), 0)):
-        drawers += [partial(_statistic, check.name, found) for found in chosen]
+        draw_statistic = partial(panels.statistic_panel, name=check.name, color=style.REPLICATE)
+        drawers += [partial(draw_statistic, found=found) for found in chosen]
         caption.append("The rest: the observed statistic should lie among the simulated ones.")
-
-    def draw(axes: list[Axes]) -> None:
-        for one, drawer in zip(axes, drawers, strict=True):
-            drawer(one)
-
     return canvas.figure(
         f"posterior-{check.name}",
         f"`{check.name}` against {count(check.draws, 'dataset')} simulated from the posterior. {' '.join(caption)}",
         f"Observed {check.name} beside simulated data: {'they differ' if check.flagged else 'they look alike'}.",
-        draw,
+        panel_each(drawers, lambda axes, draw: draw(axes)),
         panels=len(drawers),
     )
 
@@ -83,10 +74,6 @@ def _statistics_to_draw(check: OutcomeCheck, room: int) -> list[Statistic]:
     numeric = [found for found in check.statistics if found.name in order]
     chosen = sorted(numeric, key=lambda found: (not found.flagged, order.index(found.name)))[:room]
     return sorted(chosen, key=lambda found: order.index(found.name))
-
-
-def _statistic(name: str, found: Statistic, axes: Axes) -> None:
-    panels.statistic_panel(axes, name, found, style.REPLICATE)
 
 
 def _shape(check: OutcomeCheck, title: str, axes: Axes) -> None:
@@ -151,11 +138,6 @@ def _single(check: OutcomeCheck, axes: Axes) -> None:
 def trends(check: OutcomeCheck, canvas: Canvas) -> Figure | None:
     if not check.along:
         return None
-
-    def draw(axes: list[Axes]) -> None:
-        for one, along in zip(axes, check.along, strict=True):
-            _along(along, one)
-
     names = " and ".join(along.axis.name for along in check.along)
     return canvas.figure(
         f"posterior-{check.name}-by",
@@ -163,13 +145,13 @@ def trends(check: OutcomeCheck, canvas: Canvas) -> Figure | None:
         "point in twenty may lie outside the 95% band; a run of them on one side is a pattern that the model misses."
         + (" Near values are pooled in bins of equal size." if any(along.binned for along in check.along) else ""),
         f"Observed means of {check.name} by {names}, with predictive bands.",
-        draw,
+        panel_each(check.along, _along),
         columns=2 if len(check.along) in (2, 4) else 3,
         panels=len(check.along),
     )
 
 
-def _along(along: Along, axes: Axes) -> None:
+def _along(axes: Axes, along: Along) -> None:
     axis, several = along.axis, len(along.trends) > 1
     apart = axis.labels is not None or len(axis.at) <= 4
     slot = min(np.diff(axis.at), default=1) * (0.5 if len(axis.at) <= 6 else 0.8) / len(along.trends)

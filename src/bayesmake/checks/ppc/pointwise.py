@@ -70,8 +70,8 @@ def _leave_one_out(log_lik: Floats) -> tuple[Floats, Floats]:
         uneven = ~(log_lik.std(axis=0) < _LEAST_SPREAD_TO_SMOOTH)
         weights, pareto_k = np.exp(log_lik.min(axis=0) - log_lik), np.zeros(log_lik.shape[1])
     if uneven.any():
-        result = smoothed(log_lik[:, uneven])
-        weights[:, uneven], pareto_k[uneven] = np.exp(result.log_weights), result.pareto_k
+        log_weights, pareto_k[uneven] = smoothed(log_lik[:, uneven])
+        weights[:, uneven] = np.exp(log_weights)
     return weights / weights.sum(axis=0), pareto_k
 
 

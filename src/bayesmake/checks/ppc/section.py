@@ -96,17 +96,14 @@ def _alarm(check: OutcomeCheck) -> str:
     return f"The model does not reproduce the distribution of {name}: reconsider its family, or add a predictor."
 
 
-def _calibration_name(event: str) -> str:
-    return f"calibration of {event}" if event else "residuals by predicted value"
-
-
 def _patterns(check: OutcomeCheck) -> Table | None:
-    tests = [
-        ("shape of the distribution", check.shape_p_value, check.shape_flagged),
-        *([("uniformity of LOO-PIT", check.pit.p_value, check.pit.flagged)] if check.pit else []),
-        *((_calibration_name(curve.event), curve.p_value, curve.flagged) for curve in check.calibration),
-        *((f"means by {along.axis.name}", along.p_value, along.flagged) for along in check.along),
-    ]
+    tests = [("shape of the distribution", check.shape_p_value, check.shape_flagged)]
+    if check.pit:
+        tests.append(("uniformity of LOO-PIT", check.pit.p_value, check.pit.flagged))
+    for curve in check.calibration:
+        name = f"calibration of {curve.event}" if curve.event else "residuals by predicted value"
+        tests.append((name, curve.p_value, curve.flagged))
+    tests += [(f"means by {along.axis.name}", along.p_value, along.flagged) for along in check.along]
     made = [(name, p_value, flagged) for name, p_value, flagged in tests if p_value is not None]
     if not made:
         return None

@@ -11,12 +11,10 @@ from bayesmake.checks.shared.predictive.terms import (
     FEWEST_DATASETS,
     Terms,
     affordable,
+    checked_terms,
     complete_draws,
-    components_left_out,
     dimension_name,
-    outcome_name,
     replicable,
-    terms_of,
 )
 from bayesmake.engine.pointwise import Pointwise
 from bayesmake.steps.fit import StoredFit
@@ -27,14 +25,13 @@ def run(job: Job[PpcInputs]) -> None:
     fit, options = StoredFit(job), job.settings.options
     outcomes, notes = replicable(fit.bound, fit.outcomes)
     observed = fit.model.observed(fit.draws)
-    every = [terms for outcome in outcomes for terms in terms_of(fit.bound, outcome, observed[outcome.name])]
-    for outcome in outcomes:
-        notes += components_left_out(outcome_name(fit.bound, outcome), observed[outcome.name])
+    every = checked_terms(fit.bound, outcomes, observed, notes)
     groups = _groups(fit, every, options.by, notes)
 
     needs_log_lik = any(terms.observed.is_numeric for terms in every)
     width = sum(seen.values.size for seen in observed.values()) * (2 + needs_log_lik)
-    width += sum(_probabilities(terms) for terms in every)
+    with_chances = [terms.observed for terms in every if terms.observed.support in ("ordinal", "categorical")]
+    width += sum(len(each.values) * len(each.categories()) for each in with_chances)
     draws = fit.draws.thinned(affordable(width, options.draws, "posterior"))
     result = PosteriorCheck(outcomes=[], notes=notes)
     pointwise = fit.replicated(draws, result.failures, log_lik=needs_log_lik, expected=True)
@@ -44,11 +41,6 @@ def run(job: Job[PpcInputs]) -> None:
     if not result.outcomes:
         raise NotApplicable(" ".join(result.failures) or "The data hold no observation of an outcome.")
     job.save_details(result)
-
-
-def _probabilities(terms: Terms) -> int:
-    observed = terms.observed
-    return len(observed.values) * len(observed.categories()) if observed.support in ("ordinal", "categorical") else 0
 
 
 def _check(

@@ -69,10 +69,6 @@ class Predictions(Result):
     """Each says why an outcome cannot be predicted for any new data."""
 
 
-def chance_column(category: str) -> str:
-    return f"p[{category}]"
-
-
 def summarise(
     replicates: Floats, expected: Floats | None, categories: list[str], settings: Interval, circle: Circle | None = None
 ) -> pd.DataFrame:
@@ -86,7 +82,7 @@ def summarise(
             drawn, means = circle.near(drawn, direction), None if means is None else circle.near(means, direction)
         chances = {}
         for code, category in enumerate(categories, 1):
-            chances[chance_column(category)] = (drawn == code if means is None else means[..., code - 1]).mean(axis=0)
+            chances[f"p[{category}]"] = (drawn == code if means is None else means[..., code - 1]).mean(axis=0)
         if means is not None and categories:
             means = means @ np.arange(1.0, means.shape[2] + 1)
         unknown = np.full(drawn.shape[1], np.nan)

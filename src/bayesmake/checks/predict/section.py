@@ -1,22 +1,16 @@
 """Shows the predictions for new rows."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from bayesmake.base.draws import evenly_spaced
 from bayesmake.base.wording import MISSING, count
 from bayesmake.checks.predict.arithmetic import COLUMNS, Errors, NewDataset, Predicted, Predictions
+from bayesmake.checks.shared.figures import Axes
 from bayesmake.checks.shared.predictive.panels import approximate, between, folded, measured, paragraphs
 from bayesmake.report import style
 from bayesmake.report.blocks import Block, Figure, Paragraph, Section, Table
 from bayesmake.report.canvas import Canvas
 from bayesmake.report.numbers import fixed, interval_name, percent, significant
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_INTERVALS = 150
 _MOST_CHANCES = 6
@@ -27,10 +21,8 @@ def section(result: Predictions, canvas: Canvas) -> Section:
     for dataset in result.datasets:
         for outcome in dataset.outcomes:
             table = _table(dataset, outcome, result.draws, canvas)
-            blocks += [
-                _figure(dataset, outcome, canvas),
-                *folded(f"The predictions of `{outcome.outcome}` in numbers", [table], outcome.size == len(table.rows)),
-            ]
+            title = f"The predictions of `{outcome.outcome}` in numbers"
+            blocks += [_figure(dataset, outcome, canvas), *folded(title, [table], outcome.size == len(table.rows))]
         blocks += [Paragraph(note, tone="note") for note in dataset.notes]
     return Section(
         id="predict",
@@ -170,7 +162,8 @@ def _in_order(axes: Axes, outcome: Predicted, short: str) -> None:
     if len(at) <= len(outcome.places):
         axes.set_xticks(at, [outcome.places[row] for row in order])
         axes.set_xlim(0.4, len(at) + 0.6)
-    axes.locator_params(axis="x", **({} if len(at) <= len(outcome.places) else {"integer": True}))
+    else:
+        axes.locator_params(axis="x", integer=True)
 
 
 def _against_observed(axes: list[Axes], outcome: Predicted, short: str) -> None:

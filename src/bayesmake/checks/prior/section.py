@@ -1,32 +1,18 @@
 """Shows the prior predictive check, and each parameter's prior against its posterior."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from bayesmake.base.wording import count, listed
 from bayesmake.checks.prior.arithmetic import PriorCheck, PriorOutcome, Update
+from bayesmake.checks.shared.figures import Axes, panel_each
 from bayesmake.checks.shared.predictive import panels
-from bayesmake.checks.shared.predictive.panels import (
-    approximate,
-    between,
-    contrast,
-    folded,
-    measured,
-    paragraphs,
-    statistics_table,
-)
+from bayesmake.checks.shared.predictive.panels import approximate, between, contrast, folded, measured, paragraphs
 from bayesmake.checks.shared.predictive.statistics import MEAN, SD, VALUE
 from bayesmake.checks.shared.predictive.types import Spread
 from bayesmake.report import style
 from bayesmake.report.blocks import Block, Figure, Paragraph, Section, Table
 from bayesmake.report.canvas import Canvas
 from bayesmake.report.numbers import percent
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _VAGUE = 20
 """The prior's range deserves a remark if it is this many times the data's."""
@@ -39,45 +25,40 @@ def section(result: PriorCheck, canvas: Canvas) -> Section:
     blocks: list[Block | None] = [Paragraph(text, tone="warning") for text in result.trouble]
     for outcome in result.outcomes:
         caption = f"Statistics of `{outcome.name}`, observed and in {count(outcome.datasets)} datasets from the prior."
-        table = statistics_table(f"prior-{outcome.name}", caption, outcome.statistics, outcome.datasets)
-        blocks += [
-            _simulated_figure(outcome, canvas),
-            *folded(f"Prior statistics of `{outcome.name}`", [table], outcome.flagged),
-        ]
+        table = panels.statistics_table(f"prior-{outcome.name}", caption, outcome.statistics, outcome.datasets)
+        blocks.append(_simulated_figure(outcome, canvas))
+        blocks += folded(f"Prior statistics of `{outcome.name}`", [table], outcome.flagged)
     if result.parameters:
         table = _updates_table(result)
-        blocks += [
-            _updates_figure(result, canvas),
-            *folded("Priors and posteriors in numbers", [table], bool(table.flagged)),
-        ]
+        blocks.append(_updates_figure(result, canvas))
+        blocks += folded("Priors and posteriors in numbers", [table], bool(table.flagged))
     blocks += [Paragraph(note, tone="note") for note in result.notes]
-    return Section(
-        id="prior",
-        title="Prior checks",
-        lead=paragraphs(
-            [
-                *([_scaled(result)] if result.scaled_by else []),
-                *map(_finding, result.outcomes),
-                *(
-                    f"In {count(broken.datasets)} of {count(result.datasets)} simulated datasets, "
-                    f"{count(broken.values, 'value')} of `{broken.variable}` in all would break the declaration "
-                    f"`{broken.declaration}`. They are kept in what is shown here."
-                    for broken in result.violations
-                ),
-                *([_unsimulated(result)] if result.unsimulated else []),
-                *([_learning(result)] if result.parameters else []),
-            ]
-        ),
-        attention=_alarms(result),
-        blocks=blocks,
-    )
+    return Section(id="prior", title="Prior checks", lead=_lead(result), attention=_alarms(result), blocks=blocks)
 
 
-def _scaled(result: PriorCheck) -> str:
-    return (
-        f"These priors take their centre or scale from the observed {listed(result.scaled_by, code=True)}, so they are "
-        "not what was known before the data, and their agreement with the data is no evidence for them."
-    )
+def _lead(result: PriorCheck) -> list[str]:
+    findings = []
+    if result.scaled_by:
+        findings.append(
+            f"These priors take their centre or scale from the observed {listed(result.scaled_by, code=True)}, so they "
+            "are not what was known before the data, and their agreement with the data is no evidence for them."
+        )
+    findings += map(_finding, result.outcomes)
+    for broken in result.violations:
+        findings.append(
+            f"In {count(broken.datasets)} of {count(result.datasets)} simulated datasets, "
+            f"{count(broken.values, 'value')} of `{broken.variable}` in all would break the declaration "
+            f"`{broken.declaration}`. They are kept in what is shown here."
+        )
+    if result.unsimulated:
+        said = f" Stan said: `{result.unsimulated_reason}`" if result.unsimulated_reason else ""
+        findings.append(
+            f"The priors allow values so extreme that {count(result.unsimulated)} of {count(result.datasets)} datasets "
+            f"could not be simulated; the rest are shown.{said}"
+        )
+    if result.parameters:
+        findings.append(_learning(result))
+    return paragraphs(findings)
 
 
 def _finding(outcome: PriorOutcome) -> str:
@@ -93,14 +74,6 @@ def _finding(outcome: PriorOutcome) -> str:
         f"The priors allow the observed {name}: 95% of the values simulated from them are "
         f"{between(*outcome.simulated_range)}, and the data run from {least} to {greatest}."
         + (" That is far wider than the data; tighten the priors if such values are absurd." if vague else "")
-    )
-
-
-def _unsimulated(result: PriorCheck) -> str:
-    return (
-        f"The priors allow values so extreme that {count(result.unsimulated)} of {count(result.datasets)} datasets "
-        "could not be simulated; the rest are shown."
-        + (f" Stan said: `{result.unsimulated_reason}`" if result.unsimulated_reason else "")
     )
 
 
@@ -154,11 +127,6 @@ def _simulated_figure(outcome: PriorOutcome, canvas: Canvas) -> Figure | None:
 
 def _updates_figure(result: PriorCheck, canvas: Canvas) -> Figure | None:
     plotted = [update for update in result.parameters if update.densities]
-
-    def draw(axes: list[Axes]) -> None:
-        for one, update in zip(axes, plotted, strict=True):
-            _update_panel(one, update)
-
     left_out = result.parameter_count - len(plotted)
     return canvas.figure(
         "prior-and-posterior",
@@ -166,7 +134,7 @@ def _updates_figure(result: PriorCheck, canvas: Canvas) -> Figure | None:
         "data; one in the prior's far tail conflicts with it. Each curve is scaled to its own peak, and a wide prior "
         "is shown only near the posterior." + (f" {count(left_out)} more are not drawn." if left_out else ""),
         f"Prior and posterior densities of {listed([update.name for update in plotted])}.",
-        draw,
+        panel_each(plotted, _update_panel),
         panels=len(plotted),
         columns=2 if len(plotted) == 4 else 3,
         height=1.9 if len(plotted) <= 3 else 1.4,

@@ -13,11 +13,9 @@ from bayesmake.checks.shared import double_use
 from bayesmake.checks.shared.predictive.terms import (
     FEWEST_DATASETS,
     affordable,
+    checked_terms,
     complete_draws,
-    components_left_out,
-    outcome_name,
     replicable,
-    terms_of,
 )
 from bayesmake.checks.shared.selection import column_numbers
 from bayesmake.config.sampler import SamplerSettings
@@ -133,15 +131,13 @@ def _simulate(result: PriorCheck, fit: StoredFit, prior: Draws, asked: int | Non
     draws = prior.thinned(affordable(2 * sum(seen.values.size for seen in observed.values()), asked, "prior"))
     simulated = _one_step_ahead(result, fit, outcomes, draws) or _whole_datasets(result, fit, outcomes, draws)
     result.datasets, result.notes = draws.count, result.notes + notes
-    for outcome in outcomes:
-        result.notes += components_left_out(outcome_name(fit.bound, outcome), observed[outcome.name])
-        for terms in terms_of(fit.bound, outcome, observed[outcome.name]):
-            values = terms.of(simulated[outcome.name])
-            assert values is not None
-            values = values[complete_draws(values)]
-            result.unsimulated = max(result.unsimulated, draws.count - len(values))
-            if len(values) >= FEWEST_DATASETS:
-                result.outcomes.append(check_prior_outcome(terms.observed, values))
+    for terms in checked_terms(fit.bound, outcomes, observed, result.notes):
+        values = terms.of(simulated[terms.outcome.name])
+        assert values is not None
+        values = values[complete_draws(values)]
+        result.unsimulated = max(result.unsimulated, draws.count - len(values))
+        if len(values) >= FEWEST_DATASETS:
+            result.outcomes.append(check_prior_outcome(terms.observed, values))
 
 
 def _one_step_ahead(
@@ -159,7 +155,7 @@ def _one_step_ahead(
         shape = values[outcome.variable].shape
         if alongside := [name for name in outcome.predictors if values[name].shape == shape]:
             result.notes.append(
-                f"Each `{outcome_name(fit.bound, outcome)}` is simulated given the observed ones before it, since "
+                f"Each `{fit.name_of(outcome)}` is simulated given the observed ones before it, since "
                 f"{listed(alongside, code=True)} may have depended on them."
             )
             made = fit.replicated(draws, result.notes)

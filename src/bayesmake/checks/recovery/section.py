@@ -1,18 +1,14 @@
 """Shows whether data of this design can reveal the parameters."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from bayesmake.base.wording import count, listed
 from bayesmake.checks.recovery.arithmetic import Recovered, RecoveredVariable, Recovery
+from bayesmake.checks.shared.figures import Axes, panel_each
 from bayesmake.report import style
 from bayesmake.report.blocks import Paragraph, Section, Table
 from bayesmake.report.canvas import Canvas
 from bayesmake.report.numbers import estimate, fixed, interval_name, span
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_PANELS = 6
 _MOST_ROWS = 20
@@ -40,7 +36,7 @@ def section(result: Recovery, canvas: Canvas) -> Section:
         "recovery",
         f"The posterior mean and {name} from the simulated data, and the true value.",
         f"Intervals and true values of {count(len(drawn), 'estimate')}. {lead[0]}",
-        lambda axes: _draw_each(axes, drawn),
+        panel_each(drawn, _draw_scalar),
         panels=len(drawn),
         height=0.95,
     )
@@ -50,22 +46,18 @@ def section(result: Recovery, canvas: Canvas) -> Section:
         f"Each element's posterior mean and {name} against its true value. Points along the diagonal are recovered; "
         "a flatter slope is shrinkage towards the group or the prior.",
         f"Estimates against true values for {listed([each.name for each in families])}.",
-        lambda axes: _draw_families(axes, families, scalars),
+        panel_each(families, lambda ax, family: _draw_family(ax, family, scalars)),
         panels=len(families),
         height=2.4,
         width=3.6 if len(families) == 1 else None,
     )
+    origin = Paragraph(_origin(result), tone="note")
     return Section(
         id="recovery",
         title="Parameter recovery",
         lead=lead,
         attention=_attention(result),
-        blocks=[
-            lone_figure or None,
-            family_figure or None,
-            _table(result, name),
-            Paragraph(_origin(result), tone="note"),
-        ],
+        blocks=[lone_figure or None, family_figure or None, _table(result, name), origin],
     )
 
 
@@ -119,22 +111,20 @@ def _table(result: Recovery, interval: str) -> Table:
     )
 
 
-def _draw_each(axes: list["Axes"], scalars: list[Recovered]) -> None:
-    for ax, scalar in zip(axes, scalars, strict=True):
-        ax.plot([scalar.lower, scalar.upper], [0, 0], color=style.POSTERIOR, linewidth=1.8, label="Posterior")
-        ax.plot([scalar.mean], [0], "o", color=style.POSTERIOR, markerfacecolor="white", ms=5, mew=1.2)
-        ax.axvline(scalar.truth, color=style.OBSERVED, linewidth=1.2, label="Truth")
-        ax.margins(x=0.15)
-        ax.set(title=scalar.variable, yticks=[], ylim=(-1, 1))
+def _draw_scalar(ax: Axes, scalar: Recovered) -> None:
+    ax.plot([scalar.lower, scalar.upper], [0, 0], color=style.POSTERIOR, linewidth=1.8, label="Posterior")
+    ax.plot([scalar.mean], [0], "o", color=style.POSTERIOR, markerfacecolor="white", ms=5, mew=1.2)
+    ax.axvline(scalar.truth, color=style.OBSERVED, linewidth=1.2, label="Truth")
+    ax.margins(x=0.15)
+    ax.set(title=scalar.variable, yticks=[], ylim=(-1, 1))
 
 
-def _draw_families(axes: list["Axes"], families: list[RecoveredVariable], scalars: list[Recovered]) -> None:
-    for ax, family in zip(axes, families, strict=True):
-        members = [scalars[number] for number in family.members]
-        truth, mean, lower, upper = np.array([(each.truth, each.mean, each.lower, each.upper) for each in members]).T
-        ends = [truth.min(), truth.max()]
-        ax.plot(ends, ends, color=style.REFERENCE, linewidth=0.8)
-        colors = [style.POSTERIOR if each.covered else style.WARNING for each in members]
-        ax.vlines(truth, lower, upper, colors=colors, linewidth=0.9, alpha=style.INNER_BAND)
-        ax.scatter(truth, mean, s=10, c=colors, linewidths=0)
-        ax.set(title=family.name, xlabel="Truth", ylabel="Estimate")
+def _draw_family(ax: Axes, family: RecoveredVariable, scalars: list[Recovered]) -> None:
+    members = [scalars[number] for number in family.members]
+    truth, mean, lower, upper = np.array([(each.truth, each.mean, each.lower, each.upper) for each in members]).T
+    ends = [truth.min(), truth.max()]
+    ax.plot(ends, ends, color=style.REFERENCE, linewidth=0.8)
+    colors = [style.POSTERIOR if each.covered else style.WARNING for each in members]
+    ax.vlines(truth, lower, upper, colors=colors, linewidth=0.9, alpha=style.INNER_BAND)
+    ax.scatter(truth, mean, s=10, c=colors, linewidths=0)
+    ax.set(title=family.name, xlabel="Truth", ylabel="Estimate")

@@ -200,10 +200,8 @@ class _Table:
         # A peak may hide between two nodes of the same height, and then shows in the steps on either side.
         steps = np.maximum(steps[1:-1], np.minimum(steps[2:], steps[:-2]))
         coarse = np.flatnonzero((steps > _LARGEST_STEP) & (masses > masses.max() - _FALL + 2))
-        cuts = [(0.25, 0.5, 0.75) if steps[at] > 2 * _LARGEST_STEP else (0.5,) for at in coarse]
-        return np.array(
-            [self._nodes[at] + cut * widths[at] for at, own in zip(coarse, cuts, strict=True) for cut in own]
-        )
+        cuts = {at: (0.25, 0.5, 0.75) if steps[at] > 2 * _LARGEST_STEP else (0.5,) for at in coarse}
+        return np.array([self._nodes[at] + cut * widths[at] for at in coarse for cut in cuts[at]])
 
     def scored(self, group: Sequence[PriorAxis]) -> list[Scored]:
         """Returns the group's scores, or none if the density does not fall away, as an improper one does not."""

@@ -1,19 +1,15 @@
 """Shows what the estimates owe to the priors, and whether the priors and the data disagree."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from bayesmake.base.wording import count, listed
 from bayesmake.checks.sensitivity.result import Sensitivity, SensitivityResult
 from bayesmake.checks.sensitivity.weight import FALSE_CONFLICT_RATE, TIGHT
+from bayesmake.checks.shared.figures import Axes
 from bayesmake.report import style
 from bayesmake.report.blocks import Fold, Paragraph, Section, Table
 from bayesmake.report.canvas import Canvas, forest_height
 from bayesmake.report.numbers import fixed, percent
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _MOST_ROWS = 16
 _SLIGHT_PULL, _STRONG_PULL = 0.1, 1
@@ -87,9 +83,8 @@ def _attention(result: SensitivityResult, conflicts: list[Sensitivity], decided:
 
 
 def _pull(scalar: Sensitivity) -> str:
-    return (
-        f"{'up' if scalar.pull > 0 else 'down'} by {fixed(abs(scalar.pull), 2)} posterior sds as their weight doubles"
-    )
+    direction = "up" if scalar.pull > 0 else "down"
+    return f"{direction} by {fixed(abs(scalar.pull), 2)} posterior sds as their weight doubles"
 
 
 def _lead(result: SensitivityResult, conflicts: list[Sensitivity], decided: list[Sensitivity]) -> list[str]:
@@ -186,7 +181,7 @@ def _undiagnosed(result: SensitivityResult) -> Section:
     return Section(id="sensitivity", title="Prior sensitivity", lead=[lead], blocks=[table])
 
 
-def _draw(axes: list["Axes"], scalars: list[Sensitivity], limit: float) -> None:
+def _draw(axes: list[Axes], scalars: list[Sensitivity], limit: float) -> None:
     lines = np.arange(len(scalars))
     share, mcse, conflict = np.array([(s.prior_share, s.prior_share_mcse, s.conflict) for s in scalars], float).T
     ends = (100 * (share + 3 * sign * mcse).clip(0, 1) for sign in (-1, 1))

@@ -124,9 +124,8 @@ class _PriorSpace:
         return total + self._at(points, self.model.log_prior) - self.log_prior(points)
 
     def conflicts_by_refit(self, columns: list[int]) -> dict[int, float]:
-        """Group effects take up a conflict with a tight prior, and hide it from the draws. A formula's priors are data,
-        so a short fit with flat priors on these coefficients shows what the data say of them.
-        """
+        """Fits a formula briefly with flat priors on these coefficients, to see what the data say of them."""
+        # Group effects take up a conflict with a tight prior, and hide it from the draws.
         model = self.model
         if not (self._formula and model.program.group_level):
             return {}

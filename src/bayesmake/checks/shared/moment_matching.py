@@ -1,28 +1,19 @@
 """Moves one posterior's draws onto another's, so that bridge sampling can join two that do not overlap."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import expit
 
 from bayesmake.base.draws import Floats
 
 
-@dataclass(frozen=True)
-class Support:
-    """Holds each parameter's bounds, which may be infinite. NaN marks one with other constraints, which stays put."""
-
-    lower: Floats
-    upper: Floats
-
-
-def matched(draws: Floats, target: Floats, support: Support, widening: float = 1) -> tuple[Floats, Floats]:
+def matched(draws: Floats, target: Floats, bounds: Floats, widening: float = 1) -> tuple[Floats, Floats]:
     """Gives the draws the target's means and sds on an unbounded scale, and returns them with each log Jacobian.
 
-    Swapping the two draw × parameter arrays gives the inverse map, unless `widening` multiplies the sds.
+    Swapping the two draw × parameter arrays gives the inverse map, unless `widening` multiplies the sds. `bounds` is
+    parameter × (lower, upper). They may be infinite, and NaN marks a parameter with other constraints, which stays put.
     """
     moved, log_jacobian = draws.copy(), np.zeros(len(draws))
-    for column, (lower, upper) in enumerate(zip(support.lower, support.upper, strict=True)):
+    for column, (lower, upper) in enumerate(bounds):
         with np.errstate(all="ignore"):
             own, wanted = (unbounded(values[:, column], lower, upper) for values in (draws, target))
             stretch = widening * wanted.std() / own.std()
@@ -35,25 +26,19 @@ def matched(draws: Floats, target: Floats, support: Support, widening: float = 1
 
 
 def unbounded(values: Floats, lower: float, upper: float) -> Floats:
-    match bool(np.isfinite(lower)), bool(np.isfinite(upper)):
-        case True, True:
-            return np.log(values - lower) - np.log(upper - values)
-        case True, False:
-            return np.log(values - lower)
-        case False, True:
-            return -np.log(upper - values)
-    return values
+    if np.isfinite(lower) and np.isfinite(upper):
+        return np.log(values - lower) - np.log(upper - values)
+    if np.isfinite(lower):
+        return np.log(values - lower)
+    return -np.log(upper - values) if np.isfinite(upper) else values
 
 
 def bounded(values: Floats, lower: float, upper: float) -> Floats:
-    match bool(np.isfinite(lower)), bool(np.isfinite(upper)):
-        case True, True:
-            return lower + (upper - lower) * expit(values)
-        case True, False:
-            return lower + np.exp(values)
-        case False, True:
-            return upper - np.exp(-values)
-    return values
+    if np.isfinite(lower) and np.isfinite(upper):
+        return lower + (upper - lower) * expit(values)
+    if np.isfinite(lower):
+        return lower + np.exp(values)
+    return upper - np.exp(-values) if np.isfinite(upper) else values
 
 
 def log_slope(values: Floats, lower: float, upper: float) -> Floats:

@@ -1,7 +1,6 @@
-"""Pareto-smoothed importance weights that leave out one term at a time."""
+"""Computes Pareto-smoothed importance weights that leave out one term at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -13,30 +12,25 @@ _CELLS_PER_BLOCK = 500_000
 _FEWEST_DRAWS = 25
 _FLAT = 1e-6
 _HARMLESS_VARIANCE = 1e-3
-DOUBTFUL_K = 0.5
-
-
-@dataclass(frozen=True)
-class Smoothed:
-    log_weights: Floats
-    """Draw × term. Each term's weights sum to one."""
-    pareto_k: Floats
-    """Never NaN: zero where the weights have no tail, and infinite where they are useless."""
+_DOUBTFUL_K = 0.5
 
 
 def k_threshold(draws: int) -> float:
-    """The largest Pareto k at which this many draws give a reliable estimate."""
+    """Returns the largest Pareto k at which this many draws give a reliable estimate."""
     return min(1 - 1 / float(np.log10(max(draws, 2))), 0.7)
 
 
 def column_blocks(draws: int, terms: int) -> Iterator[slice]:
-    """Slices of the terms that are small enough to work on in memory."""
+    """Cuts the terms into slices that are small enough to work on in memory."""
     width = max(_CELLS_PER_BLOCK // draws, 1)
     return (slice(start, min(start + width, terms)) for start in range(0, terms, width))
 
 
-def smoothed(log_lik: Floats) -> Smoothed:
-    """Weights for a draw × term block, which make the draws stand for the posterior without that term."""
+def smoothed(log_lik: Floats) -> tuple[Floats, Floats]:
+    """Returns draw × term log weights, normalised for each term, that make the draws stand for a fit without it.
+
+    Each term's Pareto k follows. It is never NaN: zero if the weights have no tail, and infinite if they are useless.
+    """
     by_term = np.array(log_lik.T, dtype=float, order="C")
     terms, draws = by_term.shape
     finite = np.isfinite(by_term).all(axis=1)
@@ -56,8 +50,8 @@ def smoothed(log_lik: Floats) -> Smoothed:
         # No Pareto fits tied weights, which are harmless, or weights of which a few draws hold everything.
         pareto_k[unfitted] = np.where(log_weights[unfitted].max(axis=1) < np.log(min(10 / draws, 0.1)), 0, np.inf)
     # A term that barely depends on the parameters can have a tail of any shape, and of no consequence.
-    doubtful = np.flatnonzero(pareto_k > DOUBTFUL_K)
+    doubtful = np.flatnonzero(pareto_k > _DOUBTFUL_K)
     spread = (draws * softmax(-by_term[doubtful], axis=1)).var(axis=1)
     pareto_k[doubtful[spread < _HARMLESS_VARIANCE]] = 0
     pareto_k[~finite] = np.inf
-    return Smoothed(log_weights.T, pareto_k)
+    return log_weights.T, pareto_k

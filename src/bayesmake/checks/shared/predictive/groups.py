@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bayesmake.base.draws import Floats
-from bayesmake.checks.shared.predictive.types import Axis, Measure
+from bayesmake.checks.shared.predictive.types import MOST_LEVELS, Axis, Measure
 from bayesmake.data.value import alphabetical
 
 _MOST_POINTS = 200
@@ -30,9 +30,11 @@ class Groups:
         sizes = self.sums(np.ones(len(self.codes)) if trials is None else trials)
         return np.array([self.sums(measure.of_values(row)) for row in rows]) / np.maximum(sizes, 1)
 
-    def in_order_of(self, sizes: Floats) -> "Groups":
-        """Returns the same levels, from the least of these sizes to the greatest."""
-        order = np.argsort(sizes, kind="stable")
+    def in_order_of(self, rows: Floats, measure: Measure, trials: Floats | None) -> "Groups":
+        """Puts levels that are too many to name in order of their means, from least to greatest."""
+        if len(self.axis.labels or []) <= MOST_LEVELS:
+            return self
+        order = np.argsort(self.means(rows, measure, trials).mean(axis=0), kind="stable")
         axis = self.axis.model_copy(update={"labels": np.take(self.axis.labels or [], order).tolist()})
         return Groups(axis, np.append(np.argsort(order), len(order))[self.codes])
 

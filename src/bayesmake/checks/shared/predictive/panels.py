@@ -1,13 +1,12 @@
 """Provides the panels and phrases that the sections on data, priors, posteriors and predictions share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bayesmake.checks.explore.arithmetic import Scatter
+from bayesmake.checks.shared.figures import Axes
 from bayesmake.checks.shared.predictive.shapes import Frequencies, Overlay
 from bayesmake.checks.shared.predictive.statistics import GREATEST, LEAST, MEAN, SD, VALUE
 from bayesmake.checks.shared.predictive.tails import Statistic
@@ -15,10 +14,6 @@ from bayesmake.checks.shared.predictive.types import MOST_LEVELS, Axis, Band
 from bayesmake.report import style
 from bayesmake.report.blocks import Block, Fold, Table
 from bayesmake.report.numbers import fixed, plain_number, significant
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from numpy.typing import ArrayLike
 
 OBSERVED, SIMULATED = "Observed", "Simulated"
 

@@ -5,6 +5,7 @@ import numpy as np
 from bayesmake.base.draws import Floats
 from bayesmake.base.result import Result
 from bayesmake.checks.shared.predictive.shapes import Histogram, wide_histogram
+from bayesmake.checks.shared.predictive.types import Spread
 
 FALSE_ALARM_RATE = 0.01
 """A right model's outcome is flagged with this chance, which is shared out among the outcome's tests."""
@@ -42,14 +43,11 @@ def upper_tail(observed: float, simulated: Floats, step: float = 0) -> float:
 def statistic(name: str, observed: float, simulated: Floats, step: float = 0, side: int = 0) -> Statistic:
     """Compares a value with simulated ones. With `side` 1 only a large one is surprising, and with −1 a small one."""
     tails = {sign: upper_tail(sign * observed, sign * simulated, step) for sign in (1, -1)}
-    lower, median, upper = np.quantile(simulated, [0.025, 0.5, 0.975])
     tied = np.isclose(simulated, observed, rtol=1e-9, atol=0)
     return Statistic(
         name=name,
         observed=observed,
-        lower=lower,
-        median=median,
-        upper=upper,
+        **Spread.of(simulated).model_dump(),
         above=np.mean(np.where(tied, 0.5, simulated > observed)),
         p_value=tails[side] if side else min(2 * min(tails.values()), 1),
         histogram=wide_histogram(simulated, step),

@@ -131,11 +131,13 @@ def complete_draws(simulated: Floats) -> Integers | slice:
     return slice(None) if is_complete.all() else np.flatnonzero(is_complete)
 
 
-def components_left_out(name: str, seen: "Observed") -> list[str]:
-    count = seen.values.shape[1] if seen.values.ndim > 1 else 1
-    if count <= MOST_COMPONENTS:
-        return []
-    return [f"Of the {count:,} components of `{name}`, the first {MOST_COMPONENTS} are checked."]
+def checked_terms(bound: Bound, outcomes: list[Outcome], seen: dict[str, "Observed"], notes: list[str]) -> list[Terms]:
+    """Returns the terms of all these outcomes, and adds a note on each that has too many components to check."""
+    for outcome in outcomes:
+        name, values = outcome_name(bound, outcome), seen[outcome.name].values
+        if values.ndim > 1 and values.shape[1] > MOST_COMPONENTS:
+            notes.append(f"Of the {values.shape[1]:,} components of `{name}`, the first {MOST_COMPONENTS} are checked.")
+    return [terms for outcome in outcomes for terms in terms_of(bound, outcome, seen[outcome.name])]
 
 
 def dimension_name(bound: Bound, variable: str, by: str | int) -> str:
