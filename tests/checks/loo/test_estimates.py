@@ -171,7 +171,7 @@ def test_moved_draws_keep_their_bounds_and_their_density():
     moved, log_jacobian = matched(draws, target, support)
     assert moved[:, 0].mean() == pytest.approx(target[:, 0].mean())
     assert (moved[:, 4] == draws[:, 4]).all()
-    assert not ((moved <= support.lower) | (moved >= support.upper)).any()
+    assert not ((moved <= support[:, 0]) | (moved >= support[:, 1])).any()
     assert log_jacobian[0] == pytest.approx(np.log((moved[-1] - moved[0]) / 1e-7).sum(), abs=1e-4)
 
 
