@@ -36,37 +36,35 @@ class FormulaBinder:
                 f"Give it a dataset without that, and write `(1 | {settings.nest_by})` for the groups."
             )
         self._specification = Specification(model)
-        self._dataset = _as_table(dataset, self._specification.outcome.columns)
+        self._dataset = _as_table(dataset, columns_in(*self._specification.outcome.expressions))
         self._settings = settings
         self._sizes = {declaration.name: declaration.sizes for declaration in program.data}
 
     def training(self) -> Bound:
         trained, account = self._trained
-        levels = self._specification.outcome.levels
+        name, levels = self._specification.outcome.name, self._specification.outcome.levels
         counts = np.bincount(trained.problem.observed.y.astype(int), minlength=2).tolist() if levels else []
-        outcome = Coding(
-            variable="y", source=self._specification.outcome.name, levels=levels, codes=[0, 1], counts=counts
-        )
+        outcome = Coding(variable="y", source=name, levels=levels, codes=[0, 1], counts=counts)
         extras = {"regression": trained.description().model_dump()}
         update = {"codings": [outcome] if levels else [], "warnings": trained.warnings(), "extras": extras}
         return self._bound(trained.values(), trained.variables.dataset, account.model_copy(update=update))
 
     def new(self, rows: Dataset | pd.DataFrame) -> Bound:
         trained, outcome = self._trained[0], self._specification.outcome
-        needed = [*trained.predictors.variables, *outcome.needed_for_prediction]
-        used = [column for expression in (*needed, *outcome.expressions) for column in columns_in(expression)]
+        needed = [*trained.predictors.variables, *filter(None, [outcome.trials])]
+        used = columns_in(*needed, *outcome.expressions)
         dataset = new_rows(rows, self._dataset, self._settings)
         constants = {
             name: value for name, value in self._dataset.values.items() if _length(value) == 1 and name not in dataset
         }
         dataset = _as_table(dataset, used)
         dataset = replace(dataset, values=constants | dataset.values)
-        if lacking := [name for expression in needed for name in _lacking(expression, dataset)]:
+        if lacking := _lacking(needed, dataset):
             own = [name for name in self._dataset.roots(lacking) if name not in dataset]
             raise UserError(f"{dataset.source}: the formula needs {quoted(own or lacking)}, which the new rows lack.")
         memory = trained.variables.memory.freeze()
         dataset, account = self._complete_rows(dataset, needed, memory)
-        has_outcome = all(name in dataset for name in outcome.columns)
+        has_outcome = all(name in dataset for name in columns_in(*outcome.expressions))
         has_outcome = has_outcome and not _gaps(dataset, outcome.expressions, memory).rows.any()
         with _errors_in(dataset):
             values = trained.new_values(trained.variables.on(dataset), has_outcome)
@@ -76,25 +74,20 @@ class FormulaBinder:
     def _trained(self) -> tuple[TrainedFormula, Account]:
         dataset, specification = self._dataset, self._specification
         # A data frame's row names are no column to R.
-        predictors = specification.predictors(
-            [name for name in dataset if dataset.is_column(name) and name != ROW_NAMES]
-        )
+        columns = [name for name in dataset if dataset.is_column(name) and name != ROW_NAMES]
+        predictors = specification.predictors(columns)
         named = [*specification.outcome.expressions, *specification.formula.mentioned]
-        if unknown := dict.fromkeys(name for expression in named for name in _lacking(expression, dataset)):
-            raise UserError(
-                *(
-                    f"{dataset.source}: the formula names `{name}`, which is not a column. {suggestion(name, dataset)}"
-                    for name in unknown
-                )
-            )
-        dataset, account = self._complete_rows(
-            dataset, [*specification.outcome.expressions, *predictors.variables], Memory()
-        )
+        if problems := [
+            f"{dataset.source}: the formula names `{name}`, which is not a column. {suggestion(name, dataset)}"
+            for name in _lacking(named, dataset)
+        ]:
+            raise UserError(*problems)
+        needed = [*specification.outcome.expressions, *predictors.variables]
+        dataset, account = self._complete_rows(dataset, needed, Memory())
         with _errors_in(dataset):
             return TrainedFormula(specification, predictors, Variables(dataset, offered=self._dataset)), account
 
     def _complete_rows(self, dataset: Dataset, expressions: list[str], memory: Memory) -> tuple[Dataset, Account]:
-        """Keeps the rows that have all that these expressions need."""
         gaps = _gaps(dataset, expressions, memory)
         if gaps.problems and self._settings.missing == "refuse":
             raise UserError(*gaps.problems)
@@ -130,8 +123,8 @@ def _gaps(dataset: Dataset, expressions: list[str], memory: Memory) -> Gaps:
     return find_gaps(dataset, [memory.for_gaps(needed_part(expression), expression) for expression in expressions])
 
 
-def _lacking(expression: str, dataset: Dataset) -> list[str]:
-    return [name for name in columns_in(expression) if name not in dataset and name not in ("pi", "T", "F")]
+def _lacking(expressions: list[str], dataset: Dataset) -> list[str]:
+    return [name for name in columns_in(*expressions) if name not in dataset and name not in ("pi", "T", "F")]
 
 
 def _length(value: object) -> int:

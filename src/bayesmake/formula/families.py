@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy.special import expit, logit, ndtr, ndtri
 
 from bayesmake.base.draws import Floats
 from bayesmake.base.errors import UserError
@@ -32,22 +32,8 @@ LINKS = {
         Link("inverse", "inv({})", np.reciprocal, np.reciprocal, lambda eta: -(eta**-2.0)),
         Link("sqrt", "square({})", np.sqrt, np.square, lambda eta: 2 * eta),
         Link("log", "exp({})", np.log, np.exp, np.exp, 1.5),
-        Link(
-            "logit",
-            "inv_logit({})",
-            special.logit,
-            special.expit,
-            lambda eta: special.expit(eta) * special.expit(-eta),
-            2.5,
-        ),
-        Link(
-            "probit",
-            "Phi({})",
-            special.ndtri,
-            special.ndtr,
-            lambda eta: np.exp(-(eta**2) / 2) / (2 * np.pi) ** 0.5,
-            1.5,
-        ),
+        Link("logit", "inv_logit({})", logit, expit, lambda eta: expit(eta) * expit(-eta), 2.5),
+        Link("probit", "Phi({})", ndtri, ndtr, lambda eta: np.exp(-(eta**2) / 2) / (2 * np.pi) ** 0.5, 1.5),
         Link(
             "cloglog",
             "inv_cloglog({})",

@@ -26,15 +26,12 @@ class EffectBlock:
     """A block has effects that are correlated with each other: a whole `|` term, or one column of a `||` term."""
 
     grouping: Grouping
+    group: str
     columns: list[int]
     effects: list[str]
     levels: list[Level]
     unit_size: Floats
     """An effect of this size would move the linear predictor by about 1."""
-
-    @property
-    def group(self) -> str:
-        return ":".join(map(label, self.grouping.by))
 
 
 class VaryingEffects:
@@ -95,19 +92,17 @@ class VaryingEffects:
             positions += [before + codes * width + effect + 1 for effect in range(width)]
             level_counts.append(len(number))
             before += len(number) * width
-        sizes = {
+        values = {
             "G": len(self.blocks),
             "R": len(columns),
             "C": sum(len(_pairs(each)) for each in self.blocks),
             "Q": before,
-        }
-        arrays = {
             "M": [len(each.effects) for each in self.blocks],
             "J": level_counts,
             "Z": columns,
             "effect": positions,
         }
-        return {name: np.array(value) for name, value in (sizes | arrays).items()}
+        return {name: np.array(value) for name, value in values.items()}
 
 
 def _blocks(grouping: Grouping, variables: Variables) -> list[EffectBlock]:
@@ -118,7 +113,7 @@ def _blocks(grouping: Grouping, variables: Variables) -> list[EffectBlock]:
     unit_size = np.linalg.norm(np.linalg.inv(full_rank_root(effects, f"The grouping term for `{group}`")), axis=1)
     every = list(range(len(effects.names)))
     return [
-        EffectBlock(grouping, columns, [effects.names[at] for at in columns], levels, unit_size[columns])
+        EffectBlock(grouping, group, columns, [effects.names[at] for at in columns], levels, unit_size[columns])
         for columns in ([every] if grouping.correlated else [[at] for at in every])
     ]
 

@@ -60,11 +60,7 @@ def check_variation(problem: LinearProblem, design: Design, outcome: str) -> Non
         root = np.linalg.qr(np.column_stack([design.matrix, y - problem.offsets]), mode="r")
         if abs(root[-1, -1]) < _EXACT * np.linalg.norm(y - y.mean()):
             shares = np.linalg.solve(root[:-1, :-1], root[:-1, -1]) * np.linalg.norm(root[:, :-1], axis=0)
-            names = [
-                name
-                for name, share in zip(design.names, shares, strict=True)
-                if abs(share) > TOLERANCE * np.linalg.norm(y)
-            ]
+            names = [design.names[at] for at in np.flatnonzero(np.abs(shares) > TOLERANCE * np.linalg.norm(y))]
             raise UserError(
                 f"The outcome `{outcome}` follows exactly from {quoted(names) or 'the offset'}, which leaves no "
                 "variation to model. Remove the predictors that were computed from it."

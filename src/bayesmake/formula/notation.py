@@ -30,10 +30,6 @@ class Prior:
     def padded(self) -> list[float]:
         return [*self.row, 0, 0][:4]
 
-    @property
-    def is_bounded(self) -> bool:
-        return math.isfinite(self.lower) or math.isfinite(self.upper)
-
     def within(self, lower: float, upper: float = math.inf) -> "Prior":
         cut = replace(self, lower=max(self.lower, lower), upper=min(self.upper, upper))
         if cut.lower >= cut.upper:

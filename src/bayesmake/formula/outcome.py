@@ -54,22 +54,8 @@ class FormulaOutcome:
                 self.trials, self.failures = total[1], None
         if not columns_in(self.expression):
             raise formula.error("the outcome names no column")
-
-    @property
-    def name(self) -> str:
-        return label(self.expression)
-
-    @property
-    def expressions(self) -> list[str]:
-        return [each for each in (self.expression, self.trials, self.failures) if each]
-
-    @property
-    def columns(self) -> list[str]:
-        return [column for expression in self.expressions for column in columns_in(expression)]
-
-    @property
-    def needed_for_prediction(self) -> list[str]:
-        return [self.trials] if self.trials else []
+        self.name = label(self.expression)
+        self.expressions = [each for each in (self.expression, self.trials, self.failures) if each]
 
     def observed(self, variables: Variables) -> OutcomeValues:
         y = self._binary(variables) if self.family.name == "bernoulli" else self._numbers(variables)

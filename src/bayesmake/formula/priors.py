@@ -1,7 +1,7 @@
 """Gives each parameter the user's prior or a default that is scaled to the data."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -44,16 +44,14 @@ def scale_of(problem: LinearProblem) -> Scale:
     return Scale(float(eta - offset), width, outcome_sd, has_units=link.width is None)
 
 
-@dataclass
 class FormulaPriors:
     """Hands out priors, and keeps the record that the report prints."""
 
-    given: Mapping[str, str]
-    in_use: list[PriorInUse] = field(default_factory=list)
-    _keys: list[str] = field(default_factory=list)
-    _problems: dict[str, str] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
+    def __init__(self, given: Mapping[str, str]) -> None:
+        self.given = given
+        self.in_use: list[PriorInUse] = []
+        self._keys: list[str] = []
+        self._problems: dict[str, str] = {}
         self._spellings: dict[str, list[str]] = {}
         for written in self.given:
             self._spellings.setdefault(_canonical(written), []).append(written)

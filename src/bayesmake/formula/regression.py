@@ -33,7 +33,8 @@ class Specification:
         self.priors = model.priors
 
     def predictors(self, columns: list[str]) -> Predictors:
-        predictors = self.formula.predictors([name for name in columns if name not in self.outcome.columns])
+        taken = columns_in(*self.outcome.expressions)
+        predictors = self.formula.predictors([name for name in columns if name not in taken])
         if not predictors.terms:
             raise self.formula.error("there is no coefficient to estimate; keep the intercept, or add a predictor")
         if self.outcome.expression in predictors.variables:
@@ -61,8 +62,7 @@ class TrainedFormula:
     def new_values(self, variables: Variables, has_outcome: bool) -> dict[str, np.ndarray]:
         outcome = self.specification.outcome
         observed = outcome.observed(variables) if has_outcome else outcome.unobserved(variables)
-        matrix = self._design(variables).matrix
-        return self._values(variables, observed, matrix)
+        return self._values(variables, observed, self._design(variables).matrix)
 
     def sources(self) -> dict[str, list[str]]:
         """Returns the columns behind each variable of the data block."""
@@ -75,7 +75,7 @@ class TrainedFormula:
             "Z": [variable for each in groupings for term in each.effects for variable in term],
             "effect": [variable for each in groupings for variable in each.by],
         }
-        return {name: columns for name, each in expressions.items() if (columns := _columns(each))}
+        return {name: columns for name, each in expressions.items() if (columns := columns_in(*each))}
 
     def labels(self) -> Labels:
         return Labels(
@@ -99,9 +99,8 @@ class TrainedFormula:
     def description(self) -> Regression:
         specification, matrix, terms = self.specification, self.design.matrix, np.array(self.design.terms)
         fixed = self.predictors.terms
-        baseline = next(
-            (term for term in dict.fromkeys(terms) if (matrix[:, terms == term].sum(axis=1) == 1).all()), None
-        )
+        covering = (term for term in dict.fromkeys(terms) if (matrix[:, terms == term].sum(axis=1) == 1).all())
+        baseline = next(covering, None)
         values = {variable: self.variables.predictor(variable) for term in fixed for variable in term}
         return Regression(
             formula=specification.formula.text,
@@ -160,7 +159,7 @@ class TrainedFormula:
         self._priors.check()
 
         centres, widths, lower, upper = np.array([(p.centre, p.width, p.lower, p.upper) for p in priors]).T
-        bounded = np.array([prior.is_bounded for prior in priors])
+        bounded = np.isfinite(lower) | np.isfinite(upper)
         guess, spread = sampling_basis(self.problem, centring / widths[:, None], centres / widths, bounded)
         bounds = {"beta_raw_lower": lower / spread.diagonal(), "beta_raw_upper": upper / spread.diagonal()}
         return {"beta_guess": guess, "beta_spread": spread, **bounds, **values}
@@ -176,7 +175,3 @@ class TrainedFormula:
             **(self.groups.row_values(variables) if self.groups else {}),
             **self._prior_values,
         }
-
-
-def _columns(expressions: list[str]) -> list[str]:
-    return list(dict.fromkeys(column for expression in expressions for column in columns_in(expression)))

@@ -60,19 +60,10 @@ class Formula:
         self.addition = _tidied(text[bar + 1 : tilde].strip()) if bar < tilde else None
         """This is what follows a `|` on the left, such as `trials(n)`."""
         self._tokens = self._split(text[tilde + 1 :])
-
-    @property
-    def has_trials(self) -> bool:
-        return bool(split_arguments("trials", self.addition or "") or split_arguments("cbind", self.outcome))
-
-    @property
-    def is_grouped(self) -> bool:
-        return "|" in self._tokens or "||" in self._tokens
-
-    @property
-    def mentioned(self) -> list[str]:
-        """Returns the variables on the right, including those that are subtracted."""
-        return [token for token in self._tokens if token not in (*_OPERATORS, ".") and not _is_constant(token)]
+        self.has_trials = bool(split_arguments("trials", self.addition or "") or split_arguments("cbind", self.outcome))
+        self.is_grouped = "|" in self._tokens or "||" in self._tokens
+        self.mentioned = [each for each in self._tokens if each not in (*_OPERATORS, ".") and not _is_constant(each)]
+        """These are the variables on the right, including those that are subtracted."""
 
     def error(self, problem: str) -> UserError:
         return UserError(f"In the formula `{self.text[:200]}`, {problem}.")

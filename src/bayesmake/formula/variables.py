@@ -71,8 +71,8 @@ def needed_part(expression: str) -> Node:
     return node.arguments[0] if isinstance(node, Call) and node.function == "poly" and node.arguments else node
 
 
-def columns_in(expression: str) -> list[str]:
-    return names_in(tree(expression))
+def columns_in(*expressions: str) -> list[str]:
+    return list(dict.fromkeys(name for expression in expressions for name in names_in(tree(expression))))
 
 
 def label(expression: str) -> str:
