@@ -11,7 +11,7 @@ from numpy.random import Generator
 from bayesmake.base.draws import stan_json
 from bayesmake.engine.cmdstan import read_table
 from bayesmake.engine.model import Model
-from bayesmake.program.inspection import inspect_file
+from bayesmake.program.inspection import inspect_text
 from bayesmake.toolchain.bundles import FULL
 from benchmarks import simulated
 from benchmarks.measure import with_stock_cmdstan
@@ -25,7 +25,7 @@ def ratios(random: Generator, folder: Path) -> Iterator[tuple[str, float]]:
         program.write_text((PROGRAMS / program.name).read_text().partition("generated quantities")[0])
         subprocess.run(["make", folder / name], cwd=FULL.cmdstan, env=with_stock_cmdstan(), capture_output=True)
         (folder / "data.json").write_bytes(stan_json(data))
-        ours = Model(inspect_file(program, {}).program, data, 1, folder).instance()
+        ours = Model(inspect_text(program.read_text()).program, data, 1, folder).instance()
         pairs = [
             (
                 _seconds_per_gradient(ours.executable, ours.data),

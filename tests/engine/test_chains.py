@@ -12,12 +12,12 @@ from bayesmake.engine.chains import Sampler
 from bayesmake.engine.failures import failure
 from bayesmake.engine.model import Model
 from bayesmake.engine.starts import mirrored
-from bayesmake.program.inspection import inspect_file, inspect_text
+from bayesmake.program.inspection import inspect_text
 
 
 @pytest.fixture
 def sampler(tmp_path):
-    program = inspect_file(PROGRAMS / "eight_schools.stan", {}).program
+    program = inspect_text((PROGRAMS / "eight_schools.stan").read_text()).program
     return Sampler(Model(program, SCHOOLS, 1, tmp_path).instance(), SamplerSettings(chains=2), program)
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from bayesmake.base.errors import UserError
 from bayesmake.program.expressions import read_expression
-from bayesmake.program.inspection import inspect_file, inspect_text
+from bayesmake.program.inspection import inspect_source, inspect_text
 from bayesmake.program.printing import lines_of, show, text_of
 from bayesmake.program.source import MOST_CHARACTERS, Source, read_source
 from bayesmake.program.stanc import syntax_tree
@@ -64,6 +64,10 @@ model {
     increment_log_prob(normal_log(y[n], mu, 1 + d));
 }
 """
+
+
+def inspect_file(path):
+    return inspect_source(read_source(path), {})
 
 
 def tree_of(text):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from bayesmake.config.study import OutcomeSettings
 from bayesmake.program import densities, priors
 from bayesmake.program.description import Factor, Outcome, Support
 from bayesmake.program.expansion import adds_to_target, expanded_model, with_fixed_grains
@@ -10,12 +11,12 @@ from bayesmake.program.flow import Flow, variables
 from bayesmake.program.notes import Obstacle
 from bayesmake.program.obstacles import Soundness, obstacle, obstacle_for
 from bayesmake.program.origins import Origins
-from bayesmake.program.own import Choice, OwnQuantities, outcomes_by_hand, quantities_of, unknown_name
+from bayesmake.program.own import OwnQuantities, outcomes_by_hand, quantities_of, unknown_name
 from bayesmake.program.reductions import with_named_summaries
 from bayesmake.program.simulation import ForwardSimulation
 from bayesmake.program.sites import Classifier, Site
 from bayesmake.program.sums import summands
-from bayesmake.program.terms import has_mean
+from bayesmake.program.terms import Term
 from bayesmake.program.tree import (
     REAL,
     Assign,
@@ -38,7 +39,7 @@ _BY_HAND = "In `generated quantities`, add `y_rep` and `log_lik` for the checks,
 
 
 class Analysis:
-    def __init__(self, written: Tree, choices: Mapping[str, Choice], derives: bool = True) -> None:
+    def __init__(self, written: Tree, choices: Mapping[str, OutcomeSettings], derives: bool = True) -> None:
         """Without `derives`, the model block is left as it is, and only the user's own quantities are offered."""
         tree = with_named_summaries(with_fixed_grains(written))
         self.tree = replace(tree, model=expanded_model(tree))
@@ -58,15 +59,14 @@ class Analysis:
         self.group_level = priors.group_level(self.tree, self.all_sites, self.flow)
         self._opaque_transform = _first_opaque(tree.transformed_parameters)
 
-    def _outcome_names(self, observed: set[str], choices: Mapping[str, Choice]) -> list[str]:
+    def _outcome_names(self, observed: set[str], choices: Mapping[str, OutcomeSettings]) -> list[str]:
         stated = [site.outcome for site in self.all_sites if site.outcome]
         known = [*self._data, *declared(self.tree.transformed_data), *stated]
         known += [local.name for local in find(Declare, *self.tree.model)]
         for text in choices:
             if text not in known and not any(site.role == "given" for site in self.all_sites):
-                raise unknown_name(
-                    text, list(dict.fromkeys([*stated, *self._data])), "outcomes", "outcome or data variable"
-                )
+                offered = list(dict.fromkeys([*stated, *self._data]))
+                raise unknown_name(text, offered, "outcomes", "outcome or data variable")
         is_doubtful = not self.derives or any(site.role in ("lump", "unknown") for site in self.sites)
         by_hand = outcomes_by_hand(self.tree) if is_doubtful else set()
         more = [text for text in self._data if text in observed | by_hand]
@@ -96,7 +96,7 @@ class Analysis:
                 support=self._support(site),
                 has_log_lik=self.soundness.has_log_lik(site.outcome),
                 has_replicate=site.can_draw,
-                has_expected=has_mean(site),
+                has_expected=Term(site, 0).mean() is not None,
                 censored=any(found.text.endswith(("_lcdf", "_lccdf")) for found in calls_in(_added(site))),
                 is_of_copy=bool(site.origin and site.origin.copies & set(declared(self.tree.transformed_data))),
                 has_trials=bool(site.family and site.family.trials is not None),
@@ -192,10 +192,9 @@ class Analysis:
             reason = reason if self._opaque else "Stan does not accept the statements that were made from it"
             return [obstacle(self._opaque, f"Nothing could be derived from the model block: {reason}.", _BY_HAND)]
         found: dict[tuple[str | None, str], Obstacle] = {}
+        lone = self.outcome_names[0] if len(self.outcome_names) == 1 and not self.soundness.terms else None
         for loss in self.soundness.losses:
-            outcome = loss.outcome or (
-                self.outcome_names[0] if len(self.outcome_names) == 1 and not self.soundness.terms else None
-            )
+            outcome = loss.outcome or lone
             lacks = (outcome not in self.own.replicates, outcome not in self.own.log_liks)
             if explained := obstacle_for(replace(loss, outcome=outcome), *lacks, is_lone=len(self.outcome_names) < 2):
                 found.setdefault((outcome, loss.what), explained)

@@ -11,7 +11,7 @@ from bayesmake.program.obstacles import Soundness
 from bayesmake.program.origins import Origins, flat
 from bayesmake.program.printing import show
 from bayesmake.program.sites import Site, same_distribution
-from bayesmake.program.tree import Body, Code, Declare, Expr, Tree, calls_in, declared, name, names_in
+from bayesmake.program.tree import Body, Code, Declare, Expr, Tree, calls_in, choice, declared, name, names_in
 
 _WITH_EDGES = ("uniform", "pareto", "pareto_type_2", "wiener")
 
@@ -83,7 +83,7 @@ def with_loose_bounds(data: Body, outcomes: list[str]) -> Body:
         ends = {"lower": "-2147483647", "upper": "2147483647"}
         ends = ends if is_int else {"lower": "negative_infinity()", "upper": "positive_infinity()"}
         bounds = tuple(
-            replace(bound, args=(Expr("choice", "", (name("$unbounded"), name(ends[bound.text]), bound.args[0])),))
+            replace(bound, args=(choice(name("$unbounded"), name(ends[bound.text]), bound.args[0]),))
             if bound.text in ends and bound.args[0].is_scalar
             else bound
             for bound in variable.shape.bounds

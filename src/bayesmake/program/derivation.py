@@ -131,7 +131,7 @@ def _own_quantities(tree: Tree) -> Body:
         bounded = (other for other in generated if text in generated and text in names_in(generated[other].shape))
         is_written = " || ".join(flags[each] for each in (text, *bounded))
         copy = Declare(f"$own_{text}", replace(shape, dims=(name(is_written), *shape.dims)), place=variable.place)
-        outputs += substituted((copy,), in_copies)
+        outputs.append(substituted(copy, in_copies))
         copies[text] = Code(f"if ({is_written}) $own_{text}[1] = {text};")
     transformed = [copies.pop(text) for text in declared(tree.transformed_parameters)]
     block = as_locals(tree.generated_quantities)

@@ -158,8 +158,8 @@ def definition(functions: Body, function: str, args: tuple[Expr, ...]) -> Functi
 
 
 def family_of(density: Expr, functions: Body) -> Distribution:
-    distribution = density.text.rpartition("_")[0]
-    left, own = density.args[0], definition(functions, density.text, density.args)
+    distribution, left = density.distribution, density.args[0]
+    own = definition(functions, density.text, density.args)
     support: Support = "count" if left.type.element == "int" else "continuous"
     if own is None:
         return _FAMILIES.get(distribution) or Distribution(distribution, support)
@@ -171,9 +171,7 @@ def family_of(density: Expr, functions: Body) -> Distribution:
         return Distribution(distribution, support, ranks=ranks, takes_slices=True)
     generator = definition(functions, f"{distribution}_rng", density.args[1:])
     can_draw = generator is not None and generator.returns == own.arguments[0].type
-    family = Distribution(
-        distribution, "multivariate" if left.type.rank else support, ranks=(None,) * len(density.args)
-    )
+    family = Distribution(distribution, "multivariate" if left.type.rank else support, ranks=(None,) * len(one))
     return family if can_draw else replace(family, draw=None)
 
 

@@ -8,7 +8,7 @@ from itertools import count
 
 from bayesmake.program.distributions import definition, parts_of
 from bayesmake.program.slicing import statements_behind
-from bayesmake.program.sums import summands, weighted, with_truncations
+from bayesmake.program.sums import signed, summands, weighted, with_truncations
 from bayesmake.program.totals import total_in, without_running_totals
 from bayesmake.program.tree import (
     INT,
@@ -29,10 +29,12 @@ from bayesmake.program.tree import (
     binary,
     call,
     calls_in,
+    counted_loop,
     declared,
     element,
     find,
     indexed,
+    introduced_in,
     name,
     names_in,
     number,
@@ -61,7 +63,7 @@ class _Expander:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._numbers = count(1)
-        self._taken = {text for node in walk(replace(tree, functions=())) for text in _introduced(node)}
+        self._taken = set(introduced_in(replace(tree, functions=())))
         self._parameters = {*declared(tree.parameters), *declared(tree.transformed_parameters)}
         self._varying = self._parameters | {local.name for local in find(Declare, *tree.model)}
 
@@ -73,7 +75,7 @@ class _Expander:
         if not adds_to_target(statement):
             return (statement,)
         if isinstance(statement, Declare) and statement.value:
-            assignment = Assign(statement.variable, "=", statement.value, place=statement.place)
+            assignment = Assign(statement.left, "=", statement.value, place=statement.place)
             return (replace(statement, value=None), *self._statement(assignment, depth))
         plainer = self._plainer(statement, depth) if depth <= _DEEPEST_CALL else None
         if plainer is None:
@@ -82,12 +84,11 @@ class _Expander:
 
     def _plainer(self, statement: Statement, depth: int) -> Body | None:
         match statement:
-            case Loop(str(item), container, body) if container.op != "range":
+            case Loop(str(item), container) if container.op != "range":
                 items = call("to_vector", container) if container.type == ("matrix", 0) else container
                 position = name(f"$index_{next(self._numbers)}", INT)
-                positions = Expr("range", "a:b", (number(1), call("size", items, type_=INT)), INT)
-                inner = self.body(substituted(body, {item: element(items, position)}), depth)
-                return (Loop(position.text, positions, inner),)
+                inner = self.body(substituted(statement, {item: element(items, position)}).body, depth)
+                return (counted_loop(position.text, call("size", items, type_=INT), *inner),)
             case Command(function, args):
                 return self._inlined(function, args, None, depth)
             case Assign(value=Expr("call", function, args)) if function.endswith("_lp"):
@@ -118,12 +119,12 @@ class _Expander:
 
         if len(parts) < 2 or not all(stands_apart(*part) for part in parts):
             return None
-        return [part if sign > 0 else Expr("prefix", "-", (part,)) for sign, part in parts]
+        return [signed(*part) for part in parts]
 
     def _recomputed(self, total: str, statement: Increment, depth: int) -> Body | None:
         """Adds up a total from `transformed parameters` again, in the model block, where its terms can be seen."""
         behind, renamed = statements_behind(self._tree.transformed_parameters, {total})
-        body = substituted((*behind, statement), renamed)
+        body = tuple(substituted(step, renamed) for step in (*behind, statement))
         unwound = without_running_totals(body)
         return None if unwound == body or adds_to_target(*behind) else (Block(self.body(unwound, depth + 1)),)
 
@@ -164,7 +165,8 @@ class _Expander:
         if left:
             body = (*body[:-1], replace(body[-1], left=name("$result")))  # type: ignore[call-arg]
         temporaries, names = self._passed_arguments(found, args)
-        body = substituted(body, names | ({"$result": left} if left else {}))
+        names |= {"$result": left} if left else {}
+        body = tuple(substituted(step, names) for step in body)
         return (Block(self.body((*temporaries, *body), depth + 1)),)
 
     def _passed_arguments(self, function: Function, args: tuple[Expr, ...]) -> tuple[Body, dict[str, str | Expr]]:
@@ -173,8 +175,7 @@ class _Expander:
             self._taken.add(new)
             return new
 
-        locals_ = dict.fromkeys(text for node in walk(function) for text in _introduced(node))
-        names: dict[str, str | Expr] = {text: fresh(text) for text in locals_}
+        names: dict[str, str | Expr] = {text: fresh(text) for text in dict.fromkeys(introduced_in(function))}
         self._varying |= {str(names[local.name]) for local in find(Declare, function)}
         temporaries = []
         for wanted, given in zip(function.arguments, args, strict=True):
@@ -187,10 +188,6 @@ class _Expander:
                 names[wanted.name] = temporaries[-1].name
                 self._varying.add(temporaries[-1].name)
         return tuple(temporaries), names
-
-
-def _introduced(node: Node) -> list[str]:
-    return [node.name] if isinstance(node, Declare | Loop) and node.name else []
 
 
 def with_fixed_grains(tree: Tree) -> Tree:

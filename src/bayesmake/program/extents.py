@@ -18,6 +18,8 @@ from bayesmake.program.tree import (
     find,
     indexed,
     names_in,
+    sizes_of,
+    writes_in,
 )
 
 Extent = frozenset[Literal["rows", "groups"]]
@@ -33,14 +35,9 @@ class Extents:
     def __init__(self, tree: Tree) -> None:
         data, model = declared(tree.data), expanded_model(tree)
         statements = find(Statement, *tree.transformed_data, *tree.transformed_parameters, *model)
-        self._assignments = [
-            (text, step.value)
-            for step in statements + find(Statement, *tree.generated_quantities)
-            if isinstance(step, Assign | Declare) and step.value
-            for text in assigned(step)
-        ]
-        axes = [axis for variable in declared(tree.parameters).values() for axis in variable.shape.axes]
-        self.fixed = self._upstream(names_in(*axes), _scalars_in)
+        writes = writes_in(*tree.transformed_data, *tree.transformed_parameters, *model, *tree.generated_quantities)
+        self._assignments = [(text, step.value) for step in writes if step.value for text in assigned(step)]
+        self.fixed = self._upstream(sizes_of(tree.parameters), _scalars_in)
         """These are the integers that the sizes of parameters are worked out from."""
         lefts = [found.args[0] for found in find(Expr, *statements) if parts_of(found)]
         lefts += [step.value for step in statements if isinstance(step, Increment)]
@@ -88,9 +85,8 @@ class Extents:
             if statement.value and statement.shape.axes and not names_in(statement.shape.axes[0]):
                 self._axes[statement.name][0] = self.along(statement.value) & GROUPS
         if isinstance(statement, Assign | Declare) and statement.value:
-            extent = self.of_count(statement.value) | (
-                ROWS if is_in_rows and isinstance(statement, Assign) else NEITHER
-            )
+            varies_by_row = is_in_rows and isinstance(statement, Assign)
+            extent = self.of_count(statement.value) | (ROWS if varies_by_row else NEITHER)
             for text in assigned(statement):
                 self._counts[text] = self._counts.get(text, NEITHER) | extent
                 if text in self.fixed and self._counts[text]:
@@ -138,9 +134,7 @@ class Extents:
 
 
 def _scalars_in(count: Expr) -> set[str]:
-    if count.op == "name":
-        return set() if count.type.rank else {count.text}
-    return set().union(*map(_scalars_in, count.args))
+    return {part.text for part in find(Expr, count) if part.op == "name" and not part.type.rank}
 
 
 def _values_read(expr: Expr) -> set[str]:

@@ -30,6 +30,7 @@ from bayesmake.program.tree import (
     declared,
     indexed,
     names_in,
+    negated,
 )
 
 Way = Literal["value", "stated", "index", "control", "summary"]
@@ -168,13 +169,12 @@ class Flow:
                     deciding = control | _with_way(context.reads(condition), "control")
                     other = dict(holds)
                     self._run(then, Context(holds, deciding, loops, (*conditions, condition)))
-                    negation = Expr("prefix", "!", (condition,), INT)
-                    self._run(otherwise, Context(other, deciding, loops, (*conditions, negation)))
+                    self._run(otherwise, Context(other, deciding, loops, (*conditions, negated(condition))))
                     _merge(holds, other)
                     if has_jump(statement):
                         control = deciding
                     if not otherwise and then[-1:] in [(Command("break"),), (Command("continue"),)]:
-                        conditions = (*conditions, negation)
+                        conditions = (*conditions, negated(condition))
                 case Loop():
                     self._loop(statement, Context(holds, control, loops, conditions))
                 case Block(inner) | Expanded(_, inner):

@@ -1,4 +1,4 @@
-"""The model as a reader sees it: its statements, and which variable depends on which."""
+"""Describes the model as a reader sees it: its statements, and which variable depends on which."""
 
 from bayesmake.program.analysis import Analysis
 from bayesmake.program.flow import Context, variables
@@ -6,18 +6,7 @@ from bayesmake.program.notes import Definition, DiagramNode, StatementNote
 from bayesmake.program.printing import show, show_statement
 from bayesmake.program.reductions import summaries_in
 from bayesmake.program.sites import Site
-from bayesmake.program.tree import (
-    Assign,
-    Declare,
-    Expr,
-    Statement,
-    assigned,
-    declared,
-    find,
-    names_in,
-    rewritten,
-)
-from bayesmake.program.tree import Node as TreeNode
+from bayesmake.program.tree import Declare, Expr, assigned, declared, find, names_in, substituted, writes_in
 
 _ROLES = {"prior": "prior", "terms": "likelihood", "lump": "likelihood", "given": "likelihood", "unknown": "unknown"}
 
@@ -25,30 +14,21 @@ _ROLES = {"prior": "prior", "terms": "likelihood", "lump": "likelihood", "given"
 class Graph:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis, tree = analysis, analysis.tree
-        self._summaries = {
-            summary.name: summary.value.args[1] if summary.value.op == "choice" else summary.value
-            for summary in summaries_in(*tree.transformed_data)
-            if summary.value
-        }
+        self._summaries: dict[str, Expr] = {}
+        """This has what the user wrote in the place of each summary."""
+        for summary in summaries_in(*tree.transformed_data):
+            if value := summary.value:
+                written = value.args[1] if value.op == "choice" else value
+                self._summaries[summary.name] = substituted(written, self._summaries)
         self._sites = [site for site in analysis.all_sites if site.role != "constant"]
         self._parameters = declared(tree.parameters) | declared(tree.transformed_parameters)
 
-    def _as_written[Part: TreeNode](self, part: Part) -> Part:
-        def restored(node: TreeNode) -> TreeNode:
-            is_summary = isinstance(node, Expr) and node.op == "name" and node.text in self._summaries
-            return self._as_written(self._summaries[node.text]) if is_summary else node  # type: ignore[attr-defined]
-
-        return rewritten(part, restored) if self._summaries else part
-
     def _text(self, expr: Expr) -> str:
-        return show(self._as_written(expr)).replace("$", "")
+        return show(substituted(expr, self._summaries)).replace("$", "")
 
     def _loops(self, context: Context) -> list[tuple[str, str, str]]:
-        counted = [loop for loop in context.loops if loop.over.op == "range"]
-        return [
-            ((loop.name or "").lstrip("$"), self._text(loop.over.args[0]), self._text(loop.over.args[1]))
-            for loop in counted
-        ]
+        ranges = [(loop.name or "", loop.over.args) for loop in context.loops if loop.over.op == "range"]
+        return [(counter.lstrip("$"), self._text(first), self._text(last)) for counter, (first, last) in ranges]
 
     def _subject(self, site: Site) -> str | None:
         mentioned = [part.text for part in find(Expr, site.left) if part.text in self._parameters]
@@ -68,7 +48,7 @@ class Graph:
                 variable=self._subject(site),
                 conditions=list(map(self._text, site.context.conditions)),
                 loops=self._loops(site.context),
-                text=show_statement(self._as_written(site.statement)).replace("$", ""),
+                text=show_statement(substituted(site.statement, self._summaries)).replace("$", ""),
                 place=site.statement.place,
             )
             for site in self._sites
@@ -78,15 +58,15 @@ class Graph:
         tree = self._analysis.tree
         return [
             Definition(
-                left=self._text(step.left if isinstance(step, Assign) else step.variable),
-                operator=step.operator if isinstance(step, Assign) else "=",
+                left=self._text(step.left),
+                operator=step.operator,
                 right=self._text(step.value),
                 conditions=list(map(self._text, self._analysis.flow.at(step).conditions)),
                 loops=self._loops(self._analysis.flow.at(step)),
                 place=step.place,
             )
-            for step in find(Statement, *tree.transformed_parameters, *tree.model)
-            if isinstance(step, Assign | Declare) and step.value
+            for step in writes_in(*tree.transformed_parameters, *tree.model)
+            if step.value
         ]
 
     def diagram(self) -> tuple[list[DiagramNode], list[tuple[str, str]]]:
@@ -98,17 +78,14 @@ class Graph:
         sizes = names_in(*(axis for shape in shapes.values() for axis in shape.axes))
         shown = list(dict.fromkeys([*self._parameters, *outcomes, *(text for text in data if text not in sizes)]))
         inputs: dict[str, set[str]] = {}
-        for step in find(Statement, *tree.transformed_data, *tree.transformed_parameters, *tree.model):
+        for step in writes_in(*tree.transformed_data, *tree.transformed_parameters, *tree.model):
             for text in assigned(step):
-                inputs.setdefault(text, set()).update(names_in(step.value))  # type: ignore[attr-defined]
+                inputs.setdefault(text, set()).update(names_in(step.value))
 
-        def nearest(start: set[str]) -> set[str]:
-            seen, waiting = set(start), list(start)
-            while waiting:
-                more = set() if (text := waiting.pop()) in shown else inputs.get(text, set()) - seen
-                seen |= more
-                waiting += more
-            return seen.intersection(shown)
+        def nearest(names: set[str]) -> set[str]:
+            while more := {behind for text in names.difference(shown) for behind in inputs.get(text, ())} - names:
+                names = names | more
+            return names.intersection(shown)
 
         parents = {text: nearest(inputs.get(text, set())) for text in declared(tree.transformed_parameters)}
         distributions: dict[str, str | None] = {}
@@ -144,4 +121,4 @@ def _distribution(site: Site) -> str | None:
     """A censored term keeps its suffix, such as `weibull_lccdf`."""
     if site.density is None:
         return None
-    return site.density.text if site.density.text.endswith("cdf") else site.density.text.rpartition("_")[0]
+    return site.density.text if site.density.text.endswith("cdf") else site.density.distribution

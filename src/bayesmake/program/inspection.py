@@ -1,23 +1,23 @@
-"""From a Stan program's text to its description, its derived program and the notes for the report."""
+"""Turns a Stan program's text into its description, its derived program and the notes for the report."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from bayesmake.base.errors import UserError
+from bayesmake.config.study import OutcomeSettings
 from bayesmake.program import priors
 from bayesmake.program.analysis import Analysis
 from bayesmake.program.derivation import derived_tree
 from bayesmake.program.description import Declaration, Program
 from bayesmake.program.graph import Graph
 from bayesmake.program.notes import Notes
-from bayesmake.program.own import Choice, quantities_of
+from bayesmake.program.own import quantities_of
 from bayesmake.program.printing import Line, lines_of, show, show_shape, text_of
 from bayesmake.program.reductions import pools_rows, summaries_in
-from bayesmake.program.source import Source, read_source
+from bayesmake.program.source import Source
 from bayesmake.program.stanc import Rejected, run_stanc
-from bayesmake.program.tree import Body, Declare, Tree, calls_in, declared, names_in
+from bayesmake.program.tree import Body, Declare, Tree, calls_in, declared, sizes_of
 from bayesmake.program.upgrade import tree_in_any_syntax
 from bayesmake.toolchain import bundles
 
@@ -26,21 +26,17 @@ from bayesmake.toolchain import bundles
 class Inspection:
     program: Program
     sampled: Program
-    """What can change the posterior draws: the blocks that sampling runs, and what steers the sampler."""
+    """This is all that can change the posterior draws: the blocks that sampling runs, and what steers the sampler."""
     notes: Notes
     text: str
-    """The user's program, with its includes in place."""
+    """This is the user's program, with its includes in place."""
 
 
-def inspect_file(path: Path | str, outcomes: Mapping[str, Choice] | None = None) -> Inspection:
-    return inspect_source(read_source(Path(path)), outcomes or {})
-
-
-def inspect_text(text: str, outcomes: Mapping[str, Choice] | None = None) -> Inspection:
+def inspect_text(text: str, outcomes: Mapping[str, OutcomeSettings] | None = None) -> Inspection:
     return inspect_source(Source.of_text(text, "model.stan"), outcomes or {})
 
 
-def inspect_source(source: Source, outcomes: Mapping[str, Choice]) -> Inspection:
+def inspect_source(source: Source, outcomes: Mapping[str, OutcomeSettings]) -> Inspection:
     try:
         tree, converted = tree_in_any_syntax(source)
         if tree == Tree():
@@ -60,9 +56,8 @@ def inspect_source(source: Source, outcomes: Mapping[str, Choice]) -> Inspection
             places={number: place for number, (_, place) in enumerate(lines, 1) if place},
         )
     except RecursionError:
-        raise UserError(
-            f"{source.places[0].file}: an expression or a block is nested more than 200 deep. Split it up."
-        ) from None
+        file = source.places[0].file
+        raise UserError(f"{file}: an expression or a block is nested more than 200 deep. Split it up.") from None
     # What is derived for the user's own quantities reaches into other blocks, and changes no draw.
     bare = derived_tree(Analysis(replace(tree, generated_quantities=()), {}, derives=analysis.derives))
     sampled = Program(
@@ -80,7 +75,7 @@ def _free_prefix(tree: Tree) -> str:
     return prefix
 
 
-def _derived(tree: Tree, outcomes: Mapping[str, Choice], prefix: str) -> tuple[Analysis, list[Line]]:
+def _derived(tree: Tree, outcomes: Mapping[str, OutcomeSettings], prefix: str) -> tuple[Analysis, list[Line]]:
     """Should stanc refuse what we derive, the fit still runs, with only the user's own quantities."""
     analysis = Analysis(tree, outcomes)
     lines = lines_of(derived_tree(analysis), prefix)
@@ -94,8 +89,8 @@ def _derived(tree: Tree, outcomes: Mapping[str, Choice], prefix: str) -> tuple[A
 
 def _described(tree: Tree, analysis: Analysis, source: str, prefix: str) -> Program:
     simulation, hidden = analysis.simulation, analysis.own.not_summarised
-    axes = [axis for variable in declared(tree.parameters).values() for axis in variable.shape.axes]
-    behind_sizes = {read.variable for text in names_in(*axes) for read in analysis.flow.holds[text]} | names_in(*axes)
+    sizes = sizes_of(tree.parameters)
+    behind_sizes = sizes | {read.variable for text in sizes for read in analysis.flow.holds[text]}
     return Program(
         source=source,
         data=_declarations(tree.data),

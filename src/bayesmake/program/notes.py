@@ -1,4 +1,4 @@
-"""What the report says of a program. Unlike its description, this names the user's files and lines."""
+"""Holds what the report says of a program. Unlike its description, this names the user's files and lines."""
 
 import re
 from typing import Literal
@@ -18,33 +18,33 @@ class Obstacle(Result):
     place: Place | None
     statement: str
     problem: str
-    """A sentence: what is left out, and why."""
+    """This sentence says what is left out, and why."""
     advice: str
-    """A sentence: what to add by hand."""
+    """This sentence says what to add by hand."""
 
 
 class StatementNote(Result):
-    """A `~` or `target +=` statement."""
+    """This describes a `~` or `target +=` statement."""
 
     role: Literal["prior", "likelihood", "unknown"]
     left: str | None
     distribution: str | None
-    """None for a bare `target +=`, as is `left`."""
+    """This and `left` are None for a bare `target +=`."""
     arguments: list[str]
     lower: str | None = None
     upper: str | None = None
     variable: str | None
-    """The outcome or parameter that it is about."""
+    """This is the outcome or parameter that it is about."""
     conditions: list[str] = []
-    """The conditions of the `if` statements around it, as Stan text."""
+    """These are the conditions of the `if` statements around it, as Stan text."""
     loops: list[tuple[str, str, str]] = []
-    """The variable, start and end of the `for` loops around it."""
+    """These are the variable, start and end of the `for` loops around it."""
     text: str
     place: Place | None
 
 
 class Definition(Result):
-    """An assignment in `transformed parameters` or the model block."""
+    """A definition is an assignment in `transformed parameters` or the model block."""
 
     left: str
     operator: str
@@ -58,26 +58,26 @@ class DiagramNode(Result):
     name: str
     kind: Literal["parameter", "transformed", "outcome", "data"]
     plates: list[str]
-    """Its sizes, outermost first. Nodes that share a size share a plate."""
+    """These are its sizes, outermost first. Nodes that share a size share a plate."""
     discrete: bool = False
     distribution: str | None = None
 
 
 class Notes(Result):
     converted: bool = False
-    """Whether the program was in the syntax from before Stan 2.33."""
+    """If true, the program was in the syntax from before Stan 2.33."""
     obstacles: list[Obstacle] = []
     suggestions: list[str] = []
     statements: list[StatementNote] = []
     definitions: list[Definition] = []
     nodes: list[DiagramNode] = []
     edges: list[tuple[str, str]] = []
-    """From parent to child."""
+    """Each goes from parent to child."""
     places: dict[int, Place] = {}
-    """The user's line behind each line of the derived program that has one."""
+    """This has the user's line behind each line of the derived program that has one."""
 
     def explain(self, message: str) -> str:
-        """Stan's message, with positions in the derived program turned into the user's own."""
+        """Turns the derived program's positions in a message from Stan into the user's own."""
 
         def located(found: re.Match[str]) -> str:
             place = self.places.get(int(found[1]))

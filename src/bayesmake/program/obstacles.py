@@ -1,6 +1,6 @@
 """Decides what it would be unsound to derive, and says why."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from bayesmake.program.distributions import is_density, parts_of, without_glm
 from bayesmake.program.flow import Read, Reads, variables
@@ -22,14 +22,10 @@ class Loss:
     reason: str
 
 
-@dataclass
 class Soundness:
-    sites: list[Site]
-    data: dict[str, Declare]
-    observed: set[str]
-    losses: list[Loss] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
+    def __init__(self, sites: list[Site], data: dict[str, Declare], observed: set[str]) -> None:
+        self.sites, self.data, self.observed = sites, data, observed
+        self.losses: list[Loss] = []
         self.terms = [site for site in self.sites if site.role == "terms"]
         for site in self.terms:
             if reason := self._why_no_draw(site):
@@ -119,12 +115,9 @@ class Soundness:
     def _censored_by(self, site: Site) -> set[str | None]:
         if site.role not in ("terms", "lump"):
             return set()
-        censored = {parts[0] for found in calls_in(site.value) if (parts := parts_of(found)) and not is_density(found)}
-        return {
-            other.outcome
-            for other in self.terms
-            if other.family and other.family.name in censored and other.outcome != site.outcome
-        }
+        censored = {found.distribution for found in calls_in(site.value) if parts_of(found) and not is_density(found)}
+        outcomes = {other.outcome for other in self.terms if other.family and other.family.name in censored}
+        return outcomes - {site.outcome}
 
 
 def _parts_read(arguments: tuple[Expr | None, ...]) -> list[Expr]:

@@ -15,12 +15,12 @@ from bayesmake.program.tree import (
     Code,
     Declare,
     Expr,
-    Loop,
     Statement,
     Tree,
     assigned,
     call,
     calls_in,
+    counted_loop,
     declared,
     edited,
     element,
@@ -28,6 +28,7 @@ from bayesmake.program.tree import (
     indexed,
     name,
     names_in,
+    writes_in,
 )
 
 _REARRANGING = (
@@ -92,18 +93,16 @@ def twin(variable: str) -> str:
 class Origins:
     def __init__(self, tree: Tree) -> None:
         self._data = declared(tree.data)
-        self._writes: dict[str, list[Statement]] = {}
-        for statement in find(Statement, *tree.transformed_data, *tree.model):
+        self._writes: dict[str, list[Assign | Declare]] = {}
+        for statement in writes_in(*tree.transformed_data, *tree.model):
             for variable in assigned(statement):
                 self._writes.setdefault(variable, []).append(statement)
-        self._constants = set(self._data) | {
-            text for text, variable in declared(tree.transformed_data).items() if self._is_set_once(variable, tree)
-        }
+        self._constants = set(self._data)
+        for text in declared(tree.transformed_data):
+            writes = [write for write in self._writes[text] if write.value]
+            if len(writes) == 1 and writes[0] in tree.transformed_data:
+                self._constants.add(text)
         self._known: dict[str, Origin | None] = {}
-
-    def _is_set_once(self, variable: Declare, tree: Tree) -> bool:
-        values = [write for write in self._writes[variable.name] if write.value]  # type: ignore[attr-defined]
-        return len(values) == 1 and values[0] in tree.transformed_data
 
     def of(self, expr: Expr) -> Origin | None:
         if not expr.type.is_plain:
@@ -158,7 +157,7 @@ class Origins:
         if expr.text not in self._known:
             self._known[expr.text] = None
             copies = [write for write in self._writes.get(expr.text, []) if _copied(write)]
-            if all(isinstance(write, Declare) or _is_plain_assignment(write) for write in copies):
+            if all(map(_is_plain_write, copies)):
                 self._known[expr.text] = _common([self.of(value) for write in copies if (value := _copied(write))])
         known = self._known[expr.text]
         return known and replace(known, positions=positions, copies=known.copies | {expr.text})
@@ -167,13 +166,13 @@ class Origins:
         """Follows each declaration of these variables, and each copy into them, with the same for its twin."""
 
         def doubled(statement: Statement) -> Body | None:
-            if not set(assigned(statement)) & copies:
+            if not (isinstance(statement, Assign | Declare) and set(assigned(statement)) & copies):
                 return None
             origin = (value := _copied(statement)) and self.of(value)
             positions = origin.positions if origin else None
             if isinstance(statement, Declare):
                 return (statement, Declare(twin(statement.name), statement.shape.unconstrained(), positions))
-            if isinstance(statement, Assign) and positions:
+            if positions:
                 base, indices = indexed(statement.left)
                 whole = replace(base, text=twin(base.text))
                 return (statement, Assign(Expr("index", "", (whole, *indices)) if indices else whole, "=", positions))
@@ -191,18 +190,17 @@ class Origins:
         at = f"[{', '.join(counters)}]" if counters else ""
         filling: Statement = Code(f"{twin(variable)}{at} = {position};")
         for counter, size in reversed(list(zip(counters, shape.axes, strict=True))):
-            filling = Loop(counter, Expr("range", "a:b", (name("1"), size)), (filling,))
+            filling = counted_loop(counter, size, filling)
         return (Declare(twin(variable), shape), filling)
 
 
-def _is_plain_assignment(statement: Statement) -> bool:
-    return isinstance(statement, Assign) and statement.operator == "=" and indexed(statement.left)[0].op == "name"
+def _is_plain_write(statement: Assign | Declare) -> bool:
+    return statement.operator == "=" and indexed(statement.left)[0].op == "name"
 
 
-def _copied(statement: Statement) -> Expr | None:
+def _copied(statement: Assign | Declare) -> Expr | None:
     """Returns what a statement stores, unless that is only a filler."""
-    value = statement.value if isinstance(statement, Assign | Declare) else None
-    if value is None or not (isinstance(statement, Declare) or _is_plain_assignment(statement)):
+    if (value := statement.value) is None or not _is_plain_write(statement):
         return value
     filler = value.args[0] if value.op == "call" and value.text.startswith("rep_") else value
     return value if names_in(filler) or calls_in(filler) else None

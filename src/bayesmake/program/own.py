@@ -2,24 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Protocol
 
 from bayesmake.base.errors import UserError
 from bayesmake.base.wording import suggestion
+from bayesmake.config.study import OutcomeSettings
 from bayesmake.program.sites import Site
-from bayesmake.program.tree import Assign, Declare, Statement, Tree, assigned, calls_in, declared, find
-
-
-class Choice(Protocol):
-    """A choice is an entry under `outcomes:` in the config."""
-
-    @property
-    def replicate(self) -> str | None: ...
-    @property
-    def log_lik(self) -> str | None: ...
-    @property
-    def exclude(self) -> bool: ...
+from bayesmake.program.tree import Declare, Expr, Tree, assigned, calls_in, declared, writes_in
 
 
 def quantities_of(tree: Tree) -> dict[str, Declare]:
@@ -37,40 +25,31 @@ def unknown_name(word: str, known: list[str], where: str, what: str) -> UserErro
     return UserError(f"{where}: the program has no {what} `{word}`. {suggestion(word, known)}")
 
 
-@dataclass
 class OwnQuantities:
-    tree: Tree
-    sites: list[Site]
-    outcomes: list[str]
-    choices: Mapping[str, Choice]
-    replicates: dict[str, str] = field(default_factory=dict)
-    log_liks: dict[str, str] = field(default_factory=dict)
-    suggestions: list[str] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
+    def __init__(
+        self, tree: Tree, sites: list[Site], outcomes: list[str], choices: Mapping[str, OutcomeSettings]
+    ) -> None:
+        self.tree, self.sites, self.outcomes = tree, sites, outcomes
+        self.replicates: dict[str, str] = {}
+        self.log_liks: dict[str, str] = {}
+        self.suggestions: list[str] = []
         self._usable = {text: own for text, own in quantities_of(self.tree).items() if own.shape.type.is_plain}
         is_lone = len(self.outcomes) == 1
         for outcome in self.outcomes:
-            choice = self.choices.get(outcome)
+            choice = choices.get(outcome, OutcomeSettings())
             replicates = [text for text in [f"{outcome}_rep", *["y_rep"] * is_lone] if text in self._usable]
             log_liks = [text for text in [f"log_lik_{outcome}", *["log_lik"] * is_lone] if text in self._usable]
-            if choice and choice.replicate:
+            if choice.replicate:
                 self.replicates[outcome] = self._chosen(outcome, "replicate", choice.replicate)
             elif replicates and self._is_replicate(replicates[0], outcome):
                 self.replicates[outcome] = replicates[0]
-            if choice and choice.log_lik:
+            if choice.log_lik:
                 self.log_liks[outcome] = self._chosen(outcome, "log_lik", choice.log_lik)
             elif log_liks and self._has_terms(log_liks[0], outcome):
                 self.log_liks[outcome] = log_liks[0]
+        self.log_prior = "lprior" if "lprior" in self._usable else None
+        self.not_summarised = {*self.replicates.values(), *self.log_liks.values(), "log_lik", "y_rep", "lprior"}
         self._suggest()
-
-    @property
-    def log_prior(self) -> str | None:
-        return "lprior" if "lprior" in self._usable else None
-
-    @property
-    def not_summarised(self) -> set[str]:
-        return {*self.replicates.values(), *self.log_liks.values(), "log_lik", "y_rep", "lprior"}
 
     def _chosen(self, outcome: str, key: str, quantity: str) -> str:
         if quantity not in self._usable:
@@ -82,8 +61,8 @@ class OwnQuantities:
         if quantity not in declared(self.tree.generated_quantities):
             return False
         is_transformed = any(site.origin and site.origin.steps for site in self.sites if site.outcome == outcome)
-        generators = self._generators(outcome)
-        if is_transformed and any(step.value and step.value.calls(*generators) for step in self._writes(quantity)):
+        generators = [f"{site.family.name}_rng" for site in self.sites if site.outcome == outcome and site.family]
+        if is_transformed and any(value.calls(*generators) for value in self._values_of(quantity)):
             self.suggestions.append(
                 f"`{quantity}` is drawn on the scale of the transformed `{outcome}`, so derived replicates, "
                 f"on the scale of `{outcome}` itself, are used in its place."
@@ -96,19 +75,16 @@ class OwnQuantities:
         is_derived = any(site.outcome == outcome for site in self.sites)
         return not (is_derived and self._usable[quantity].variable.is_scalar)
 
-    def _generators(self, outcome: str) -> list[str]:
-        return [f"{site.family.name}_rng" for site in self.sites if site.outcome == outcome and site.family]
-
-    def _writes(self, quantity: str) -> list[Assign | Declare]:
-        steps = find(Statement, *self.tree.generated_quantities)
-        return [step for step in steps if isinstance(step, Assign | Declare) and quantity in assigned(step)]
+    def _values_of(self, quantity: str) -> list[Expr]:
+        steps = writes_in(*self.tree.generated_quantities)
+        return [step.value for step in steps if step.value and quantity in assigned(step)]
 
     def _suggest(self) -> None:
         data = declared(self.tree.data)
         for quantity in declared(self.tree.generated_quantities).keys() & self._usable.keys():
             if quantity in (*self.replicates.values(), *self.log_liks.values()):
                 continue
-            called = [found.text for step in self._writes(quantity) for found in calls_in(step.value)]
+            called = [found.text for found in calls_in(*self._values_of(quantity))]
             shape = self._usable[quantity].shape
             alike = [text for text in self.outcomes if text in data and data[text].shape.axes == shape.axes]
             if any(text.endswith("_rng") for text in called) and (quantity != "y_rep" or len(self.outcomes) > 1):

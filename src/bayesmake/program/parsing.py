@@ -43,7 +43,7 @@ _LISTS = {"ArrayExpr": "array", "RowVectorExpr": "row", "TupleExpr": "tuple"}
 
 
 def parse(dump: str, places: Iterator[Place]) -> Tree:
-    """`places` gives where each statement starts, blocks and function definitions aside."""
+    """Takes from `places` where each statement starts, blocks and function definitions aside."""
     blocks = [block for key, block in _nested(dump) if key.endswith("block")]
     reader = _Reader(places)
     return Tree(*(reader.body(block[0][0][1]) if block else () for block in blocks))
@@ -203,9 +203,8 @@ class _Reader:
                 args = (_expr(part) if kind == "PExpr" else Expr("literal", _string(part)) for kind, part in parts)
                 return Command("_".join(_words(tag)), tuple(args), place=place)
             case ["IfThenElse", condition, body, otherwise]:
-                return If(
-                    _expr(condition), self._scope(body), self._scope(otherwise[0]) if otherwise else (), place=place
-                )
+                branches = map(self._scope, [body, *otherwise])
+                return If(_expr(condition), *branches, place=place)
             case ["For", [_, [[_, text], _]], [_, lower], [_, upper], [_, body]]:
                 return Loop(text, Expr("range", "a:b", _exprs([lower, upper]), INT), self._scope(body), place=place)
             case ["ForEach", [[_, text], _], container, body]:

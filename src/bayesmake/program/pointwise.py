@@ -24,6 +24,7 @@ from bayesmake.program.tree import (
     Node,
     Statement,
     Tree,
+    choice,
     declared,
     edited,
     find,
@@ -76,7 +77,7 @@ def pointwise_walk(tree: Tree, sites: list[Site], origins: Origins, group_priors
             return node
         left = node.args[0]
         total = atom(left) if left.is_scalar else f"sum({flat_text(left)})"
-        return Expr("choice", "", (name("$blanks"), name(f"(1.0 - $blanks) * {total}"), node))
+        return choice(name("$blanks"), name(f"(1.0 - $blanks) * {total}"), node)
 
     def at_site(site: Site) -> Body:
         if site.role == "terms":
@@ -93,21 +94,15 @@ def pointwise_walk(tree: Tree, sites: list[Site], origins: Origins, group_priors
         totals = {"prior": Total.GROUP_PRIOR if site in group_priors else Total.TOP_PRIOR, "lump": Total.LUMP}
         return _added(site, totals.get(site.role, Total.GIVEN))
 
-    return If(
-        name("$walks"),
-        (
-            Code("int $term = 0;\nint $cell = 0;\nint $expectation = 0;\nvector[$terms] $each;"),
-            *(rewritten(statement, blank) for statement in walked(tree.model, sites, origins, at_site)),
-            Code(
-                f"""
-                if ($log_liks) $log_lik = $each;
-                {Total.TERMS.in_stan} = $term;
-                {Total.CELLS.in_stan} = $cell;
-                {Total.POINTWISE.in_stan} = sum($each);
-                """
-            ),
-        ),
-    )
+    opening = Code("int $term = 0;\nint $cell = 0;\nint $expectation = 0;\nvector[$terms] $each;")
+    body = [rewritten(statement, blank) for statement in walked(tree.model, sites, origins, at_site)]
+    closing = f"""
+        if ($log_liks) $log_lik = $each;
+        {Total.TERMS.in_stan} = $term;
+        {Total.CELLS.in_stan} = $cell;
+        {Total.POINTWISE.in_stan} = sum($each);
+        """
+    return If(name("$walks"), (opening, *body, Code(closing)))
 
 
 def _added(site: Site, total: Total) -> Body:

@@ -108,7 +108,7 @@ def show_shape(shape: Shape) -> str:
 
 
 def show_statement(statement: Statement) -> str:
-    """A statement that holds no others, without its semicolon."""
+    """Writes a statement that holds no others, without its semicolon."""
     match statement:
         case Declare(name, shape, value):
             return f"{show_shape(shape)} {name}" + (f" = {show(value)}" if value else "")
@@ -116,7 +116,7 @@ def show_statement(statement: Statement) -> str:
             return f"{show(left)} {operator} {show(value)}"
         case Tilde(density, lower, upper):
             limits = ", ".join(show(limit) if limit else "" for limit in (lower, upper))
-            text = f"{show(density.args[0])} ~ {density.text.rpartition('_')[0]}({listed(density.args[1:])})"
+            text = f"{show(density.args[0])} ~ {density.distribution}({listed(density.args[1:])})"
             return f"{text} T[{limits}]" if lower or upper else text
         case Increment(value, total):
             return f"{total} += {show(value)}"
@@ -162,7 +162,7 @@ def _heading(statement: If | Loop | Block | Function) -> str:
 
 
 def lines_of(tree: Tree, prefix: str = "") -> list[Line]:
-    """The program's lines, each with the user's line that it came from."""
+    """Returns the program's lines, each with the user's line that it came from."""
     lines: list[Line] = []
     for block in fields(tree):
         if body := getattr(tree, block.name):

@@ -7,18 +7,17 @@ from bayesmake.program.distributions import is_density, parts_of
 from bayesmake.program.flow import Flow, variables
 from bayesmake.program.sites import Site
 from bayesmake.program.tree import (
-    Assign,
     Declare,
     Expr,
     Function,
     Shape,
-    Statement,
     Tree,
     assigned,
     declared,
     find,
     indexed,
     number,
+    writes_in,
 )
 
 _COMPACT = (
@@ -86,13 +85,12 @@ def _span(site: Site, parameter: str, axis: int) -> tuple[int, float] | None:
 
 def prior_parents(tree: Tree, sites: list[Site]) -> dict[str, list[str]]:
     parameters = declared(tree.parameters)
-    parents: dict[str, set[str]] = {}
+    parents: dict[str, set[str]] = {text: set() for text in parameters}
     for site in sites:
-        if site.role == "prior":
-            own = subjects(site, parameters)
-            for parameter in own:
-                parents.setdefault(parameter, set()).update(variables(site.reads).intersection(parameters) - own)
-    return {text: [other for other in parameters if other in parents[text]] for text in parameters if parents.get(text)}
+        own = subjects(site, parameters) if site.role == "prior" else set()
+        for parameter in own:
+            parents[parameter] |= variables(site.reads).intersection(parameters) - own
+    return {text: [other for other in parameters if other in parents[text]] for text in parameters if parents[text]}
 
 
 def group_level(tree: Tree, sites: list[Site], flow: Flow) -> list[str]:
@@ -105,12 +103,9 @@ def group_level(tree: Tree, sites: list[Site], flow: Flow) -> list[str]:
         if parameters[parameter].shape.axes and not parameters[parameter].shape.bounds
     }
     found = set(prior_parents(tree, sites))
+    constrained = {text for text, each in parameters.items() if each.shape.constraint or each.shape.bound("lower")}
     own_functions = [function.name for function in find(Function, *tree.functions)]
-    steps = [
-        step
-        for step in find(Statement, *tree.transformed_parameters, *tree.model)
-        if isinstance(step, Assign | Declare)
-    ]
+    steps = writes_in(*tree.transformed_parameters, *tree.model)
     linear = {text: {text} for text in parameters}
     for step in steps:
         for text in assigned(step):
@@ -123,7 +118,7 @@ def group_level(tree: Tree, sites: list[Site], flow: Flow) -> list[str]:
                     read = variables(context.reads(scale), "value")
                     scales = read & set(parameters)
                     is_exponential = read == scales and bool(scales - _linear_parameters(scale, linear))
-                    if is_exponential or any(_is_scale(parameters[each].shape) for each in scales):
+                    if is_exponential or scales & constrained:
                         found |= (_linear_parameters(offsets, linear) - scales) & standard
     return [text for text in parameters if text in found]
 
@@ -135,10 +130,6 @@ def _linear_parameters(value: Expr | None, linear: dict[str, set[str]]) -> set[s
     if value.op == "name":
         return linear.get(value.text, set())
     return set().union(*(_linear_parameters(argument, linear) for argument in value.args))
-
-
-def _is_scale(shape: Shape) -> bool:
-    return bool(shape.constraint or shape.bound("lower"))
 
 
 def _is_standard(density: Expr) -> bool:

@@ -12,7 +12,7 @@ from itertools import count
 from bayesmake.program.distributions import definition, parts_of
 from bayesmake.program.extents import GROUPS, NEITHER, ROWS, SIZES, Extents
 from bayesmake.program.printing import show
-from bayesmake.program.slicing import has_jump
+from bayesmake.program.slicing import has_jump, written_in
 from bayesmake.program.tree import (
     INT,
     REAL,
@@ -30,17 +30,20 @@ from bayesmake.program.tree import (
     Statement,
     Tilde,
     Tree,
-    assigned,
     binary,
     call,
     calls_in,
+    choice,
+    counted_loop,
     edited,
     find,
     indexed,
+    introduced_in,
     name,
     names_in,
+    negated,
     number,
-    rewritten,
+    substituted,
     temporary,
     with_bodies,
 )
@@ -105,17 +108,16 @@ class _SummaryFinder:
         self._sizes = set(self._extents.row_counts)
         self._aggregates = set(self._sizes)
         """These variables hold something of all the rows, and are kept where they are read."""
-        self._reassigned = {text for step in find(Assign, tree) for text in assigned(step)}
-        self._running = {text for step in find(Assign, *find(Loop, tree)) for text in assigned(step)}
+        self._reassigned = written_in(*find(Assign, tree))
+        self._running = written_in(*find(Assign, *find(Loop, tree)))
         self._aliases: dict[str, Expr] = {}
         """These variables of the later blocks are only names for data."""
         self._hoisted: dict[tuple[Expr, tuple[Expr, ...]], Expr] = {}
         self.pools_rows = False
 
         prepared = self._body(tree.transformed_data, _Where())
-        later = (tree.parameters, tree.transformed_parameters, tree.model, tree.generated_quantities)
-        own = {step.name for block in later for step in find(Statement, *block) if isinstance(step, Declare | Loop)}
-        outside = _Where(is_hoisted=True, hidden=frozenset(text for text in own if text))
+        later = (*tree.parameters, *tree.transformed_parameters, *tree.model, *tree.generated_quantities)
+        outside = _Where(is_hoisted=True, hidden=frozenset(introduced_in(*later)))
         self._hoisted = {}
         transformed, model = self._body(tree.transformed_parameters, outside), self._body(tree.model, outside)
         # A slip in generated quantities must not stop the sampling.
@@ -159,7 +161,7 @@ class _SummaryFinder:
                 return replace(statement, args=self._expr(call(function, *args), where, _Use.NUMBER).args)
             case If(condition, body, otherwise):
                 tested = self._expr(condition, where, _Use.STRUCTURE)
-                yes, no = (where.given(test) if where.is_hoisted else where for test in (condition, _not(condition)))
+                yes, no = (where.given(test) if where.is_hoisted else where for test in (condition, negated(condition)))
                 return If(tested, self._body(body, yes), self._body(otherwise, no), place=statement.place)
             case Loop():
                 return self._loop(statement, where)
@@ -167,9 +169,7 @@ class _SummaryFinder:
 
     def _loop(self, loop: Loop, where: _Where) -> Statement:
         extent, counter = self._extents.of_loop(loop), frozenset([loop.name] if loop.name else [])
-        written = counter.union(
-            *map(assigned, find(Statement, loop)), (inner.name for inner in find(Loop, loop) if inner.name)
-        )
+        written = written_in(loop).union(introduced_in(loop))
         self._extents.note(loop, bool(where.by_row))
         self._forget(loop.name or "")
         inner = replace(where, by_pass=where.by_pass | written)
@@ -179,9 +179,8 @@ class _SummaryFinder:
             inner = replace(inner, counters=where.counters | counter) if loop.over.op == "range" else inner
         if inner.is_hoisted and loop.over.op == "range" and not names_in(loop.over) & inner.hidden:
             first, last = loop.over.args
-            is_plain = not calls_in(loop.over) and (
-                where.is_sure or "index" not in {e.op for e in find(Expr, loop.over)}
-            )
+            is_indexed = any(part.op == "index" for part in find(Expr, loop.over))
+            is_plain = not calls_in(loop.over) and (where.is_sure or not is_indexed)
             inner = replace(inner, entered=(*where.entered, binary(first, "<=", last, INT))) if is_plain else inner
         changed = with_bodies(loop, lambda body: self._body(body, inner))
         if extent >= ROWS:
@@ -203,7 +202,7 @@ class _SummaryFinder:
         self._aliases.pop(variable, None)
 
     def _assignment(self, statement: Declare | Assign, where: _Where) -> Statement:
-        extents, left = self._extents, statement.variable if isinstance(statement, Declare) else statement.left
+        extents, left = self._extents, statement.left
         target, indices = indexed(left)
         if isinstance(statement, Declare):
             self._forget(target.text)
@@ -216,15 +215,9 @@ class _SummaryFinder:
             where = replace(where, is_about_one=True)
         is_structure = left.type.element == "int" and target.text not in extents.fixed
         is_gathered = bool(left.type.rank) and extents.along(value) >= ROWS and not extents.along(target) >= ROWS
-        is_copy = (
-            not indices and value.type == left.type and (isinstance(statement, Declare) or statement.operator == "=")
-        )
-        if (
-            is_gathered
-            and is_copy
-            and not (is_structure or where.is_hoisted or value.op == "choice")
-            and self._can_keep(value, where)
-        ):
+        is_copy = not indices and value.type == left.type and statement.operator == "="
+        is_plain = not (is_structure or where.is_hoisted or value.op == "choice")
+        if is_gathered and is_copy and is_plain and self._can_keep(value, where):
             shape = statement.shape if isinstance(statement, Declare) else temporary("", left).shape
             return replace(statement, value=self._summary(value, where, shape.unconstrained()))
         changed = self._expr(value, where, _Use.STRUCTURE if is_structure else _Use.NUMBER)
@@ -234,8 +227,9 @@ class _SummaryFinder:
             if parts and all(map(self._is_size, parts)):
                 self._sizes.add(target.text)
         is_alias = isinstance(statement, Declare) and target.text not in self._reassigned and value.type == left.type
-        if is_alias and target.text in where.hidden and not names_in(self._as_data(value)) & where.hidden:
-            self._aliases |= {} if _has_effects(value) else {target.text: self._as_data(value)}
+        if is_alias and target.text in where.hidden and not _has_effects(value):
+            as_data = substituted(value, self._aliases)
+            self._aliases |= {} if names_in(as_data) & where.hidden else {target.text: as_data}
         return replace(statement, value=changed)
 
     def _expr(self, expr: Expr, where: _Where, use: _Use) -> Expr:
@@ -246,12 +240,13 @@ class _SummaryFinder:
         least = _Use.NUMBER if self._is_size(expr) else _Use.BESIDE_A_ROW
         is_wanted = not is_int or (use >= least and not where.is_total)
         if is_wanted and self._is_aggregate(expr, where):
-            aliased = self._as_data(expr)
+            aliased = substituted(expr, self._aliases)
             if self._can_keep(aliased, where):
                 return self._summary(aliased, where)
             self.pools_rows |= self._is_pooled(expr, where)
-        if expr.op == "name":
-            self.pools_rows |= use == _Use.NUMBER and self._is_position(expr, where)
+        if expr.op == "name" and use == _Use.NUMBER:
+            # A trial's number within its group starts again with every series, but a row's place in the file does not.
+            self.pools_rows |= where.counters == {expr.text} and not where.by_group
         if expr.op == "call" and self._extents.along(expr) >= ROWS and not names_in(expr) & self._extents.of_parameters:
             if opened := self._inlined(expr, where):
                 return opened
@@ -265,7 +260,7 @@ class _SummaryFinder:
         for position, part in enumerate(expr.args):
             inner = where
             if position and (expr.op == "choice" or expr.text in ("&&", "||")):
-                inner = where.given(_not(expr.args[0]) if position == 2 or expr.text == "||" else expr.args[0])
+                inner = where.given(negated(expr.args[0]) if position == 2 or expr.text == "||" else expr.args[0])
             elif expr.text.startswith("append_") and part.op == "index":
                 inner = replace(where, is_about_one=True)
             parts.append(self._expr(part, inner, self._use_of(expr, position, where, use)))
@@ -296,18 +291,13 @@ class _SummaryFinder:
     def _is_pooled(self, unkept: Expr, where: _Where) -> bool:
         extents, read = self._extents, names_in(unkept)
         # The first value of a series is its own, and a statistic of the outcome is there to check the fit with.
-        if read & extents.of_parameters or (
-            read & extents.of_outcomes and (unkept.op == "index" or where.is_generated)
-        ):
+        is_exempt = unkept.op == "index" or where.is_generated
+        if read & extents.of_parameters or (read & extents.of_outcomes and is_exempt):
             return False
         has_all_rows = any(
             part.op == "name" and part.text not in where.by_row and extents.along(part) >= ROWS for part in unkept.args
         )
         return not read & where.by_row or (unkept.op == "call" and has_all_rows)
-
-    def _is_position(self, variable: Expr, where: _Where) -> bool:
-        """A trial's number within its group starts again with every series, but a row's place in the file does not."""
-        return len(where.counters) == 1 and not where.by_group and variable.text in where.counters
 
     def _is_aggregate(self, expr: Expr, where: _Where) -> bool:
         """Tells whether this is the very point at which many rows become one value."""
@@ -333,9 +323,8 @@ class _SummaryFinder:
         is_scale = expr.calls(*_SCALES) and expr.type == REAL and not names_in(expr) & where.by_group
         if names_in(expr) & self._extents.of_outcomes and not is_scale and not self._is_size(expr):
             return False
-        return (
-            where.is_sure or any((expr, met) in self._hoisted for met in ((), where.entered)) or self._cannot_fail(expr)
-        )
+        is_known = any((expr, met) in self._hoisted for met in ((), where.entered))
+        return where.is_sure or is_known or self._cannot_fail(expr)
 
     def _cannot_fail(self, expr: Expr) -> bool:
         """Tells whether the expression can fail only if there are no rows."""
@@ -351,28 +340,20 @@ class _SummaryFinder:
         conditions += () if value.op == "name" or value.calls(*_SCALES, *SIZES) else where.entered
         if known := self._hoisted.get((value, ())) or self._hoisted.get((value, conditions)):
             return known
-        needs_rows = value.op == "index" or value.calls(
-            *("min", "max") if value.type == INT else ("mean", "sd", "variance")
-        )
+        refuse_empty = ("min", "max") if value.type == INT else ("mean", "sd", "variance")
+        needs_rows = value.op == "index" or value.calls(*refuse_empty)
         # A statement that never runs may hold the mean of nothing, which Stan refuses.
         is_doubtful = needs_rows and (where.is_hoisted or not where.is_sure)
         tests = [*conditions, *([call("num_elements", value.args[0], type_=INT)] if is_doubtful else [])]
         text = f"{SUMMARY}{next(self._numbers)}"
-        summary = Declare(
-            text, shape or (temporary(text, value).shape if value.type.rank else Shape(value.type.element))
-        )
+        summary = Declare(text, shape or temporary(text, value).shape)
         self._extents.note(summary, False)
         self._hoisted[value, conditions] = summary.variable
         if tests:
             test = reduce(lambda first, second: binary(first, "&&", second, INT), tests)
-            value = Expr(
-                "choice", "", (test, value, number(0) if value.type == INT else call("not_a_number")), value.type
-            )
+            value = choice(test, value, number(0) if value.type == INT else call("not_a_number"), value.type)
         where.summaries.append(replace(summary, value=value))
         return summary.variable
-
-    def _as_data(self, expr: Expr) -> Expr:
-        return _with_names(expr, self._aliases)
 
     def _inlined(self, found: Expr, where: _Where) -> Expr | None:
         """Inlines a function of all the rows, such as `standardise(x)`, so that its summaries can be kept."""
@@ -380,10 +361,10 @@ class _SummaryFinder:
             return None
         if found.calls("qr_thin_Q") and not where.is_hoisted and self._can_keep(found, where):
             design, columns = found.args[0], call("cols", found.args[0], type_=INT)
-            rows = Expr("choice", "", (_KEEPS, columns, call("min", call("rows", design), columns)), INT)
+            rows = choice(_KEEPS, columns, call("min", call("rows", design), columns), INT)
             factor = self._summary(replace(found, text="qr_thin_R"), where, Shape("matrix", (), (rows, columns)))
             solved = binary(self._expr(design, where, _Use.NUMBER), "/", factor, found.type)
-            return Expr("choice", "", (_KEEPS, solved, found), found.type)
+            return choice(_KEEPS, solved, found, found.type)
         function = definition(self._functions, found.text, found.args)
         if function is None or not function.body or {part.text for part in calls_in(function)} & self._own_functions:
             return None
@@ -393,23 +374,15 @@ class _SummaryFinder:
         for step in steps:
             if not isinstance(step, Declare) or not step.value:
                 return None
-            names[step.name] = _with_names(step.value, names)
+            names[step.name] = substituted(step.value, names)
             types.append((step.shape.type, step.value.type))
         if not isinstance(last, Command) or last.name != "return":
             return None
-        written = _with_names(last.args[0], names)
+        written = substituted(last.args[0], names)
         # Without a promotion to real, a division could become one of integers.
         if any(wanted != given for wanted, given in [*types, (found.type, written.type)]):
             return None
         return found if (changed := self._expr(written, where, _Use.NUMBER)) == written else changed
-
-
-def _with_names(expr: Expr, meanings: dict[str, Expr]) -> Expr:
-    return rewritten(expr, lambda part: meanings.get(part.text, part) if part.op == "name" else part)
-
-
-def _not(condition: Expr) -> Expr:
-    return Expr("prefix", "!", (condition,), INT)
 
 
 def _has_effects(expr: Expr) -> bool:
@@ -454,8 +427,8 @@ def keeping_summaries(transformed_data: Body) -> Body:
             """
         )
         for counter, size in zip(counters, summary.shape.axes, strict=True):
-            step = Loop(counter, Expr("range", "a:b", (number(1), size)), (step,))
+            step = counted_loop(counter, size, step)
         computing = Assign(summary.variable, "=", summary.value, place=summary.place)
-        return (replace(summary, value=None), If(_not(_KEEPS), (computing,)), step)
+        return (replace(summary, value=None), If(negated(_KEEPS), (computing,)), step)
 
     return (Code("int $summarised = 0;\nvector[$summary_room] $summaries;"), *edited(transformed_data, kept))

@@ -49,11 +49,6 @@ def _unkept(reads: Reads) -> set[str]:
     return variables(read for read in reads if read.way != "summary")
 
 
-def _across_rows(reads: Reads) -> Reads:
-    """Returns the reads that are not of an observation's own row."""
-    return frozenset(read for read in reads if not (read.at or read.aligned))
-
-
 class ForwardSimulation:
     def __init__(self, tree: Tree, flow: Flow, origins: Origins, soundness: Soundness) -> None:
         self._tree, self._flow, self._origins, self._soundness = tree, flow, origins, soundness
@@ -64,7 +59,8 @@ class ForwardSimulation:
         self.no_simulation = self._why_no_simulation()
         self.no_refit = self.no_simulation or self._why_no_refit()
         self.walk = self._walk() if self._fed_back and not self.no_simulation else None
-        if self.walk and (summaries_in(self.walk) or self._is_unrepeatable(self.walk)):
+        has_effects = any(found.text.endswith(("_rng", "_lp", "_jacobian")) for found in calls_in(self.walk))
+        if self.walk and (summaries_in(self.walk) or has_effects):
             self.walk = None
             self.no_simulation = self.no_refit = "what the program computes from its outcomes cannot be computed again"
 
@@ -85,7 +81,7 @@ class ForwardSimulation:
         return is_int and bool(site.density and site.density.text.endswith("df"))
 
     def _why_no_simulation(self) -> str | None:
-        sites = self._soundness.sites
+        sites, fixed = self._soundness.sites, self._data | declared(self._tree.transformed_data)
         if any(site.role in ("lump", "unknown") for site in sites) or not all(site.can_draw for site in self._terms):
             return "part of the likelihood has no distribution to draw from"
         if not self._terms:
@@ -96,16 +92,13 @@ class ForwardSimulation:
                 return "an outcome feeds the distribution of parameters"
         for site in self._terms:
             if site.origin is None:
-                made_of = set(filter(self._is_container, _unkept(_across_rows(site.context.reads(site.left)))))
+                across_rows = frozenset(read for read in site.context.reads(site.left) if not (read.at or read.aligned))
+                made_of = {text for text in _unkept(across_rows) if text in fixed and fixed[text].shape.axes}
                 if self._fed_back or any(made_of & self._inputs(other) for other in self._terms):
                     return f"`{site.outcome}` is computed from data that other terms read, and cannot be turned back"
             elif self._fed_back and (self._own_trials(site) or self._is_real_for_int(site)):
                 return f"simulated values of `{site.outcome}` cannot be fed back into the program"
         return None
-
-    def _is_container(self, variable: str) -> bool:
-        fixed = self._data | declared(self._tree.transformed_data)
-        return variable in fixed and bool(fixed[variable].shape.axes)
 
     def _why_no_refit(self) -> str | None:
         for site in self._terms:
@@ -124,9 +117,6 @@ class ForwardSimulation:
         if used := sorted(set(self.variables).intersection(set().union(*map(_unkept, held)))):
             return f"a parameter's prior, size or bounds depend on `{used[0]}`"
         return None
-
-    def _is_unrepeatable(self, walk: Statement) -> bool:
-        return any(found.text.endswith(("_rng", "_lp", "_jacobian")) for found in calls_in(walk))
 
     @property
     def size(self) -> str:
@@ -149,7 +139,7 @@ class ForwardSimulation:
         copies = [Declare(names[text], self._data[text].shape.unconstrained(), name(text)) for text in self._fed_back]
         counting = Code(f"{Total.UNSETTLED.in_stan} = 0;")
         leaving = Code(f"if ({Total.UNSETTLED.in_stan} == 0) break;")
-        passes = Loop("$pass", name("1:$passes"), (counting, *substituted(body, names), leaving))
+        passes = Loop("$pass", name("1:$passes"), (counting, *(substituted(step, names) for step in body), leaving))
         return If(name("$passes"), (*copies, Code("vector[rows($simulated)] $drawn_with;"), passes))
 
     def _drawn(self, site: Site) -> Body:

@@ -8,11 +8,8 @@ from bayesmake.program.flow import Context, Flow, Read, Reads, shared_start, var
 from bayesmake.program.origins import Origin, Origins, element_at, flat, label
 from bayesmake.program.sums import weighted
 from bayesmake.program.tree import (
-    Assign,
-    Declare,
     Expr,
     Increment,
-    Loop,
     Statement,
     Tilde,
     Tree,
@@ -20,7 +17,10 @@ from bayesmake.program.tree import (
     calls_in,
     declared,
     find,
+    introduced_in,
     names_in,
+    sizes_of,
+    writes_in,
 )
 
 Role = Literal["prior", "terms", "lump", "given", "unknown", "constant"]
@@ -74,14 +74,12 @@ class Classifier:
         self._data = declared(tree.data)
         self._fixed = self._data | declared(tree.transformed_data)
         self._parameters = set(declared(tree.parameters))
-        shapes = [variable.shape for variable in declared(tree.parameters).values()]
-        self._parameter_sizes = names_in(*(axis for shape in shapes for axis in shape.axes))
+        self._parameter_sizes = sizes_of(tree.parameters)
         self._flow = flow
         statements = [node for node in find(Statement, *tree.model) if isinstance(node, Tilde | Increment)]
         self.sites = [Site(statement, flow.at(statement)) for statement in statements]
         undecided = [site for site in self.sites if not self._classify_density(site)]
         self.observed = self._observed(undecided)
-        """These data variables are the outcomes."""
         for site in undecided:
             self._classify_bare(site)
         self._classify_together(undecided)
@@ -119,12 +117,8 @@ class Classifier:
         containers = [self._fixed[read.variable] for read in reads if read.variable in self._fixed]
         if any(not names_in(*variable.shape.axes) <= self._parameter_sizes for variable in containers):
             return True
-        definitions = [
-            (step.value, self._flow.at(step))
-            for step in find(Statement, *self._tree.model)
-            if isinstance(step, Assign | Declare) and step.value and set(assigned(step)) & names_in(left)
-        ]
-        for value, where in [(left, context), *definitions]:
+        definitions = [step for step in writes_in(*self._tree.model) if set(assigned(step)) & names_in(left)]
+        for value, where in [(left, context), *((step.value, self._flow.at(step)) for step in definitions)]:
             for difference in find(Expr, value):
                 if difference.op == "binary" and difference.text == "-":
                     for held in (variables(where.reads(side), "value") for side in difference.args):
@@ -134,23 +128,16 @@ class Classifier:
 
     def _observed(self, undecided: list[Site]) -> set[str]:
         stated = {site.origin.variable for site in self.sites if site.origin and site.outcome}
-        inside = {
-            read.variable
-            for site in undecided
-            for read in site.reads
-            if read.way == "stated" and read.variable in self._data and self._data[read.variable].shape.type.rank
-        }
+        containers = {text for text, variable in self._data.items() if variable.shape.type.rank}
+        inside = variables((read for site in undecided for read in site.reads), "stated") & containers
         candidates = stated | inside | (set(self._is_excluded) & set(self._data))
         return {variable for variable in candidates if not self._is_excluded.get(variable)}
 
     def _classify_bare(self, site: Site) -> None:
         reads = frozenset(read for read in site.reads if read.way != "summary")
         stated = variables(reads, "stated")
-        has_fixed_left = any(
-            parts[1] == "lpmf" and not variables(site.context.reads(found.args[0]), "value")
-            for found in calls_in(site.value)
-            if (parts := parts_of(found))
-        )
+        lefts = [found.args[0] for found in calls_in(site.value) if is_density(found) and found.text.endswith("mf")]
+        has_fixed_left = any(not variables(site.context.reads(left), "value") for left in lefts)
         if stated & self._parameters:
             site.role = "unknown" if stated & self.observed else "prior"
         elif any(self._is_excluded.get(variable) for variable in stated) and not stated & self.observed:
@@ -225,8 +212,8 @@ class Classifier:
         lefts = [(left, origin) for left, origin in traced.items() if origin and origin.variable == site.outcome]
         if len(lefts) != 1 or not (site.left and site.left.is_scalar and lefts[0][0].is_scalar):
             return None
-        out_of_sight = {each.name for each in find(Statement, *scope) if isinstance(each, Declare | Loop)}
-        is_visible = not names_in(lefts[0][0]) & (out_of_sight - set(declared(scope)))
+        out_of_sight = set(introduced_in(*scope)) - set(declared(scope))
+        is_visible = not names_in(lefts[0][0]) & out_of_sight
         return lefts[0] if is_visible and lefts[0][1].steps else None
 
     def _imputes_censored(self, site: Site) -> bool:
@@ -240,12 +227,9 @@ def same_distribution(site: Site, other: Site) -> bool:
     """Tells whether a statement has a density or distribution function with the same arguments as the other's."""
     if other.density is None or site is other:
         return False
-    distribution, arguments = other.density.text.rpartition("_")[0], names_in(*other.density.args[1:])
-    return any(
-        parts[0] == distribution and names_in(*found.args[1:]) == arguments and bool(arguments)
-        for found in calls_in(site.value)
-        if (parts := parts_of(found))
-    )
+    distribution, arguments = other.density.distribution, names_in(*other.density.args[1:])
+    alike = [found for found in calls_in(site.value) if parts_of(found) and found.distribution == distribution]
+    return bool(arguments) and any(names_in(*found.args[1:]) == arguments for found in alike)
 
 
 def share_a_loop(site: Site, other: Site) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from bayesmake.program.tree import (
-    Assign,
     Body,
     Command,
     Declare,
@@ -15,11 +14,12 @@ from bayesmake.program.tree import (
     find,
     names_in,
     with_bodies,
+    writes_in,
 )
 
 
 def written_in(*statements: Statement) -> set[str]:
-    return {variable for statement in find(Statement, *statements) for variable in assigned(statement)}
+    return {variable for statement in writes_in(*statements) for variable in assigned(statement)}
 
 
 def has_jump(statement: Statement) -> bool:
@@ -57,8 +57,6 @@ def _pruned(body: Body, needed: set[str]) -> Body:
     def prune(statement: Statement) -> Body:
         if isinstance(statement, Command):
             return (statement,) if statement.name in ("break", "continue") else ()
-        if isinstance(statement, Assign | Declare):
-            return (statement,) if writes_needed(statement) else ()
         if not writes_needed(statement) and not has_jump(statement):
             return ()
         return (with_bodies(statement, lambda inner: edited(inner, prune)),)

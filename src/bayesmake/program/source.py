@@ -1,4 +1,4 @@
-"""A program's text with its includes in place, and where in the user's files each part of it is."""
+"""Reads a program's text with its includes in place, and keeps where in the user's files each part of it is."""
 
 import os
 import re
@@ -22,7 +22,7 @@ _TOKEN = re.compile(rf"#[^\n]*|{_COMMENT_OR_STRING}|\w+|\S", re.S)
 class Source:
     text: str
     places: list[Place]
-    """One for each line of the text."""
+    """Each line of the text has one."""
 
     @classmethod
     def of_text(cls, text: str, file: str) -> "Source":
@@ -36,7 +36,7 @@ class Source:
                 yield found[0], self.places[line]
 
     def statement_places(self) -> list[Place]:
-        """Where each statement starts, in order. stanc's tree has no positions."""
+        """Returns where each statement starts, in order, since stanc's tree has no positions."""
         starts: list[Place] = []
         pending: list[tuple[str, Place]] = []
         depth = scopes = 0

@@ -18,12 +18,10 @@ _COMPLAINT = re.compile(
 
 
 class Rejected(UserError):
-    """stanc does not accept the program."""
-
     def __init__(self, message: str, progress: tuple[bool, int, int] = (False, 0, 0)) -> None:
         super().__init__(message)
         self.progress = progress
-        """How far stanc got: whether it parsed the program, then the line and column."""
+        """This is how far stanc got: whether it parsed the program, then the line and column."""
 
 
 def run_stanc(stanc: Path, source: Source, *options: str) -> str:

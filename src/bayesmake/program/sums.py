@@ -3,17 +3,7 @@
 from dataclasses import replace
 
 from bayesmake.program.distributions import is_density, parts_of
-from bayesmake.program.tree import (
-    INT,
-    Body,
-    Expanded,
-    Expr,
-    Increment,
-    Statement,
-    Tilde,
-    binary,
-    number,
-)
+from bayesmake.program.tree import INT, Body, Expanded, Expr, Increment, Statement, Tilde, binary, number
 
 
 def summands(expr: Expr, sign: int = 1) -> list[tuple[int, Expr]]:
@@ -23,6 +13,10 @@ def summands(expr: Expr, sign: int = 1) -> list[tuple[int, Expr]]:
     if expr.op == "prefix" and expr.text == "-":
         return summands(expr.args[0], -sign)
     return [(sign, expr)]
+
+
+def signed(sign: int, expr: Expr) -> Expr:
+    return expr if sign > 0 else Expr("prefix", "-", (expr,))
 
 
 def weighted(expr: Expr) -> tuple[Expr | None, Expr] | None:
@@ -65,15 +59,14 @@ def _truncated(first: tuple[int, Expr], second: tuple[int, Expr]) -> Tilde | Non
     (added, density), (subtracted, mass) = first, second
     if (added, subtracted) != (1, -1) or not is_density(density) or not all(arg.is_scalar for arg in density.args):
         return None
-    distribution, _, suffix = density.text.rpartition("_")
 
     def limit(expr: Expr, function: str) -> Expr | None:
-        matches = expr.calls(f"{distribution}_{function}") and expr.args[1:] == density.args[1:]
+        matches = expr.calls(f"{density.distribution}_{function}") and expr.args[1:] == density.args[1:]
         return expr.args[0] if matches and expr.args[0].is_scalar else None
 
     lower, upper = limit(mass, "lccdf"), limit(mass, "lcdf")
     if mass.calls("log_diff_exp") and all(ends := [limit(end, "lcdf") for end in mass.args]):
         upper, lower = ends
-    if lower and suffix.endswith("mf"):
+    if lower and density.text.endswith("mf"):
         lower = binary(lower, "+", number(1), INT)
     return Tilde(density, lower, upper) if lower or upper else None

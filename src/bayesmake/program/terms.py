@@ -16,11 +16,11 @@ from bayesmake.program.tree import (
     Declare,
     Expr,
     Function,
-    Loop,
     Node,
     Statement,
     binary,
     call,
+    counted_loop,
     element,
     name,
     names_in,
@@ -50,10 +50,6 @@ def is_vectorised(site: Site) -> bool:
     return bool(site.family and site.left and site.family.varies(0, site.left))
 
 
-def has_mean(site: Site) -> bool:
-    return Term(site, 0).mean() is not None
-
-
 def flat_text(expr: Expr) -> str:
     return show(flat(expr) or expr)
 
@@ -78,12 +74,10 @@ class Term:
             plain = without_glm(site.density)
             self._takes_slices = site.family.takes_slices
             self._function = normalised(plain.text)
-            self.arguments = [
-                self._part(
-                    argument, f"$argument{position}", self._vectorised and site.family.varies(position, argument)
-                )
-                for position, argument in enumerate(plain.args[1:], 1)
-            ]
+            self._is_discrete = self._function.endswith("mf")
+            for position, argument in enumerate(plain.args[1:], 1):
+                varies = self._vectorised and site.family.varies(position, argument)
+                self.arguments.append(self._part(argument, f"$argument{position}", varies))
 
     def _part(self, value: Expr, holder: str, varies: bool) -> Expr:
         if self._vectorised and value.op not in ("name", "literal") and "$i" not in names_in(value):
@@ -96,16 +90,12 @@ class Term:
         if not self._vectorised:
             return body
         used = names_in(*body)
-        everything = Expr("range", "a:b", (number(1), call("size", self.site.left or self.left)), INT)
-        loop, prelude = Loop("$i", everything, body), [local for local in self._prelude if local.name in used]
+        loop = counted_loop("$i", call("size", self.site.left or self.left), *body)
+        prelude = [local for local in self._prelude if local.name in used]
         return (Block((*prelude, loop)),) if prelude else (loop,)
 
     def _at(self, suffix: str, value: Expr) -> str:
         return show(call(f"{self._function.rpartition('_')[0]}_{suffix}", value, *self.arguments))
-
-    @property
-    def _is_discrete(self) -> bool:
-        return self._function.endswith("mf")
 
     def _below(self, lower: Expr) -> Expr:
         """A lower limit is inside the support, so for counts the mass to remove ends one before it."""

@@ -1,7 +1,7 @@
 """Unwinds running totals that end up in the target, so that each of their terms can be seen."""
 
 from bayesmake.program.distributions import parts_of
-from bayesmake.program.sums import summands, weighted
+from bayesmake.program.sums import signed, summands, weighted
 from bayesmake.program.tree import (
     Assign,
     Block,
@@ -34,17 +34,16 @@ def without_running_totals(body: Body) -> Body:
         if total in declared(body) and total not in names_in(*body[position + 1 :]):
             start = body.index(declared(body)[total])
             unwound = _unwound(body[start:position], declared(body)[total])
-            if unwound is not None:
-                between = body[start : position + 1]
-                # What is declared in between stays in scope for the statements that follow.
-                if not set(declared(between)) & names_in(*body[position + 1 :]):
-                    both = Expanded((Block(between),), (Block(unwound),), place=statement.place)
-                    return without_running_totals((*body[:start], both, *body[position + 1 :]))
+            between = body[start : position + 1]
+            # What is declared in between stays in scope for the statements that follow.
+            if unwound is not None and not set(declared(between)) & names_in(*body[position + 1 :]):
+                both = Expanded((Block(between),), (Block(unwound),), place=statement.place)
+                return without_running_totals((*body[:start], both, *body[position + 1 :]))
     return body
 
 
 def _unwound(body: Body, total: Declare) -> Body | None:
-    is_scalar = total.variable.is_scalar
+    is_scalar, has_loop = total.variable.is_scalar, bool(find(Loop, *body))
     top = set(map(id, body))
     settings: list[Statement] = []
     additions: list[Statement] = []
@@ -52,8 +51,7 @@ def _unwound(body: Body, total: Declare) -> Body | None:
     def to_target(statement: Statement) -> Body | None:
         if assigned(statement) != [total.name] or not isinstance(statement, Assign | Declare):
             return None
-        value, operator = statement.value, statement.operator if isinstance(statement, Assign) else "="
-        left = statement.left if isinstance(statement, Assign) else total.variable
+        left, operator, value = statement.left, statement.operator, statement.value
         if value is None or _is_zero(value):
             return () if operator != "=" or left.op != "name" or not settings + additions else None
         if operator == "=" and (1, left) in (parts := summands(value)) and len(parts) > 1:
@@ -61,24 +59,22 @@ def _unwound(body: Body, total: Declare) -> Body | None:
             operator, value = "+=", _sum(parts)
         if operator not in ("=", "+=", "-=") or (operator == "=" and is_scalar and additions):
             return None
-        if operator == "=" and is_scalar and id(statement) not in top and find(Loop, *body):
+        if operator == "=" and is_scalar and id(statement) not in top and has_loop:
             return None
         (settings if operator == "=" else additions).append(statement)
-        return (Increment(Expr("prefix", "-", (value,)) if operator == "-=" else value, place=statement.place),)
+        return (Increment(signed(-1 if operator == "-=" else 1, value), place=statement.place),)
 
     unwound = edited(body, to_target)
     has_densities = any(map(parts_of, calls_in(*settings, *additions)))
     # One observation's term may be built up in several steps, and those must stay together.
     is_built_up = len(settings + additions) > 1 and not is_scalar and bool(additions)
-    has_bare_steps = (
-        is_scalar and not find(Loop, *body) and not all(weighted(s.value) for s in find(Increment, *unwound))
-    )
+    has_bare_steps = is_scalar and not has_loop and not all(weighted(s.value) for s in find(Increment, *unwound))
     is_set_twice = len([setting for setting in settings if id(setting) in top]) > 1 and is_scalar
     if total.name in names_in(*unwound) or is_built_up or is_set_twice:
         return None
     if has_bare_steps and not total.name.endswith("lprior"):
         return None
-    return unwound if has_densities or find(Loop, *body) else None
+    return unwound if has_densities or has_loop else None
 
 
 def _is_zero(value: Expr) -> bool:
@@ -87,8 +83,7 @@ def _is_zero(value: Expr) -> bool:
 
 
 def _sum(parts: list[tuple[int, Expr]]) -> Expr:
-    (sign, total), *rest = parts
-    total = total if sign > 0 else Expr("prefix", "-", (total,))
-    for sign, part in rest:
+    total = signed(*parts[0])
+    for sign, part in parts[1:]:
         total = binary(total, "+" if sign > 0 else "-", part)
     return total

@@ -1,4 +1,4 @@
-"""The typed syntax tree of a Stan program, and the ways to walk and rewrite it.
+"""Defines the typed syntax tree of a Stan program, and the ways to walk and rewrite it.
 
 A name that starts with `$` is one of ours. The sign becomes a prefix that the user has not used when the
 derived program is printed.
@@ -14,9 +14,9 @@ from bayesmake.program.notes import Place
 
 class Type(NamedTuple):
     element: str
-    """`int`, `real`, `vector`, `row_vector`, `matrix`, their complex kin, or a tuple type as Stan writes it."""
+    """This is `int`, `real`, `vector`, `row_vector`, `matrix`, a complex one of these, or a tuple type."""
     dims: int = 0
-    """The number of array dimensions."""
+    """Only array dimensions count."""
 
     @property
     def rank(self) -> int:
@@ -24,7 +24,6 @@ class Type(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
-        """Whether it holds only integers or real numbers."""
         return self.element in ("int", "real", "vector", "row_vector", "matrix")
 
     def __str__(self) -> str:
@@ -42,9 +41,9 @@ class Node:
 @dataclass(frozen=True)
 class Expr(Node):
     op: str
-    """name, literal, call, binary, prefix, transpose, choice, index, range, array, row, tuple, slot or bound."""
+    """It is name, literal, call, binary, prefix, transpose, choice, index, range, array, row, tuple, slot or bound."""
     text: str = ""
-    """The name, the digits or the operator. For a range, which ends it has: `a:b`, `a:`, `:b` or `:`."""
+    """This is the name, the digits or the operator. A range shows which ends it has: `a:b`, `a:`, `:b` or `:`."""
     args: tuple["Expr", ...] = ()
     type: Type = REAL
 
@@ -52,20 +51,23 @@ class Expr(Node):
     def is_scalar(self) -> bool:
         return self.op != "range" and self.type in (INT, REAL)
 
+    @property
+    def distribution(self) -> str:
+        """Returns `normal` for a call of `normal_lpdf`."""
+        return self.text.rpartition("_")[0]
+
     def calls(self, *functions: str) -> bool:
         return self.op == "call" and self.text in functions
 
 
 @dataclass(frozen=True)
 class Shape(Node):
-    """A declared type."""
-
     element: str
     dims: tuple[Expr, ...] = ()
     sizes: tuple[Expr, ...] = ()
-    """The element's own sizes: one for a vector, two for a matrix."""
+    """A vector has one size of its own, and a matrix two."""
     constraint: str | None = None
-    """A constrained type's keyword, such as `simplex`."""
+    """This is a constrained type's keyword, such as `simplex`."""
     bounds: tuple[Expr, ...] = ()
     slots: tuple["Shape", ...] = ()
 
@@ -102,6 +104,10 @@ class Declare(Statement):
     def variable(self) -> Expr:
         return name(self.name, self.shape.type)
 
+    # With these, a declaration can be read as an assignment.
+    left = variable
+    operator = "="
+
 
 @dataclass(frozen=True)
 class Assign(Statement):
@@ -113,7 +119,7 @@ class Assign(Statement):
 @dataclass(frozen=True)
 class Tilde(Statement):
     density: Expr
-    """The call that it stands for: `normal_lpdf(y | mu, sigma)`."""
+    """This is the call that it stands for: `normal_lpdf(y | mu, sigma)`."""
     lower: Expr | None = None
     upper: Expr | None = None
 
@@ -126,7 +132,7 @@ class Increment(Statement):
 
 @dataclass(frozen=True)
 class Command(Statement):
-    """`return`, `break`, `continue`, `print`, `reject`, or a call of a function that returns nothing."""
+    """A command is `return`, `break`, `continue`, `print`, `reject`, or a call of a function that returns nothing."""
 
     name: str
     args: tuple[Expr, ...] = ()
@@ -142,9 +148,8 @@ class If(Statement):
 @dataclass(frozen=True)
 class Loop(Statement):
     name: str | None
-    """None for a `while` loop."""
     over: Expr
-    """A range, a container, or the condition of a `while` loop."""
+    """This is a range, a container, or the condition of a `while` loop, which has no name."""
     body: Body
 
 
@@ -170,14 +175,14 @@ class Function(Statement):
 
 @dataclass(frozen=True)
 class Code(Statement):
-    """Lines of Stan that we wrote and need not analyse."""
+    """Code is Stan text that we wrote and need not analyse."""
 
     text: str
 
 
 @dataclass(frozen=True)
 class Expanded(Statement):
-    """The user's statements, which sampling runs, beside plainer ones that add the same to the target."""
+    """This holds the user's statements, which sampling runs, beside plainer ones that add the same to the target."""
 
     original: Body = field(metadata={"opaque": True})
     body: Body
@@ -195,7 +200,7 @@ class Tree(Node):
 
 
 def slots(members: Iterable[object]) -> str:
-    """What stands between a tuple's brackets. Without its comma, a tuple of one would be just its member."""
+    """Joins a tuple's members. Without its comma, a tuple of one would be just its member."""
     texts = list(map(str, members))
     return ", ".join(texts) + "," * (len(texts) == 1)
 
@@ -216,15 +221,27 @@ def binary(left: Expr, operator: str, right: Expr, type_: Type = REAL) -> Expr:
     return Expr("binary", operator, (left, right), type_)
 
 
+def negated(condition: Expr) -> Expr:
+    return Expr("prefix", "!", (condition,), INT)
+
+
+def choice(condition: Expr, yes: Expr, no: Expr, type_: Type = REAL) -> Expr:
+    return Expr("choice", "", (condition, yes, no), type_)
+
+
+def counted_loop(counter: str, last: Expr, *body: Statement) -> Loop:
+    return Loop(counter, Expr("range", "a:b", (number(1), last), INT), body)
+
+
 def element(container: Expr, position: Expr) -> Expr:
-    """The container's element, or row, at one position along its first axis."""
+    """Returns the container's element, or row, at one position along its first axis."""
     kind, dims = container.type
     inner = Type(kind, dims - 1) if dims else Type("row_vector") if kind == "matrix" else REAL
     return Expr("index", "", (container, position), inner)
 
 
 def temporary(text: str, value: Expr) -> Declare:
-    """A local that holds the value, whatever its sizes."""
+    """Declares a local that holds the value, whatever its sizes."""
     kind, dims = value.type
     if value.type.rank == 1:
         axes = [call("num_elements", value, type_=INT)]
@@ -243,7 +260,7 @@ def _parts(node: Node) -> Iterator[tuple[str, Any]]:
 
 
 def walk(*nodes: Node | None) -> Iterator[Node]:
-    """Every node in and under these, in the order of the text."""
+    """Yields every node in and under these, in the order of the text."""
     waiting = [node for node in reversed(nodes) if node is not None]
     while waiting:
         node = waiting.pop()
@@ -273,16 +290,26 @@ def calls_in(*nodes: Node | None) -> list[Expr]:
     return [expr for expr in find(Expr, *nodes) if expr.op == "call"]
 
 
+def writes_in(*nodes: Node) -> list[Assign | Declare]:
+    return [node for node in walk(*nodes) if isinstance(node, Assign | Declare)]
+
+
+def introduced_in(*nodes: Node) -> list[str]:
+    """Returns the names of declared variables and of loop counters, at any depth."""
+    return [node.name for node in walk(*nodes) if isinstance(node, Declare | Loop) and node.name]
+
+
+def sizes_of(block: Body) -> set[str]:
+    return names_in(*(axis for variable in declared(block).values() for axis in variable.shape.axes))
+
+
 def declared(body: Body) -> dict[str, Declare]:
-    """The variables of a block itself, without those of its inner scopes."""
+    """Returns the variables of a block itself, without those of its inner scopes."""
     return {statement.name: statement for statement in body if isinstance(statement, Declare)}
 
 
 def assigned(statement: Statement) -> list[str]:
-    """The variables that one declaration or assignment writes."""
-    if isinstance(statement, Declare):
-        return [statement.name]
-    return _written(statement.left) if isinstance(statement, Assign) else []
+    return _written(statement.left) if isinstance(statement, Assign | Declare) else []
 
 
 def _written(left: Expr) -> list[str]:
@@ -292,7 +319,7 @@ def _written(left: Expr) -> list[str]:
 
 
 def indexed(expr: Expr) -> tuple[Expr, tuple[Expr, ...]]:
-    """What is indexed, and by what: `y[n][t]` is `y[n, t]`."""
+    """Returns what is indexed, and by what: `y[n][t]` is `y[n, t]`."""
     if expr.op != "index":
         return expr, ()
     base, earlier = indexed(expr.args[0])
@@ -302,7 +329,7 @@ def indexed(expr: Expr) -> tuple[Expr, tuple[Expr, ...]]:
 
 
 def rewritten[Changed: Node](node: Changed, change: Callable[[Any], Any]) -> Changed:
-    """The node with `change` applied to everything in it, from the leaves up."""
+    """Applies `change` to everything in the node, from the leaves up."""
     parts = {
         key: tuple(rewritten(part, change) for part in value) if isinstance(value, tuple) else rewritten(value, change)
         for key, value in _parts(node)
@@ -310,8 +337,8 @@ def rewritten[Changed: Node](node: Changed, change: Callable[[Any], Any]) -> Cha
     return change(replace(node, **parts) if parts else node)  # type: ignore[type-var]
 
 
-def substituted(body: Body, names: Mapping[str, str | Expr]) -> Body:
-    """The statements with variables renamed, or replaced by expressions (which `Code` cannot take)."""
+def substituted[Changed: Node](whole: Changed, names: Mapping[str, str | Expr]) -> Changed:
+    """Renames variables, or replaces them by expressions (which `Code` cannot take)."""
 
     def change(node: Node) -> Node:
         if isinstance(node, Expr) and node.op == "name" and node.text in names:
@@ -323,11 +350,11 @@ def substituted(body: Body, names: Mapping[str, str | Expr]) -> Body:
             return replace(node, text=_VARIABLE_IN_CODE.sub(lambda word: str(names.get(word[0], word[0])), node.text))
         return node
 
-    return tuple(rewritten(statement, change) for statement in body)
+    return rewritten(whole, change)
 
 
 def with_bodies(statement: Statement, change: Callable[[Body], Body]) -> Statement:
-    """The statement with `change` applied to each list of statements directly in it."""
+    """Applies `change` to each list of statements directly in the statement."""
     if isinstance(statement, If):
         return replace(statement, body=change(statement.body), otherwise=change(statement.otherwise))
     if isinstance(statement, Loop | Block | Expanded):

@@ -12,7 +12,7 @@ from bayesmake.checks.diagnose.section import section
 from bayesmake.config.sampler import SamplerSettings
 from bayesmake.engine.fitting import fit
 from bayesmake.engine.model import Model
-from bayesmake.program.inspection import inspect_file
+from bayesmake.program.inspection import inspect_text
 from bayesmake.report.canvas import Canvas
 
 NINES = {"N": 30, "y": np.random.default_rng(1).normal(9, 1, 30).tolist()}
@@ -21,7 +21,7 @@ COIN = {"N": 20, "flip": [1] * 15 + [0] * 5}
 
 
 def verdicts(program, data, seeds, scratch, **settings):
-    inspected = inspect_file(PROGRAMS / f"{program}.stan", {}).program
+    inspected = inspect_text((PROGRAMS / f"{program}.stan").read_text()).program
     instances = (Model(inspected, data, seed, scratch).instance() for seed in seeds)
     return [fit(instance, SamplerSettings(**settings), inspected).verdict for instance in instances]
 
