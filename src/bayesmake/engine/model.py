@@ -101,7 +101,7 @@ class Model:
             return self
         return Model(self.program.model_copy(update={"outcomes": outcomes}), self.data, self.seed, self.scratch)
 
-    def moved(self, name: str, draws: Draws) -> PerturbedOutcome:
+    def perturbed(self, name: str, draws: Draws) -> PerturbedOutcome:
         return PerturbedOutcome(self._runner, self._reader(draws), name, draws)
 
     def allows(self, draws: Draws) -> bool:

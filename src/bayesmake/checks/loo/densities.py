@@ -14,8 +14,8 @@ from bayesmake.base.errors import NotApplicable
 from bayesmake.checks.loo import normalisation
 from bayesmake.checks.loo.normalisation import Masses
 from bayesmake.checks.shared import double_use
-from bayesmake.engine.moved import PerturbedOutcome
 from bayesmake.engine.observations import Flags, Ints
+from bayesmake.engine.perturbed import PerturbedOutcome
 from bayesmake.program.description import Factor, Outcome
 from bayesmake.program.protocol import Total
 from bayesmake.steps.fit import StoredFit
@@ -37,18 +37,18 @@ class NormalisationTest:
     """The terms are found to predict this variable as well, as those of a race model predict the response."""
 
     @cached_property
-    def _moved(self) -> PerturbedOutcome:
-        return self.fit.model.moved(self.outcome.name, self.fit.draws.thinned(_FEW_DRAWS))
+    def _perturbed(self) -> PerturbedOutcome:
+        return self.fit.model.perturbed(self.outcome.name, self.fit.draws.thinned(_FEW_DRAWS))
 
     @cached_property
     def factors(self) -> list[Factor]:
         """Returns the statements behind the terms. There are none if only the user's own terms are known."""
-        found = self._moved.found
+        found = self._perturbed.found
         return [self.fit.program.factors[number] for number in np.unique(found.factors)] if found.is_divided else []
 
     def _where(self, has: Callable[[Factor], bool]) -> Flags:
         """Tells, for each counted observation, whether some statement about it has the property."""
-        found = self._moved.found
+        found = self._perturbed.found
         if not found.is_divided:
             return np.zeros(len(self.counted), bool)
         flags = np.array([has(factor) for factor in self.fit.program.factors])
@@ -66,7 +66,7 @@ class NormalisationTest:
         is_event = self._where(lambda factor: factor.censored) & is_known
         if any(factor.is_mixture for factor in self.factors):
             is_mixture = self._where(lambda factor: factor.is_mixture) & (self._statements == 1)
-            is_known |= is_mixture & self._moved.mixes_to_one()[self.counted]
+            is_known |= is_mixture & self._perturbed.mixes_to_one()[self.counted]
         if not is_known.all():
             is_event[~is_known] = self._require_normalised(self.counted[~is_known], bool(is_known.any()))
         if self._is_continuous and (not self.factors or any(factor.has_edge for factor in self.factors)):
@@ -80,12 +80,16 @@ class NormalisationTest:
 
     @cached_property
     def _statements(self) -> Ints:
-        found = self._moved.found
+        found = self._perturbed.found
         return np.bincount(found.owners)[self.counted] if found.is_divided else np.ones(len(self.counted), np.intp)
 
     @property
     def _is_continuous(self) -> bool:
-        return self._moved.positions is not None and self._moved.positions.ndim == 1 and not self._moved.is_whole
+        return (
+            self._perturbed.positions is not None
+            and self._perturbed.positions.ndim == 1
+            and not self._perturbed.is_whole
+        )
 
     def _some(self, terms: Ints) -> Ints:
         return terms[evenly_spaced(len(terms), _SINGLY)]
@@ -105,18 +109,18 @@ class NormalisationTest:
             )
         if outcome.restated:
             raise NotApplicable("A summary of it has a likelihood as well, so each observation is counted twice.")
-        found = self._moved.found
+        found = self._perturbed.found
         if found.is_repeated:
             raise NotApplicable("The program copies some observations into several terms, so it counts them twice.")
-        for name, other in self._moved.reader.layout.outcomes.items():
+        for name, other in self._perturbed.reader.layout.outcomes.items():
             if name != outcome.name and np.array_equal(other.values, found.values):
                 unpadded = found.values[self.counted] if found.is_divided else found.values
                 if _chance_of_a_copy(unpadded) < _TOO_RARE_FOR_CHANCE:
                     raise NotApplicable(f"`{name}` has the very same values, so each observation is counted twice.")
 
     def _require_no_edge(self) -> None:
-        moved = self.fit.model.moved(self.outcome.name, self.fit.draws.thinned(_MANY_DRAWS))
-        if (extreme := double_use.holds_an_edge(self.fit, moved, self.counted)) is not None:
+        perturbed = self.fit.model.perturbed(self.outcome.name, self.fit.draws.thinned(_MANY_DRAWS))
+        if (extreme := double_use.holds_an_edge(self.fit, perturbed, self.counted)) is not None:
             raise NotApplicable(
                 f"The range of values that the model allows ends at or near {self.place(extreme)}, and is estimated "
                 "from it. A fit without that observation could rule it out, which no reweighting of this fit shows."
@@ -124,23 +128,23 @@ class NormalisationTest:
 
     def _changed(self, term: int) -> tuple[Ints, Floats, Floats] | None:
         """Returns the term, another value for its observation, and the change that this makes to every term."""
-        moved, chosen = self._moved, np.array([term])
-        values = np.nan_to_num(moved.values[self.counted])
-        distances = np.abs(values - np.nan_to_num(moved.values[term])).reshape(len(values), -1).sum(axis=1)
+        perturbed, chosen = self._perturbed, np.array([term])
+        values = np.nan_to_num(perturbed.values[self.counted])
+        distances = np.abs(values - np.nan_to_num(perturbed.values[term])).reshape(len(values), -1).sum(axis=1)
         nearest = np.argsort(distances)[np.sum(distances == 0) :]
         for other in nearest[[len(nearest) // 2, 0]] if len(nearest) else ():
-            change = moved.log_liks(chosen, values[[other]]) - self._terms
+            change = perturbed.log_liks(chosen, values[[other]]) - self._terms
             if np.isfinite(change[:, self.counted]).all():
                 return chosen, values[[other]], np.nan_to_num(change)
         return None
 
     @cached_property
     def _terms(self) -> Floats:
-        return self._moved.log_liks(self.counted, self._moved.values[self.counted])
+        return self._perturbed.log_liks(self.counted, self._perturbed.values[self.counted])
 
     def _require_an_order(self) -> None:
         # Conditional densities multiply to a joint one only if no two observations are each given the other.
-        if self._moved.positions is None:
+        if self._perturbed.positions is None:
             return
         for term in self._some(self.counted):
             if changed := self._changed(term):
@@ -155,13 +159,13 @@ class NormalisationTest:
 
     def _require_the_models_terms(self) -> None:
         """Requires the user's terms to follow the program's density, as its factors or as its full conditionals."""
-        moved = self._moved
-        if moved.positions is None:
+        perturbed = self._perturbed
+        if perturbed.positions is None:
             return
-        whole = moved.log_density(self.counted, moved.values[self.counted])
+        whole = perturbed.log_density(self.counted, perturbed.values[self.counted])
         are_factors = are_conditionals = True
         for chosen, value, change in filter(None, map(self._changed, self._some(self.counted))):
-            real = moved.log_density(chosen, value) - whole
+            real = perturbed.log_density(chosen, value) - whole
             are_factors &= _differ_by_a_constant(real, change.sum(axis=1))
             are_conditionals &= _differ_by_a_constant(real, change[:, chosen[0]])
         holds = self._has_the_models_total() if are_factors else are_conditionals
@@ -173,8 +177,8 @@ class NormalisationTest:
 
     def _has_the_models_total(self) -> bool:
         # A normaliser does not change with the outcome, so its absence shows only in the total.
-        moved, layout = self._moved, self._moved.reader.layout
-        output = moved.runner.run(moved.draws, walks=1, sums=1, terms=layout.terms)
+        perturbed, layout = self._perturbed, self._perturbed.reader.layout
+        output = perturbed.runner.run(perturbed.draws, walks=1, sums=1, terms=layout.terms)
         stated, own = output.total(Total.POINTWISE) + output.total(Total.LUMP), self._terms[:, self.counted].sum(axis=1)
         if len(layout.outcomes) > 1 or not stated.any():
             return True
@@ -182,7 +186,7 @@ class NormalisationTest:
         return any(_differ_by_a_constant(total, own) for total in (stated, stated + output.total(Total.GIVEN)))
 
     def _require_normalised(self, terms: Ints, has_others: bool) -> Flags:
-        moved = self._moved
+        perturbed = self._perturbed
         if not self._can_sum:
             raise NotApplicable(
                 f"{self._terms_name} cannot be shown to be normalised, since they are not each about one value of a "
@@ -190,7 +194,7 @@ class NormalisationTest:
             )
         is_event = np.zeros(len(terms), bool)
         if self._is_continuous:
-            is_event = normalisation.tails(moved.of(terms), moved.values[terms], self._edges)
+            is_event = normalisation.tails(perturbed.of(terms), perturbed.values[terms], self._edges)
             # A density that lacks its constant can look like a tail, but then they all do.
             is_event &= has_others or not is_event.all()
         rest = np.flatnonzero(~is_event)
@@ -205,24 +209,26 @@ class NormalisationTest:
         # Moving all at once misleads if they feed each other, or if Stan refuses a value for one of them.
         doubtful = rest[~together.is_one]
         worst = rest[np.where(together.is_one, -1, np.nan_to_num(np.abs(together.total - 1))).argmax()]
-        piled = [each for each in (moved.values[terms].argmin(), moved.values[terms].argmax()) if self._is_continuous]
+        piled = [
+            each for each in (perturbed.values[terms].argmin(), perturbed.values[terms].argmax()) if self._is_continuous
+        ]
         for each in dict.fromkeys([worst, *self._some(doubtful), *np.intersect1d(piled, doubtful).astype(int)]):
             alone = self._masses(terms[[each]], is_thorough=True)
             if not alone.is_one.all():
                 raise NotApplicable(self._not_normalised(int(terms[each]), alone.total[0]))
-            is_same = moved.values[terms] == moved.values[terms[each]] if self._is_continuous else slice(None)
+            is_same = perturbed.values[terms] == perturbed.values[terms[each]] if self._is_continuous else slice(None)
             is_event[is_same] |= alone.is_probability[0]
         return is_event
 
     def _with_a_choice(self, terms: Ints) -> Masses | None:
-        moved, data = self._moved, self.fit.data
+        perturbed, data = self._perturbed, self.fit.data
         shape, one = np.shape(data[self.outcome.variable or ""]), terms[:1]
         for each in self.fit.program.data:
             is_code = each.base == "int" and np.shape(data[each.name]) == shape
             if not is_code or not 1 < (codes := len(np.unique(data[each.name]))) <= _MOST_CHOICES:
                 continue
-            values = moved.values[one]
-            if np.allclose(moved.summed_over(each.name, one)(values), moved.of(one)(values) + np.log(codes)):
+            values = perturbed.values[one]
+            if np.allclose(perturbed.summed_over(each.name, one)(values), perturbed.of(one)(values) + np.log(codes)):
                 continue
             self.choice = each.name
             if self._masses(one, is_thorough=False).is_one.all():
@@ -232,15 +238,15 @@ class NormalisationTest:
 
     @cached_property
     def _levels(self) -> Floats:
-        values = self._moved.values[self.counted]
+        values = self._perturbed.values[self.counted]
         return np.arange(min(np.nanmin(values), 1), np.nanmax(values) + 1)
 
     @property
     def _can_sum(self) -> bool:
-        moved = self._moved
-        if moved.positions is None or moved.positions.ndim == 1:
-            return moved.positions is not None
-        return moved.is_whole and len(self._levels) ** moved.positions.shape[1] <= normalisation.MOST_PATTERNS
+        perturbed = self._perturbed
+        if perturbed.positions is None or perturbed.positions.ndim == 1:
+            return perturbed.positions is not None
+        return perturbed.is_whole and len(self._levels) ** perturbed.positions.shape[1] <= normalisation.MOST_PATTERNS
 
     @cached_property
     def _edges(self) -> list[float]:
@@ -255,23 +261,23 @@ class NormalisationTest:
         ends = [fit.declared_bound(end, np.nan) for end in written]
         declared = [float(end) for end in ends if not end.ndim and np.isfinite(end)]
         singles = [fit.data[each.name] for each in fit.program.data if each.base == "real" and not each.sizes]
-        values = self._moved.values[self.counted]
+        values = self._perturbed.values[self.counted]
         singles = [
             each for each in singles if (values == each).sum() != 1 or double_use.is_chosen(fit, self.outcome, each)
         ]
         return [
-            *self._moved.reader.layout.bounds.get(self.outcome.name, declared),
+            *self._perturbed.reader.layout.bounds.get(self.outcome.name, declared),
             *singles,
             *self.outcome.written_limits,
         ]
 
     def _masses(self, terms: Ints, is_thorough: bool) -> Masses:
-        moved = self._moved
-        at = moved.summed_over(self.choice, terms) if self.choice else moved.of(terms)
-        values, sample = moved.values[terms], moved.values[self.counted]
+        perturbed = self._perturbed
+        at = perturbed.summed_over(self.choice, terms) if self.choice else perturbed.of(terms)
+        values, sample = perturbed.values[terms], perturbed.values[self.counted]
         if values.ndim > 1:
             return normalisation.of_patterns(at, values, self._levels)
-        if moved.is_whole:
+        if perturbed.is_whole:
             return normalisation.of_counts(at, values, sample, is_thorough)
         found = normalisation.of_densities(at, values, sample, self._edges, is_thorough)
         if not found.is_one.all() and (sample == sample.round()).all():

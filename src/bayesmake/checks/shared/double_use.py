@@ -8,8 +8,8 @@ import numpy as np
 
 from bayesmake.base.draws import Draws, Floats
 from bayesmake.engine.cmdstan import StanError
-from bayesmake.engine.moved import PerturbedOutcome
 from bayesmake.engine.observations import Ints
+from bayesmake.engine.perturbed import PerturbedOutcome
 from bayesmake.program.description import Limit, Outcome
 from bayesmake.program.protocol import Likelihood
 from bayesmake.steps.fit import StoredFit
@@ -77,13 +77,13 @@ def informs_priors(fit: StoredFit, outcome: Outcome) -> bool:
     """Tells whether other data like these would give priors that move the posterior. A choice of scale does not."""
     if not outcome.in_priors:
         return False
-    moved = fit.model.moved(outcome.name, fit.draws.thinned(_DRAWS))
-    if moved.positions is None:
+    perturbed = fit.model.perturbed(outcome.name, fit.draws.thinned(_DRAWS))
+    if perturbed.positions is None:
         return False
-    every, values = np.arange(len(moved.values)), moved.values
+    every, values = np.arange(len(perturbed.values)), perturbed.values
 
     def log_prior(others: Floats) -> Floats:
-        return moved.log_density(every, others, keeps_summaries=False, likelihood=Likelihood.NONE)
+        return perturbed.log_density(every, others, keeps_summaries=False, likelihood=Likelihood.NONE)
 
     if values.ndim == 1 and outcome.support == "continuous":
         wider = values.copy()
@@ -105,10 +105,10 @@ def flatters_itself(fit: StoredFit, outcome: Outcome, counted: Ints) -> bool:
     """
     if not outcome.plugged_in:
         return False
-    moved = fit.model.moved(outcome.name, fit.draws.thinned(_MANY_DRAWS))
-    if moved.positions is None:
+    perturbed = fit.model.perturbed(outcome.name, fit.draws.thinned(_MANY_DRAWS))
+    if perturbed.positions is None:
         return False
-    values, summaries, random = moved.values[counted], moved.reader.layout.summaries, np.random.default_rng(0)
+    values, summaries, random = perturbed.values[counted], perturbed.reader.layout.summaries, np.random.default_rng(0)
     passed = {
         name: statistic
         for name in set(outcome.plugged_in) - {outcome.variable}
@@ -118,15 +118,15 @@ def flatters_itself(fit: StoredFit, outcome: Outcome, counted: Ints) -> bool:
     is_summarised = outcome.variable in outcome.plugged_in
     if not (passed or is_summarised):
         return False
-    given, found = moved.total_given({}, summaries), []
+    given, found = perturbed.total_given({}, summaries), []
     for _ in range(_MANY_RESAMPLES):
         others = np.nan_to_num(random.choice(values, len(values)))
         errors = {name: statistic(others) - fit.data[name] for name, statistic in passed.items()}
         with suppress(StanError):
-            again = moved.summaries_with(counted, others) if is_summarised else summaries
+            again = perturbed.summaries_with(counted, others) if is_summarised else summaries
             error = again - summaries if again.shape == summaries.shape else 0
             up, down = (
-                moved.total_given(
+                perturbed.total_given(
                     {name: fit.data[name] + sign * errors[name] for name in errors}, summaries + sign * error
                 )
                 for sign in (1, -1)
@@ -148,21 +148,21 @@ def _outwards(values: Floats) -> list[tuple[int, float]]:
     return found
 
 
-def holds_an_edge(fit: StoredFit, moved: PerturbedOutcome, counted: Ints) -> int | None:
+def holds_an_edge(fit: StoredFit, perturbed: PerturbedOutcome, counted: Ints) -> int | None:
     """Returns an extreme observation that fixes where the support ends, which the others would put elsewhere."""
-    for extreme, step in _outwards(moved.values[counted]):
-        chosen, value = counted[[extreme]], moved.values[counted[extreme]]
+    for extreme, step in _outwards(perturbed.values[counted]):
+        chosen, value = counted[[extreme]], perturbed.values[counted[extreme]]
 
         def share_beyond(distance: float, keeps: bool = True, chosen: Ints = chosen) -> float:
-            beyond = moved.values[chosen] + distance
-            terms = moved.log_liks(chosen, beyond, keeps)[:, chosen]
+            beyond = perturbed.values[chosen] + distance
+            terms = perturbed.log_liks(chosen, beyond, keeps)[:, chosen]
             # The limits of a truncation are kept by the program's own density, and not by a derived term.
-            return float(np.isneginf(terms).mean() or np.isneginf(moved.log_density(chosen, beyond, keeps)).mean())
+            return float(np.isneginf(terms).mean() or np.isneginf(perturbed.log_density(chosen, beyond, keeps)).mean())
 
         for distance in step / 4.0 ** np.arange(8):
             if (share := share_beyond(distance)) < 1:
                 break
-        is_a_limit = is_chosen(fit, moved.found.outcome, value)
+        is_a_limit = is_chosen(fit, perturbed.found.outcome, value)
         is_at_the_data = share == 1 and (not is_a_limit or share_beyond(distance, keeps=False) < 1)
         if is_at_the_data or _LARGEST_SHARE_BEYOND < share < 1:
             return int(chosen[0])
