@@ -1,4 +1,4 @@
-"""Runs a command, and measures its wall time and the peak memory of all that has started since the benchmark."""
+"""Runs a command, and measures its wall time and the peak memory of all that it starts."""
 
 import os
 import subprocess
@@ -14,6 +14,8 @@ import psutil
 from bayesmake.base.paths import user_cache
 from bayesmake.toolchain.bundles import FULL
 
+_MARK = "BAYESMAKE_BENCHMARK"
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -23,14 +25,13 @@ class Cost:
 
 def measured(command: Sequence[str | Path], folder: Path, environment: Mapping[str, str] | None = None) -> Cost:
     log, peaks, ended = folder / "output.log", [0], threading.Event()
-    began = psutil.Process().create_time() + 0.1
+    # Workers leave the tree of processes, but keep their environment.
+    environment = {**(environment or os.environ), _MARK: str(folder)}
 
     def watch() -> None:
         while not ended.wait(0.5):
-            with suppress(psutil.Error):
-                # Workers leave the tree of processes, and proportional size counts the pages that they share once.
-                own = (each for each in psutil.process_iter() if each.create_time() > began)
-                peaks.append(sum(each.memory_full_info().pss for each in own))
+            found = psutil.process_iter(["environ"])
+            peaks.append(sum(_size(each) for each in found if (each.info["environ"] or {}).get(_MARK) == str(folder)))
 
     with log.open("w") as output:
         started = time.perf_counter()
@@ -42,6 +43,13 @@ def measured(command: Sequence[str | Path], folder: Path, environment: Mapping[s
     if process.returncode:
         raise RuntimeError(log.read_text()[-3000:])
     return Cost(seconds, max(peaks) / 1e6)
+
+
+def _size(process: psutil.Process) -> int:
+    """Proportional size counts once the pages that processes share."""
+    with suppress(psutil.Error):
+        return process.memory_full_info().pss
+    return 0
 
 
 def with_stock_cmdstan() -> dict[str, str]:

@@ -86,6 +86,7 @@ def test_sizes_are_solved_for(size, expected):
         ("K % 4", 3),
         ("max(K, 9)", 9),
         ("2 * K %/% 2", 6),
+        ("K * (K - 1) %/% 2", 21),
         ("K ? 1 : 2", None),
         ("choose(K, 2)", None),
         ("n[0]", None),

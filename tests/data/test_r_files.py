@@ -54,6 +54,14 @@ def test_pyreadr_alone_reads_a_plain_data_frame(monkeypatch, tmp_path):
     assert dataset["site"].texts().tolist() == ["north", "south", None]
 
 
+def test_a_column_is_the_same_whichever_library_reads_it():
+    plain, traps, latin, dated = (
+        read(FILES / "twins.RData", object=name) for name in ["plain", "traps", "latin", "dated"]
+    )
+    assert plain.table.equals(dated.table[plain.table.columns]) and traps.table["id"].equals(dated.table["id"])
+    assert latin["word"].texts().tolist() == latin["level"].texts().tolist() == ["Ã©", "a", "b"]
+
+
 @pytest.mark.parametrize("name", ["survey.sav.gz", "survey.csv.GZ"])
 def test_a_packing_that_is_not_read_is_named(tmp_path, name):
     (tmp_path / name).write_bytes(gzip.compress(b"x\n1\n"))

@@ -28,6 +28,7 @@ def posterior_draws(results):
     draws = {}
     for file in sorted(results.glob("fits/*/*/draws.nc")):
         with netCDF4.Dataset(file) as stored:
+            stored.set_auto_mask(False)
             variables = stored["posterior"].variables
             draws |= {f"{file.parent.relative_to(results)}/{name}": values[:] for name, values in variables.items()}
     return draws

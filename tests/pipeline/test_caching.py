@@ -124,8 +124,9 @@ def study(original, tmp_path):
 @pytest.mark.parametrize("edit", EDITS)
 def test_an_edit_reruns_exactly_what_it_shapes(study, edit):
     change, expected = EDITS[edit]
-    # With the store's copy, a deleted result would come back with no work at all.
-    shutil.rmtree(study / "results/.state/store")
+    if "deleted" in edit:
+        # With the store's copy, a deleted result would come back with no work at all.
+        shutil.rmtree(study / "results/.state/store")
     change(study)
     assert set(run_study(study)) == expected
     assert run_study(study) == []

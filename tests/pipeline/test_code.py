@@ -48,6 +48,7 @@ def append(file, text):
         ("engine/netcdf.py", {"sample", "diagnose"}, {DRAWS}),
         ("checks/shared/psis.py", {"loo"}, {"sample", "bind", "diagnose"}),
         ("report/style.py", {"present", "report"}, {"sample", "loo", "diagnose"}),
+        ("checks/mle/__init__.py", {"mle", "present", "report"}, {"sample", "loo"}),
         ("page/methods.py", {"report"}, {"sample", "present"}),
         ("page/html.py", {"report"}, {"sample", "present"}),
         ("cli.py", set(), {"sample", "compile", "report"}),

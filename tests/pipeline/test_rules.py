@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from commands import assert_same_draws, command
+from commands import assert_same_draws, command, posterior_draws
 from studies import PROGRAMS, REPOSITORY, write_study
 
 from bayesmake.checks.catalogue import CHECKS
@@ -126,6 +126,29 @@ def test_touch_accepts_the_results_as_they_are(study, original):
     snakemake(study, "sample")
     assert starts(study) == 1
     assert_same_draws(study / "results", original / "results")
+
+
+def test_chains_that_were_touched_never_make_a_new_fit(tmp_path):
+    config = CONFIG.replace("coin.stan}", "coin.stan, resources: {chain_jobs: true}}")
+    snakemake(write_study(tmp_path, config, FILES), "sample")
+    write_study(tmp_path, config, {"prior.stan": "theta ~ beta(1, 1000);"})
+    snakemake(tmp_path, "--until", "bind_data")
+    snakemake(tmp_path, "sample", "--touch")
+    snakemake(tmp_path, "sample", "--forcerun", "sample_fit")
+    assert posterior_draws(tmp_path / "results")["fits/coin/flips/theta"].mean() == pytest.approx(11 / 1016, rel=0.1)
+
+
+def test_deleting_all_output_keeps_what_the_user_changed(study):
+    (study / FIT / "summary.csv").write_text("mine")
+    snakemake(study, "--delete-all-output")
+    assert (study / "results/changed/fits/coin/flips/summary.csv").read_text() == "mine"
+
+
+def test_results_of_a_later_format_are_refused_and_kept(study):
+    record = study / "results/.state/records/sample+coin+flips.json"
+    record.write_text(record.read_text().replace('"format":1', '"format":2,"new":0'))
+    assert "written by a later bayesmake" in snakemake(study, ok=False)
+    assert (study / FIT / "draws.nc").exists()
 
 
 def test_deleting_all_output_leaves_no_result_and_loses_none(study, original):

@@ -12,11 +12,10 @@ from commands import assert_same_draws, command, posterior_draws
 from studies import PROGRAMS, run_study, write_study
 
 from bayesmake.base.errors import UserError
-from bayesmake.base.paths import Results
 from bayesmake.cli import main
 from bayesmake.engine.chains import Sampler
 from bayesmake.pipeline import digests, keys
-from bayesmake.pipeline.current import CurrentResults
+from bayesmake.pipeline.store import link
 
 COIN = (PROGRAMS / "coin.stan").read_text()
 CONFIG = """
@@ -96,12 +95,14 @@ def test_a_new_generated_quantity_costs_no_sampling(study, original, chains, res
 
 
 def test_the_store_is_bounded_and_gives_up_draws_last(study):
+    # A copy of the study has lost the links between the store and the results.
+    shutil.rmtree(study / "results")
+    run_with(study)
     size = sum(file.stat().st_size for file in (study / FIT).glob("**/[dps][ra][aom]*") if file.is_file())
     for seed in (2, 3, 4):
         run_with(study, CONFIG + f"seed: {seed}\nstore_gb: {2.2 * size / 1e9:.9f}")
-    assert (
-        sum(each.size for each in CurrentResults(Results(study / "results"), digests.Digests()).earlier()) < 2.2 * size
-    )
+    files = (file.stat() for file in study.glob("results/.state/store/*/*/**/*") if file.is_file())
+    assert sum(each.st_size for each in files if each.st_nlink == 1) < 2.2 * size
     assert len(kept_draws(study)) == 2
     assert "sample+coin+flips" not in run_with(study, CONFIG + "seed: 2")
     assert "sample+coin+flips" in run_with(study)
@@ -138,7 +139,9 @@ def test_draws_damaged_at_the_same_size_and_time_are_named_and_made_again(study,
     monkeypatch.setattr(digests, "_SETTLED_SECONDS", 0)
     (study / ".snakemake").mkdir()
     # In the original study, though not in this copy, the store's draws are the very same file.
-    shutil.rmtree(study / "results/.state/store")
+    (kept,) = study.glob("results/.state/store/sample+*/*/draws.nc")
+    kept.unlink()
+    link(study / FIT / "draws.nc", kept)
     assert run_with(study) == []
     assert "draws.nc" in (study / ".snakemake/bayesmake-digests.json").read_text()
     overwrite_the_middle(study / FIT / "draws.nc")
@@ -174,13 +177,13 @@ def test_the_resolved_config_is_set_aside_if_the_user_edited_it(study):
 
 def test_a_program_that_lies_where_its_copy_belongs_is_never_removed(tmp_path):
     config, program = "results: .\n" + CONFIG.replace("stan/coin", "models/coin/model"), "models/coin/model.stan"
-    for text in (COIN, COIN.replace("bernoulli(theta);", "bernoulli(theta)")):
+    for text in (COIN, COIN.replace("bernoulli(theta);", "bernoulli(theta)"), COIN.replace("\n", "\r\n")):
         write_study(tmp_path, config, {program: text, "flips.csv": FILES["flips.csv"]})
         assert f"A result belongs at {program}" in command(tmp_path, "bayesmake", "run", ok=False)
-        assert (tmp_path / program).read_text() == text
+        assert (tmp_path / program).read_bytes().decode() == text
     command(tmp_path, "bayesmake", "run", "--delete-all-output", ok=False)
     run_with(tmp_path, config.replace("{coin: {stan: models/coin/model", "{other: {stan: stan/coin"), FILES)
-    assert (tmp_path / program).read_text() == text
+    assert (tmp_path / program).read_bytes().decode() == text
 
 
 def test_a_program_that_the_user_took_over_from_the_results_is_theirs(study):

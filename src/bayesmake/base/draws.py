@@ -1,7 +1,7 @@
 """Holds draws as CmdStan lays them out, with a column for each scalar."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -73,6 +73,10 @@ class Draws:
     def __getitem__(self, variable: str) -> Floats:
         """Returns a variable's draws as chain × draw × its own shape."""
         return self.values[:, :, self.positions[variable]]
+
+    def numbers_of(self, columns: Iterable[str]) -> list[int]:
+        numbers = {column: number for number, column in enumerate(self.columns)}
+        return [numbers[column] for column in columns]
 
     def only(self, declared: Collection[str]) -> "Draws":
         kept = [i for i, column in enumerate(self.columns) if declared_name(column) in declared]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bayesmake.base.errors import NotApplicable, UserError
 from bayesmake.base.wording import count
+from bayesmake.checks import loo, ppc
 from bayesmake.config.fits import PlannedFit, fits_of, missing_files
 from bayesmake.config.load import Config, load_config
 from bayesmake.data.bound import Bound
@@ -67,7 +68,7 @@ class _Review:
         binder = binder_for(program, model, self.datasets.get(fit.dataset), self.study.datasets.get(fit.source or ""))
         bound = binder.training()
         self.notes |= dict.fromkeys(f"{fit.model} on {fit.dataset}: {warning}" for warning in bound.account.warnings)
-        for check, by in [*(("posterior", by) for by in model.posterior.by), ("loo", model.loo.by)]:
+        for check, by in [*((ppc.CHECK.word, by) for by in model.posterior.by), (loo.CHECK.word, model.loo.by)]:
             if by and check in self.study.checks_of(fit.model):
                 with self._collecting(f"Model {fit.model} on {fit.dataset}, `{check}`: "):
                     _require_grouping(program, bound, by)

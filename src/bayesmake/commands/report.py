@@ -10,7 +10,7 @@ from bayesmake.checks import compare
 from bayesmake.config.load import load_config
 from bayesmake.page.steps import PRESENT, REPORT
 from bayesmake.pipeline.closing import failures
-from bayesmake.pipeline.folder import results_folder
+from bayesmake.pipeline.folder import locked, results_folder
 from bayesmake.pipeline.plan import make_plan
 from bayesmake.pipeline.records import status_of
 from bayesmake.pipeline.runner import TaskRunner
@@ -19,7 +19,14 @@ from bayesmake.pipeline.terminal import Terminal
 
 
 def main(configfile: Path) -> None:
-    plan, cores = make_plan(load_config([configfile])), os.cpu_count() or 1
+    config, cores = load_config([configfile]), os.cpu_count() or 1
+    plan = make_plan(config)
+    if any(record and record.status.state == "failed" for record in plan.records(plan.stale).values()):
+        # Snakemake deleted all the outputs of the failed job, and only our own `onerror` would have mended them.
+        with locked(plan.results):
+            for id in plan.stale:
+                plan.current.mend(id)
+        plan = make_plan(config)
     stale = [task for id, task in plan.tasks.items() if id in plan.stale]
     with results_folder(plan):
         runner = TaskRunner(plan, uuid.uuid4().hex, cores, Terminal())

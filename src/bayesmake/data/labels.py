@@ -12,3 +12,6 @@ class Labels(Result):
     """These variables only serve the sampler, and are left out of tables and figures."""
     outcomes: dict[str, str] = {}
     """It holds the dataset's name for a variable of the data block: `height` for `y`."""
+
+    def of_outcome(self, name: str) -> str:
+        return self.outcomes.get(name, name)

@@ -104,9 +104,9 @@ Node = Literal | Name | Call
 def parse(expression: str) -> Node:
     # Most expressions are one name or one count, and need not pay for building the parser.
     if re.fullmatch(_NAME, expression):
-        return _Builder().name([expression])
+        return _RTreeBuilder().name([expression])
     if re.fullmatch("[0-9]+", expression):
-        return _Builder().number([expression])
+        return _RTreeBuilder().number([expression])
     try:
         return _parser().parse(expression, start="expression")
     except lark.UnexpectedInput as error:
@@ -188,7 +188,7 @@ def _call(function: str, arguments: list[Any], keywords: list[str | None] | None
     return Call(function, tuple(arguments), tuple(keywords or [None] * len(arguments)), depth)
 
 
-class _Builder(lark.Transformer):
+class _RTreeBuilder(lark.Transformer):
     def assignment(self, parts: list[Any]) -> tuple[str, Node, int]:
         return _unquoted(parts[0]), parts[1], parts[0].line
 
@@ -232,4 +232,4 @@ class _Builder(lark.Transformer):
 
 @functools.cache
 def _parser() -> Any:
-    return lark.Lark(_GRAMMAR, parser="lalr", start=["expression", "dump"], transformer=_Builder())
+    return lark.Lark(_GRAMMAR, parser="lalr", start=["expression", "dump"], transformer=_RTreeBuilder())

@@ -24,7 +24,6 @@ _MOST_IN_MATRIX = 500
 _RIDGE_INFLATION = 25
 _MOST_ON_RIDGE = 3
 _LEAST_DATA_SHARE = 0.05
-_ELEMENTWISE = ("real", "vector", "row_vector", "matrix")
 
 
 def ranks(pooled: Floats) -> Floats:
@@ -130,7 +129,7 @@ def is_correlated(parameters: Draws, program: Program) -> bool:
 
 def _elementwise(columns: list[str], program: Program) -> NDArray[np.bool_]:
     """Marks the columns of parameters whose elements are not tied together, as those of a simplex are."""
-    return belong_to(columns, {each.name for each in program.parameters if each.kind in _ELEMENTWISE})
+    return belong_to(columns, {each.name for each in program.parameters if each.is_elementwise})
 
 
 def unidentified(parameters: Draws, program: Program, log_lik: Callable[[Draws], Floats]) -> list[Problem]:

@@ -152,7 +152,8 @@ class ChainRunner:
         # Stan exits with 0 when it finds no step size.
         if status not in (0, -1) or "Exception initializing step size" in "".join(consoles):
             return failure(self.number, status, "".join(consoles))
-        return _cut_short(folder, f" cmdstanpy said: {shortened(str(error), 200)}") if consoles else error
+        is_unreadable = consoles and isinstance(error, ValueError | RuntimeError | OSError)
+        return _cut_short(folder, f" cmdstanpy said: {shortened(str(error), 200)}") if is_unreadable else error
 
 
 def _options(plan: Plan, draws: int) -> dict[str, Any]:

@@ -43,7 +43,7 @@ def mirrored(start: Draws, program: Program) -> dict[str, Any]:
     for each in program.parameters:
         # An offset or a multiplier moves the origin of the unconstrained scale, perhaps with other parameters.
         is_plain = not each.upper and not re.search(r"\b(offset|multiplier)=", each.text)
-        if each.kind in ("real", "vector", "row_vector", "matrix") and each.name in start.positions and is_plain:
+        if each.is_elementwise and each.name in start.positions and is_plain:
             values = start[each.name][0, 0]
             if each.lower is None:
                 opposite[each.name] = -values

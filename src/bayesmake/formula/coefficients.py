@@ -28,9 +28,12 @@ class Coefficients:
         return draws[CENTRED].reshape(draws.count, -1)
 
     def sampled(self, centred: Floats) -> Floats:
-        beta = np.linalg.solve(self.data["centring"], centred.T).T
-        raw = np.linalg.solve(self.data["beta_spread"], (beta - self.data["beta_guess"]).T).T
+        raw = self.raw(np.linalg.solve(self.data["centring"], centred.T).T)
         return raw.clip(self.data["beta_raw_lower"], self.data["beta_raw_upper"])
+
+    def raw(self, beta: Floats) -> Floats:
+        """Gives the sampled values behind the reported ones, which lie along the last axis."""
+        return np.linalg.solve(self.data["beta_spread"], (beta - self.data["beta_guess"])[..., None])[..., 0]
 
     @property
     def units(self) -> Floats:

@@ -10,6 +10,7 @@ from bayesmake.base.draws import Draws, variable_of
 from bayesmake.base.errors import UserError
 from bayesmake.base.wording import suggestion
 from bayesmake.data.bound import Bound
+from bayesmake.formula.coefficients import Coefficients
 from bayesmake.formula.families import FAMILIES
 
 
@@ -49,8 +50,7 @@ def with_truth(draws: Draws, truth: Mapping[str, Any], bound: Bound) -> Draws:
         else:
             settable = dict.fromkeys([*names["beta"], *auxiliaries, *names.get("sds", [])])
             raise UserError(f"`recovery.truth` cannot set `{name}`. {suggestion(name, settable)}")
-    raw = np.linalg.solve(data["beta_spread"], (beta - data["beta_guess"])[..., None])
-    values[:, :, draws.positions["beta_raw"]] = raw[..., 0]
+    values[:, :, draws.positions["beta_raw"]] = Coefficients(data).raw(beta)
     return Draws(draws.columns, values, draws.stats)
 
 

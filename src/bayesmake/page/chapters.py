@@ -13,7 +13,7 @@ from bayesmake.page.checklist import checklist
 from bayesmake.page.methods import methods
 from bayesmake.page.outline import Entry, Outline, Part
 from bayesmake.page.reported import ReportedFit, ReportedStudy
-from bayesmake.page.summary import RUN_AGAIN, attention_of, out_of_date, summary_of
+from bayesmake.page.summary import RUN_AGAIN, attention_of, comparison_place, out_of_date, summary_of
 from bayesmake.report.blocks import Figure, Paragraph, Section, Table, flattened
 from bayesmake.report.canvas import Canvas
 from bayesmake.report.files import save_table, save_tables
@@ -98,7 +98,7 @@ class _Outliner:
             self.anchors |= {f"{fit.anchor}:{id}": fit.anchor for fit in fits for id in (BIND.name, explore.CHECK.name)}
         if comparison := study.comparisons.get(dataset):
             chapter.entries.append(comparison)
-            self.anchors[f"compare:{dataset}"] = chapter.anchor_of(comparison)
+            self.anchors[comparison_place(dataset)] = chapter.anchor_of(comparison)
         chapter.parts = [self._fit(fit, entries[fit.anchor]) for fit in fits]
         return chapter
 
@@ -178,8 +178,10 @@ class _Outliner:
         return [Part("other-fits", "Other fits", entries=self._entries(section))]
 
     def _remaining_comparisons(self) -> list[Part]:
-        rest = {name: entry for name, entry in self.study.comparisons.items() if f"compare:{name}" not in self.anchors}
-        self.anchors |= {f"compare:{name}": "comparisons" for name in rest}
+        rest = {
+            name: entry for name, entry in self.study.comparisons.items() if comparison_place(name) not in self.anchors
+        }
+        self.anchors |= {comparison_place(name): "comparisons" for name in rest}
         return [Part("comparisons", "Model comparisons", entries=self._entries(all_comparisons(rest)))] if rest else []
 
 

@@ -71,7 +71,7 @@ class Presenter:
                 sections[step.name] = unfinished_sections[step.name]
             for id, title, source, make in self._makers(step, canvas):
                 if self._is_done(source) and (made := attempted(id, title, self.steps[source], make, self.crashes)):
-                    sections[id] = made
+                    sections[id] = made.model_copy(update={"id": id, "title": made.title or title})
         if _has_results(sections) and self._sampled.verdict == "fail":
             for section in filter(_has_content, map(sections.get, _FROM_THE_DRAWS)):
                 _distrust(section)

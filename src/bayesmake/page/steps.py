@@ -9,7 +9,7 @@ from bayesmake.steps.declaration import Scope, Step
 
 CONFIG_VARIABLE, FOLDER_VARIABLE = "BAYESMAKE_NOTEBOOK_CONFIG", "BAYESMAKE_NOTEBOOK_STUDY"
 """These tell `load_study` which study runs the notebook. Parameters would not reach one with no cell for them."""
-_SECTIONS = ("checks/*/section.py",)
+_SECTIONS = ("checks/*/__init__.py", "checks/*/section.py")
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,6 @@ class Presenting:
     interval: Interval
     report: ReportSettings
     focus: list[str]
-    formula: str | None
     detailed: bool
     """If true, the study is small enough for every fit to have its figures."""
 

@@ -92,7 +92,7 @@ class _StudyReader:
         folder = self.output.fit(fit.model, fit.dataset) / "redrawn"
         folder.mkdir(parents=True, exist_ok=True)
         detailed = len(self.status.fits) <= SMALL_STUDY
-        settings = Presenting(config.interval, config.report, model.focus, model.formula, detailed)
+        settings = Presenting(config.interval, config.report, model.focus, detailed)
         # Its own step has failed for any crash, so the report need not.
         Presenter(self.results.fit(fit.model, fit.dataset), fit.steps, settings, crashes=[]).present(folder)
         return folder

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from bayesmake.base.wording import count, listed
-from bayesmake.checks import diagnose
+from bayesmake.checks import compare, diagnose
 from bayesmake.page.across import finding_of, spreads, tally, verdict_sentence
 from bayesmake.page.outline import Headline, Line, Summary
 from bayesmake.page.present import ESTIMATES, FORMULA
@@ -23,6 +23,10 @@ RUN_AGAIN = "Run `bayesmake run` to bring the results up to date."
 
 Anchors = Mapping[str, str]
 """It maps each place that a finding may concern to the nearest that the page shows."""
+
+
+def comparison_place(dataset: str) -> str:
+    return f"{compare.CHECK.name}:{dataset}"
 
 
 def summary_of(study: ReportedStudy, grouped: Mapping[str, list[ReportedFit]], anchors: Anchors) -> Summary:
@@ -67,7 +71,7 @@ def _model_line(model: str, fits: Sequence[ReportedFit], anchors: Anchors) -> Li
 
 def _comparisons(study: ReportedStudy, anchors: Anchors) -> list[Headline]:
     findings = [
-        Headline(dataset, finding_of(entry.section), anchors[f"compare:{dataset}"])
+        Headline(dataset, finding_of(entry.section), anchors[comparison_place(dataset)])
         for dataset, entry in study.comparisons.items()
     ]
     if len(findings) <= MOST_COMPARISONS:
@@ -92,7 +96,7 @@ def attention_of(study: ReportedStudy, anchors: Anchors) -> list[Headline]:
 
     others = {
         **{("model", name): study.model(name) for name in study.config.models if f"model:{name}" in anchors},
-        **{("compare", name): entry for name, entry in study.comparisons.items()},
+        **{(compare.CHECK.name, name): entry for name, entry in study.comparisons.items()},
         **{("notebook", name): entry for name, entry in study.notebooks.items()},
     }
     for (kind, name), entry in others.items():

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from bayesmake.base.paths import FORMAT_VERSION, write_atomically
 from bayesmake.base.result import Result
@@ -49,9 +49,17 @@ class Record(Result):
         write_atomically(path, self.model_dump_json().encode())
 
 
+class _Format(BaseModel):
+    format: int
+
+
 def load_record(path: Path) -> Record | None:
     try:
-        return Record.load(path)
+        text = path.read_bytes()
+        # A later release may have added fields, and its results must not pass for missing.
+        if (format := _Format.model_validate_json(text).format) > FORMAT_VERSION:
+            return Record(format=format, status=Status(state="missing"))
+        return Record.model_validate_json(text)
     except (FileNotFoundError, NotADirectoryError, ValidationError):
         return None
 

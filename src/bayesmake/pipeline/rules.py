@@ -30,7 +30,7 @@ from bayesmake.pipeline.batches import batches_of
 from bayesmake.pipeline.catalogue import STEPS
 from bayesmake.pipeline.closing import closing_words
 from bayesmake.pipeline.console import quieten
-from bayesmake.pipeline.folder import accept_as_current, require_room
+from bayesmake.pipeline.folder import accept_as_current, locked, require_room
 from bayesmake.pipeline.jobs import Jobs
 from bayesmake.pipeline.plan import make_plan
 from bayesmake.pipeline.resources import request_for, threads_for
@@ -134,9 +134,8 @@ class Pipeline:
         # Of the commands that run nothing, only --report and --delete-all-output mind incomplete files.
         # They must know of every figure and table, which would only clutter a graph.
         if workflow.executor_plugin is None and not workflow.dag.ignore_incomplete:
-            for id, record in plan.records(plan.tasks).items():
-                written = [plan.tasks[id].path(name) for name in record.outputs] if record else []
-                files += [file for file in written if Path(file).exists()]
+            with _plain_errors(), locked(plan.results):
+                files += [file.as_posix() for id in plan.tasks for file in plan.current.secure(id)]
         return files
 
     def makers(self, wildcards: Any) -> list[str]:

@@ -69,6 +69,10 @@ class TaskRunner:
         """Runs the step, telling it these statuses if it is tolerant."""
         step, keys = task.step, self.plan.keys
         draws_key = keys.of_draws(task, records) if task.posterior else ""
+        for id in task.helpers:
+            # `--touch` passes a chain as current that was drawn from another posterior.
+            if (helper := records.get(id)) and helper.draws_key != draws_key:
+                self.current.withdraw(id)
         order = replace(self._order(task), earlier=self._fit_with(draws_key, task))
         if step.is_tolerant:
             order = replace(order, status=self.plan.status(statuses))

@@ -21,6 +21,11 @@ class Declaration(Result):
     members: list["Declaration"] = []
     """A tuple's slots are named 1, 2 and so on."""
 
+    @property
+    def is_elementwise(self) -> bool:
+        """Says whether it holds reals with no constraint that ties one to another."""
+        return self.kind in ("real", "vector", "row_vector", "matrix")
+
 
 class Factor(Result):
     """A factor is a statement that gives terms of an outcome's likelihood. The data decide which factors run."""

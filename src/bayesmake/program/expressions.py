@@ -36,7 +36,7 @@ SLOT: /\.\d+/
 """
 
 
-class _Builder(Transformer):
+class _StanTreeBuilder(Transformer):
     def __default__(self, data: str, children: list[Any], meta: Any) -> Expr:
         text = "".join(part for part in children if isinstance(part, str))
         if data == "range":
@@ -54,4 +54,4 @@ def _parser() -> Lark:
 @cache
 def read_expression(text: str) -> Expr:
     """Only the literals of the result have their true types."""
-    return _Builder().transform(_parser().parse(text))
+    return _StanTreeBuilder().transform(_parser().parse(text))

@@ -46,7 +46,7 @@ def atom(expr: Expr) -> str:
     return show(expr, "atom")
 
 
-def listed(exprs: tuple[Expr, ...]) -> str:
+def comma_separated(exprs: tuple[Expr, ...]) -> str:
     return ", ".join(map(show, exprs))
 
 
@@ -103,8 +103,8 @@ def show_shape(shape: Shape) -> str:
     else:
         sizes = shape.sizes[:1] if shape.constraint in _SQUARE else shape.sizes
         text = shape.constraint or shape.element
-        text += f"<{listed(shape.bounds)}>" * bool(shape.bounds) + f"[{listed(sizes)}]" * bool(sizes)
-    return f"array[{listed(shape.dims)}] {text}" if shape.dims else text
+        text += f"<{comma_separated(shape.bounds)}>" * bool(shape.bounds) + f"[{comma_separated(sizes)}]" * bool(sizes)
+    return f"array[{comma_separated(shape.dims)}] {text}" if shape.dims else text
 
 
 def show_statement(statement: Statement) -> str:
@@ -116,14 +116,14 @@ def show_statement(statement: Statement) -> str:
             return f"{show(left)} {operator} {show(value)}"
         case Tilde(density, lower, upper):
             limits = ", ".join(show(limit) if limit else "" for limit in (lower, upper))
-            text = f"{show(density.args[0])} ~ {density.distribution}({listed(density.args[1:])})"
+            text = f"{show(density.args[0])} ~ {density.distribution}({comma_separated(density.args[1:])})"
             return f"{text} T[{limits}]" if lower or upper else text
         case Increment(value, total):
             return f"{total} += {show(value)}"
         case Command("return" | "break" | "continue" as word, args):
-            return f"{word} {listed(args)}".strip()
+            return f"{word} {comma_separated(args)}".strip()
         case Command(name, args):
-            return f"{name}({listed(args)})"
+            return f"{name}({comma_separated(args)})"
     raise TypeError(statement)
 
 

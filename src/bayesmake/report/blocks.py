@@ -103,8 +103,9 @@ Block = Annotated[Paragraph | Bullets | Table | Figure | Listing | Rendered | Fo
 
 
 class Section(Result):
-    id: str
-    title: str
+    id: str = ""
+    title: str = ""
+    """A check's section is given its id and title from the check's declaration."""
     lead: list[str] = []
     """These sentences give the finding. An empty one starts a new paragraph."""
     attention: list[str] = []

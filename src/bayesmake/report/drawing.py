@@ -17,7 +17,7 @@ from matplotlib.font_manager import fontManager
 from PIL import Image
 
 from bayesmake.report.labels import LETTERS_PER_INCH, fit_side, fit_top_and_foot
-from bayesmake.report.style import FALLBACK_FONTS, FONT, RC, shortened
+from bayesmake.report.style import FALLBACK_FONTS, FONT, RC, fitted_label
 
 DPI = 200
 _MOST_LEGEND_ENTRIES = 16
@@ -92,7 +92,7 @@ def _add_legend(figure: Figure, axes: list[Axes], width: float) -> float:
     for handle in drawn:
         # Matplotlib's own search would also pass over a user's name that starts with an underscore.
         if not (label := str(handle.get_label() or "_child")).startswith(("_child", "_container", "_nolegend")):
-            entries.setdefault(shortened(label, 48), handle)
+            entries.setdefault(fitted_label(label, 48), handle)
     if not (labels := list(entries)[:_MOST_LEGEND_ENTRIES]):
         return 0
     widths = np.array([(len(label) + 6) / LETTERS_PER_INCH for label in labels])

@@ -14,7 +14,7 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FixedLocator, Formatter, LogLocator, MaxNLocator, NullLocator, ScalarFormatter
 
 from bayesmake.report.numbers import fixed, plain_number
-from bayesmake.report.style import shortened
+from bayesmake.report.style import fitted_label
 
 LETTERS_PER_INCH = 15
 _LINES_PER_INCH = 8
@@ -26,7 +26,7 @@ def fit_side(axes: Axes, height: float) -> float:
     side = axes.yaxis
     _use_round_numbers(side, int(np.clip(height * 3.6 - 1.7, 3, 7)))
     if _is_named(side):
-        side.set_ticks(side.get_majorticklocs(), [shortened(name) for name in _labels(side)])
+        side.set_ticks(side.get_majorticklocs(), [fitted_label(name) for name in _labels(side)])
     axes.set_ylabel(_fitted(axes.get_ylabel(), 8, height - 0.2))
     if not (labels := _labels(side)):
         axes.spines["left"].set_visible(False)
@@ -95,7 +95,7 @@ def _fit_names(foot: Axis, letters: float) -> float:
     for at in names:
         if not kept or (at - kept[-1]) * letters_per_unit >= (2.7 if is_slanted else longest + 1):
             kept.append(at)
-    fitted = [shortened(names[at], 16) if is_slanted else _wrapped(names[at], max(room, longest), 3) for at in kept]
+    fitted = [fitted_label(names[at], 16) if is_slanted else _wrapped(names[at], max(room, longest), 3) for at in kept]
     foot.set_ticks(kept, fitted, **(_SLANTED if is_slanted else {}))
     return max((len(name) / 28 if is_slanted else name.count("\n") / _LINES_PER_INCH for name in fitted), default=0)
 
@@ -109,4 +109,4 @@ def _fitted(text: str, size: float, inches: float) -> str:
 
 def _wrapped(text: str, letters: float, lines: int = 2) -> str:
     width = max(int(letters), 4)
-    return textwrap.fill(shortened(text, lines * width), width, max_lines=lines, placeholder="…")
+    return textwrap.fill(fitted_label(text, lines * width), width, max_lines=lines, placeholder="…")

@@ -30,7 +30,7 @@ def color(number: int) -> str:
     return CHAINS[number % len(CHAINS)]
 
 
-def shortened(label: object, most: int = LONGEST_LABEL) -> str:
+def fitted_label(label: object, most: int = LONGEST_LABEL) -> str:
     """Cuts a label to fit beside an axis. Both ends are kept, since names tend to differ at the end."""
     text = " ".join(str(label).split())
     return text if len(text) <= most else f"{text[: (most - 1) // 2]}…{text[-(most // 2) :]}"

@@ -94,10 +94,6 @@ class StoredFit(Target):
         """Returns the settings of the last attempt."""
         return self.record.attempts[-1].settings
 
-    def name_of(self, outcome: Outcome | str) -> str:
-        """Returns the dataset's name for an outcome."""
-        return self.labels.outcomes.get(name := outcome if isinstance(outcome, str) else outcome.name, name)
-
     def scalars(self, draws: Draws | None = None) -> tuple[list[str], Floats]:
         """Returns the display names of the reported scalars, and chain × draw × scalar."""
         return scalars(self.draws if draws is None else draws, self.program, self.labels)

@@ -45,8 +45,7 @@ def reported(draws: Draws, program: Program, labels: Labels) -> dict[str, str]:
 def scalars(draws: Draws, program: Program, labels: Labels) -> tuple[list[str], Floats]:
     """Returns the reported scalars' names, and their draws as chain × draw × scalar."""
     names = reported(draws, program, labels)
-    position = {column: number for number, column in enumerate(draws.columns)}
-    return list(names.values()), draws.values.take([position[column] for column in names], axis=2)
+    return list(names.values()), draws.values.take(draws.numbers_of(names), axis=2)
 
 
 def _element(stem: str, index: tuple[int, ...], axes: list[list[str] | None]) -> str:

@@ -76,8 +76,9 @@ def test_comparison_matches_r(stored):
     assert [each.weight for each in group.models] == pytest.approx(ANSWERS["weights"], abs=1e-3)
 
 
-def test_stacking_finds_the_share_that_each_model_explains():
-    elpd = np.array([[0, -800, -900]] * 30 + [[-800, 0, -900]] * 70, dtype=float)
+@pytest.mark.parametrize("times", [1, 1000])
+def test_stacking_finds_the_share_that_each_model_explains(times):
+    elpd = np.array([[0, -800, -900]] * 30 * times + [[-800, 0, -900]] * 70 * times, dtype=float)
     assert stacking_weights(elpd) == pytest.approx([0.3, 0.7, 0], abs=1e-6)
     assert stacking_weights(np.ones((5, 2))) == pytest.approx([0.5, 0.5])
 

@@ -21,6 +21,15 @@ odd$id <- as.character(c(10L, NA, 30L))
 odd$latin <- iconv(c("é", "ü", "é"), "UTF-8", "latin1")
 save(odd, file = "odd.RData")
 
+# With a date the frame is rdata's to read, and without one pyreadr may try.
+plain <- frame[c("x", "k", "flag", "word", "site")]
+plain$row <- 1:3
+traps <- data.frame(id = as.character(c(1e5, NA, 0.1 + 0.2)))
+latin <- data.frame(word = iconv(c("Ã©", "a", "b"), "UTF-8", "latin1"))
+latin$level <- factor(latin$word)
+dated <- cbind(plain, id = as.character(c(1e5, NA, 0.1 + 0.2)), day = frame$day)
+save(plain, traps, latin, dated, file = "twins.RData")
+
 stan <- list(
   J = 2, w = 0.4, none = numeric(0), k = c(3L, NA, 5L), cube = array(1:24, c(2, 3, 4)), four = array(1:24, c(2, 3, 2, 2)),
   matrices = list(matrix(1:6, 2), matrix(7:12, 2)), named = c(b = 1, a = 2), ragged = list(1:2, 1:3),

@@ -33,7 +33,7 @@ def _batches(model: ModelSettings, chains: int) -> dict[str, list[int]]:
 SIMULATE = Step(
     name="calibration_batch",
     rule="simulate_calibration",
-    title="Calibration",
+    title="Simulation-based calibration",
     activity="calibrating",
     module="bayesmake.checks.calibration.simulations",
     settings=BatchInputs,
@@ -46,7 +46,7 @@ SIMULATE = Step(
 CHECK = Check(
     name="calibration",
     rule="check_calibration",
-    title="Calibration",
+    title="Simulation-based calibration",
     activity="judging the calibration of",
     place=110,
     word="calibration",

@@ -31,8 +31,6 @@ def section(result: Calibration, canvas: Canvas) -> Section:
     )
     caveat = Paragraph("This tests the computation, not whether the model suits your data.", tone="note")
     return Section(
-        id="calibration",
-        title="Simulation-based calibration",
         lead=[lead, *_losses(result)],
         attention=_attention(result, failing),
         blocks=[figure, _table(tabled, result), caveat],

@@ -11,7 +11,7 @@ from bayesmake.base.errors import NotApplicable
 from bayesmake.base.wording import listed
 from bayesmake.checks.calibration import BATCH, BatchInputs
 from bayesmake.checks.calibration.arithmetic import LOG_LIK, RANKED_AMONG, Batch, Simulation, ranks_of
-from bayesmake.checks.shared.selection import Selection, column_numbers, select
+from bayesmake.checks.shared.selection import Selection, select
 from bayesmake.checks.shared.simulation import MOST_DATASETS, completed, require_simulation, simulate_dataset
 from bayesmake.config.sampler import SamplerSettings
 from bayesmake.engine import fitting
@@ -71,7 +71,7 @@ def _simulate(fit: StoredFit, prior: fitting.Fitted, chosen: Selection, number: 
         simulation.error = str(error).splitlines()[0]
         return simulation
     spaced = posterior.pooled[evenly_spaced(posterior.count, RANKED_AMONG, may_repeat=True)]
-    columns = column_numbers(posterior, truth.columns)
+    columns = posterior.numbers_of(truth.columns)
     together = Draws(truth.columns, np.vstack([truth.pooled, spaced[:, columns]])[None])
     tested = np.column_stack([chosen.of(together)[0], simulated.model.total_log_lik(together)])
     simulation.ranks = ranks_of(tested[0], tested[1:], np.random.default_rng(seed))

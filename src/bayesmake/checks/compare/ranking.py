@@ -91,8 +91,11 @@ def stacking_weights(elpd: Floats) -> Floats:
     # Its warnings are about the ranking, which is judged here.
     with warnings.catch_warnings(action="ignore"):
         table = arviz_stats.compare(models, method="stacking", round_to="none")
+    weights, densities = table.loc[list(models), "weight"].to_numpy().clip(1e-12), np.exp(shifted)
+    # Its optimiser can stop short when there are very many units. A step of EM never does harm, and mends that.
+    weights = weights * (densities / (densities @ weights)[:, None]).mean(axis=0)
     # The digits beyond these are the optimiser's noise.
-    return table.loc[list(models), "weight"].to_numpy().clip(0).round(4)
+    return weights.round(4)
 
 
 def _group(entries: list[Contender], reference: Contender) -> Group:

@@ -47,7 +47,7 @@ def section(result: Comparison, canvas: Canvas) -> Section:
         for outcome, group in ranked
         if (doubtful := [model for model in group.models if not model.reliable])
     ]
-    return Section(id="compare", title="Model comparison", lead=lead, attention=attention, blocks=blocks)
+    return Section(lead=lead, attention=attention, blocks=blocks)
 
 
 def _names(models: list[Ranked]) -> str:

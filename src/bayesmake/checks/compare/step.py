@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesmake.checks import diagnose, loo
-from bayesmake.checks.compare import CompareInputs
+from bayesmake.checks.compare import CHECK, CompareInputs
 from bayesmake.checks.compare.ranking import Comparison, Contender, OutcomeComparison, Unranked, compare
 from bayesmake.checks.compare.section import section
 from bayesmake.checks.loo.result import LooResult
@@ -32,7 +32,7 @@ def run(job: Job[CompareInputs]) -> None:
         write_csv(_table(outcome, result), job.output(f"{_stem(outcome.outcome, taken)}.csv"))
     job.save_details(result)
     canvas = Canvas(job.out, enabled=job.settings.detailed, vector=job.settings.report.vector)
-    save_sections([section(result, canvas)], job.out)
+    save_sections([section(result, canvas).model_copy(update={"id": CHECK.name, "title": CHECK.title})], job.out)
 
 
 def _stem(outcome: str, taken: set[str]) -> str:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from bayesmake.base.draws import Floats
 from bayesmake.base.result import Result
-from bayesmake.checks.explore.arithmetic import Scatter
 from bayesmake.checks.shared.predictive.groups import as_numbers, in_level_order, is_number_line, level_name
+from bayesmake.checks.shared.predictive.scatter import Scatter
 from bayesmake.checks.shared.predictive.types import Axis, Numbers, Observations, Support, measures
 
 MASSES = (0.5, 0.8, 0.89, 0.95)

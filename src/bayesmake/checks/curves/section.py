@@ -29,8 +29,6 @@ def section(result: FittedCurves, canvas: Canvas) -> Section:
     for outcome in result.outcomes:
         blocks += [*_figures(outcome, canvas), *folded(f"The curves of `{outcome.name}` in numbers", [_table(outcome)])]
     return Section(
-        id="curves",
-        title="Fitted curves",
         lead=paragraphs(map(_finding, result.outcomes)),
         blocks=[*blocks, *(Paragraph(note, tone="note") for note in result.notes)],
     )

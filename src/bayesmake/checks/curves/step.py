@@ -16,11 +16,11 @@ from bayesmake.checks.curves.arithmetic import (
     sweep,
     typical_position,
 )
-from bayesmake.checks.explore.arithmetic import scatter
 from bayesmake.checks.shared.predictive.groups import level_name
 from bayesmake.checks.shared.predictive.row_dependence import RowProbe
 from bayesmake.checks.shared.predictive.rows import Predictor, Rows
-from bayesmake.checks.shared.predictive.terms import MOST_COMPONENTS, Terms, complete_draws, outcome_name, replicable
+from bayesmake.checks.shared.predictive.scatter import scatter
+from bayesmake.checks.shared.predictive.terms import MOST_COMPONENTS, Terms, complete_draws, replicable
 from bayesmake.checks.shared.predictive.types import MOST_LEVELS
 from bayesmake.data.value import Integers
 from bayesmake.program.description import Outcome
@@ -43,7 +43,7 @@ def run(job: Job[Evaluating]) -> None:
         except (NotApplicable, UserError) as reason:
             # The grid is ours, so its being refused is no mistake of the user's.
             why = reason if isinstance(reason, NotApplicable) else f"The program refuses a grid of new rows: {reason}"
-            result.notes.append(f"No curve is drawn for `{outcome_name(fit.bound, outcome)}`. {why}")
+            result.notes.append(f"No curve is drawn for `{fit.labels.of_outcome(outcome.name)}`. {why}")
     if not result.outcomes:
         raise NotApplicable(" ".join(result.notes))
     job.save_details(result)

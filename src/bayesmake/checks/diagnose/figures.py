@@ -27,7 +27,7 @@ def trace_figure(result: Diagnosis, canvas: Canvas) -> Figure | None:
             density.add_collection(LineCollection(curves, colors=colors, linewidths=1))
             history.add_collection(LineCollection(paths, colors=colors, linewidths=0.5, alpha=0.8))
             density.set(xlim=(trace.at[0], trace.at[-1]), ylim=(0, 1.05 * np.max(trace.densities) or 1), yticks=[])
-            density.set_title(style.shortened(trace.name, 26))
+            density.set_title(style.fitted_label(trace.name, 26))
             history.autoscale_view()
             history.set_xlim(0, result.iterations[-1])
             if 2 * number >= 2 * len(traces) - columns:
@@ -69,7 +69,7 @@ def rank_figure(result: Diagnosis, canvas: Canvas) -> Figure | None:
             panel.hlines(floors + scale / bins, 0, 1, color=style.INK, linewidth=0.6, linestyles="dashed")
             labels = [f"Chain {chain + 1}" if panel is axes[0] else "" for chain in range(chains)]
             panel.set_yticks(floors + 0.3, labels)
-            panel.set(xlim=(0, 1), ylim=(0, chains), xlabel="Rank", title=style.shortened(ranked.name, 26))
+            panel.set(xlim=(0, 1), ylim=(0, chains), xlabel="Rank", title=style.fitted_label(ranked.name, 26))
 
     return canvas.figure(
         "ranks",

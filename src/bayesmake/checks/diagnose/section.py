@@ -45,7 +45,7 @@ def section(result: Diagnosis, canvas: Canvas) -> Section:
         attempts if is_eventful else None,
         Fold(title="Diagnostics in detail", blocks=list(folded)) if folded else None,
     ]
-    return Section(id="diagnose", title="Convergence", lead=_lead(result), attention=attention, blocks=blocks)
+    return Section(lead=_lead(result), attention=attention, blocks=blocks)
 
 
 def _lead(result: Diagnosis) -> list[str]:

@@ -4,7 +4,6 @@ import numpy as np
 
 from bayesmake.checks.diagnose import DIAGNOSTICS, SUMMARY, evidence
 from bayesmake.checks.diagnose.advice import FitContext, findings, self_check_finding
-from bayesmake.checks.shared.selection import column_numbers
 from bayesmake.checks.shared.summary import summary
 from bayesmake.engine.convergence import judged, was_sampled
 from bayesmake.engine.geometry import divergence_sites
@@ -24,7 +23,7 @@ def run(job: Job[Summarising]) -> None:
     stored = StoredFit(job)
     draws, program, record = stored.draws, stored.program, stored.record
     mixed = mixing(draws.values)
-    reported_at = column_numbers(draws, reported(draws, program, stored.labels))
+    reported_at = draws.numbers_of(reported(draws, program, stored.labels))
     names = display_names(draws, program, stored.labels)
     table = summary(draws.values, mixed, job.settings.interval).iloc[reported_at]
     table.insert(0, "variable", [names[draws.columns[number]] for number in reported_at])

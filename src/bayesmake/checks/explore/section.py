@@ -4,10 +4,11 @@ import numpy as np
 from scipy.special import betaincinv
 
 from bayesmake.base.wording import MISSING, count, listed
-from bayesmake.checks.explore.arithmetic import MOST_PANELS, DataLook, Relations, Scatter, VariableSummary
+from bayesmake.checks.explore.arithmetic import MOST_PANELS, DataLook, Relations, VariableSummary
 from bayesmake.checks.shared.figures import Axes, panel_each
 from bayesmake.checks.shared.predictive import panels
 from bayesmake.checks.shared.predictive.panels import measured, point_name
+from bayesmake.checks.shared.predictive.scatter import Scatter
 from bayesmake.checks.shared.predictive.types import MOST_LEVELS, Axis
 from bayesmake.report import style
 from bayesmake.report.blocks import Figure, Fold, Section, Table
@@ -20,8 +21,6 @@ def section(result: DataLook, canvas: Canvas) -> Section:
     lead = [_outcome_sentence(variable) for variable in result.variables if variable.is_outcome][:4]
     lead += filter(None, map(_strongest, result.relations))
     return Section(
-        id="explore",
-        title="A look at the data",
         lead=[" ".join([*lead, _missing_sentence(result)])],
         blocks=[
             table if len(table.rows) <= MOST_PANELS else Fold(title="Each variable in numbers", blocks=[table]),

@@ -12,7 +12,6 @@ from bayesmake.checks.shared.predictive.terms import (
     component_names,
     dimension_name,
     observations,
-    outcome_name,
 )
 from bayesmake.checks.shared.predictive.types import Observations
 from bayesmake.data.bound import Bound
@@ -58,7 +57,7 @@ def run(job: Job[NoSettings]) -> None:
 
 
 def _observed(bound: Bound, variable: str, outcome: Outcome) -> list[tuple[Observations, Integers]]:
-    values, name = bound.values[variable], outcome_name(bound, outcome)
+    values, name = bound.values[variable], bound.labels.of_outcome(outcome.name)
     if values.dtype.kind not in "if" or not values.size:
         return []
     index = np.arange(values.size)

@@ -54,9 +54,8 @@ def validated_outcome(
     levels: list[str] = []
     if by:
         if not is_known:
-            raise UserError(
-                f"`loo.by` cannot be used for `{fit.name_of(outcome)}`, whose terms have no place in the data."
-            )
+            name = fit.labels.of_outcome(outcome.name)
+            raise UserError(f"`loo.by` cannot be used for `{name}`, whose terms are not elements of the data.")
         members, found = pd.factorize(fit.bound.along(by, variable, index[counted]))
         if (members < 0).any():
             place = fit.bound.places(variable, index[counted][members < 0][:1])[0]
@@ -97,7 +96,7 @@ def validated_outcome(
     by_row = has_rows and not by and not observed.grouped
     return ValidatedOutcome(
         outcome=outcome,
-        name=fit.name_of(outcome),
+        name=fit.labels.of_outcome(outcome.name),
         terms=terms,
         units=units,
         places=places,

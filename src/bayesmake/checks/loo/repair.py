@@ -13,11 +13,10 @@ from bayesmake.base.draws import Draws, Floats
 from bayesmake.base.errors import NotApplicable
 from bayesmake.checks.loo.estimates import UnitEstimates, bridged, relative_variance
 from bayesmake.checks.loo.outcomes import ValidatedOutcome
-from bayesmake.checks.loo.result import Method
+from bayesmake.checks.loo.result import Estimator
 from bayesmake.checks.loo.terms import LogLikReader
 from bayesmake.checks.loo.units import Positions, Units
 from bayesmake.checks.shared.moment_matching import matched
-from bayesmake.checks.shared.selection import column_numbers
 from bayesmake.engine.cmdstan import Instance, StanError
 from bayesmake.engine.fitting import refit
 from bayesmake.engine.mixing import mixing
@@ -33,7 +32,7 @@ _NARROWED, _LINKED, _WIDENING = 0.7, 0.2, 1.5
 
 @dataclass
 class Repair:
-    methods: list[Method]
+    methods: list[Estimator]
     threshold: float
     """A unit needed a refit if its Pareto k is above this."""
     refits: int = 0
@@ -104,7 +103,7 @@ class Refitter:
         fit, positions = self.fit, self._parameters.positions
         bounds = np.full((len(self._parameters.columns), 2), np.nan)
         for each in fit.program.parameters:
-            if each.kind in ("real", "vector", "row_vector", "matrix") and each.name in positions:
+            if each.is_elementwise and each.name in positions:
                 bounds[positions[each.name], 0] = fit.declared_bound(each.lower, -np.inf)
                 bounds[positions[each.name], 1] = fit.declared_bound(each.upper, np.inf)
         return bounds
@@ -137,7 +136,7 @@ class Refitter:
         watched = np.dstack([draws.stats["lp__"], log_lik.sum(axis=1).reshape(_CHAINS, -1)])
         if np.isnan(log_lik).any() or (mixing(watched).r_hat > _LARGEST_R_HAT).any():
             raise NotApplicable("it did not converge")
-        without = draws.pooled[:, column_numbers(draws, self._parameters.columns)]
+        without = draws.pooled[:, draws.numbers_of(self._parameters.columns)]
         found = [bridged(log_lik, self.log_lik[:, fold], _CHAINS)]
         if len(fold) == 1 and found[0][1] > _LARGEST_VARIANCE:
             # The program may reject draws that have been moved.

@@ -5,7 +5,7 @@ from typing import Literal
 from bayesmake.base.result import Result
 from bayesmake.checks.loo.units import Fingerprint
 
-Method = Literal["psis", "refit", "k-fold"]
+Estimator = Literal["psis", "refit", "k-fold"]
 
 
 class ParetoCounts(Result):
@@ -22,7 +22,7 @@ class Influential(Result):
     pareto_k: float
     elpd: float
     p_loo: float
-    method: Method
+    method: Estimator
 
 
 class OutcomeLoo(Result):
@@ -36,7 +36,7 @@ class OutcomeLoo(Result):
     """They are counted before any repair."""
     mcse: float
     draws: int
-    method: Method
+    method: Estimator
     refits: int
     all_refitted: bool = False
     """This tells whether importance sampling is known to have no part in the elpd."""

@@ -40,7 +40,7 @@ def section(result: LooResult, canvas: Canvas) -> Section:
     blocks += [figure, *troubled, Fold(title="Cross-validation in numbers", blocks=[_totals(outcomes), *sound])]
     lead = [part for each in outcomes for part in (_estimate(each, each is outcomes[0]), _reliability(each))]
     attention = [sentence for each in outcomes for sentence in _attention(each)]
-    return Section(id="loo", title="Cross-validation", lead=lead, attention=attention, blocks=blocks)
+    return Section(lead=lead, attention=attention, blocks=blocks)
 
 
 def units(number: int, unit: str) -> str:
@@ -167,7 +167,7 @@ def _draw(ax: Axes, loo: OutcomeLoo, plot: ParetoPlot) -> None:
         worst = np.argmax(k)
         on_right = positions[worst] > np.mean([positions.min(), positions.max()])
         ax.annotate(
-            style.shortened(loo.influential[0].place),
+            style.fitted_label(loo.influential[0].place),
             (positions[worst], min(k[worst], _HIGHEST_DRAWN)),
             xytext=(-5 if on_right else 5, 2),
             textcoords="offset points",

@@ -10,7 +10,7 @@ from bayesmake.checks.loo import POINTWISE, TOTALS, LooInputs
 from bayesmake.checks.loo.estimates import UnitEstimates, importance_sampled, standard_error
 from bayesmake.checks.loo.outcomes import ValidatedOutcome, validated_outcome
 from bayesmake.checks.loo.repair import Refitter, Repair
-from bayesmake.checks.loo.result import Influential, LooResult, Method, OutcomeLoo, ParetoCounts, ParetoPlot
+from bayesmake.checks.loo.result import Estimator, Influential, LooResult, OutcomeLoo, ParetoCounts, ParetoPlot
 from bayesmake.checks.loo.terms import LogLikReader
 from bayesmake.checks.shared.psis import k_threshold
 from bayesmake.report.tables import write_csv
@@ -58,7 +58,9 @@ def _validated_outcomes(fit: StoredFit, by: str | None) -> tuple[list[ValidatedO
         raise NotApplicable("The program has no parameters, so it learns nothing from the data.")
     accepted, mistakes = [], []
     skipped = {
-        fit.name_of(each): "It has no pointwise log-likelihood." for each in fit.outcomes if not each.has_log_lik
+        fit.labels.of_outcome(each.name): "It has no pointwise log-likelihood."
+        for each in fit.outcomes
+        if not each.has_log_lik
     }
     if outcomes := [each for each in fit.outcomes if each.has_log_lik]:
         observed = fit.model.observed(fit.draws)
@@ -69,7 +71,7 @@ def _validated_outcomes(fit: StoredFit, by: str | None) -> tuple[list[ValidatedO
         try:
             accepted.append(validated_outcome(fit, outcome, seen, by, terms))
         except (NotApplicable, UserError) as reason:
-            skipped[fit.name_of(outcome)] = str(reason)
+            skipped[fit.labels.of_outcome(outcome.name)] = str(reason)
             mistakes += [reason] if isinstance(reason, UserError) else []
     # A grouping need not suit every outcome, but one that suits none is a mistake in the config.
     if not accepted:
@@ -109,7 +111,7 @@ def summarise(
     k, methods, threshold = estimates.pareto_k, repair.methods, repair.threshold
     refitted = np.array(methods) != "psis"
     unrepaired = int(((k > threshold) & ~refitted).sum())
-    method: Method = "k-fold" if "k-fold" in methods else "refit" if "refit" in methods else "psis"
+    method: Estimator = "k-fold" if "k-fold" in methods else "refit" if "refit" in methods else "psis"
     penalties = estimates.in_sample - estimates.elpd
     p_loo = penalties.sum()
     most_expected = max(2 * parameters, parameters + 2 * standard_error(penalties))

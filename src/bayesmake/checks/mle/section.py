@@ -57,7 +57,7 @@ def section(result: MleResult, canvas: Canvas) -> Section:
         + (f" `mle.csv` has {count(hidden)} more." if hidden else "")
         + (f" Of the largest variables, {count(result.unexamined, 'element')} are left out." * bool(result.unexamined)),
     )
-    return Section(id="mle", title="Maximum likelihood", lead=[lead], blocks=[figure, table])
+    return Section(lead=[lead], blocks=[figure, table])
 
 
 def _draw(ax: Axes, estimates: list[MleEstimate], reach: float) -> None:

@@ -21,8 +21,6 @@ def section(result: PosteriorCheck, canvas: Canvas) -> Section:
         blocks += folded(f"The checks of `{check.name}` in numbers", [*tables, _allowance(check)], check.flagged)
     blocks += [Paragraph(note, tone="note") for note in result.notes]
     return Section(
-        id="ppc",
-        title="Posterior predictive checks",
         lead=paragraphs(" ".join(_findings(check)) for check in result.outcomes),
         attention=[*(_alarm(check) for check in result.outcomes if check.flagged), *result.failures],
         blocks=blocks,

@@ -80,7 +80,7 @@ def _groups(fit: StoredFit, every: list[Terms], names: list[str | int], notes: l
         for found, terms in zip(groups, every, strict=True):
             name, variable = terms.observed.name, terms.variable
             if variable is None:
-                refusals[name] = f"The terms of `{name}` have no place in the data, so `by: {by}` cannot be used."
+                refusals[name] = f"The terms of `{name}` are not elements of the data, so `by: {by}` cannot be used."
                 continue
             try:
                 column = bound.along(by, variable, terms.index)

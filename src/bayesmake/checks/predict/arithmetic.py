@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesmake.base.draws import Floats
 from bayesmake.base.result import Result
-from bayesmake.checks.explore.arithmetic import Scatter, sample, scatter
+from bayesmake.checks.shared.predictive.scatter import Scatter, plottable, scatter
 from bayesmake.checks.shared.predictive.types import Numbers, Observations, Support
 from bayesmake.checks.shared.psis import column_blocks
 from bayesmake.checks.shared.summary import interval
@@ -104,7 +104,7 @@ def predicted(observed: Observations, is_known: np.ndarray, table: pd.DataFrame)
     centre, first = table[target].to_numpy(), np.arange(min(len(table), _FIRST_ROWS))
     if observed.circle:
         observed = replace(observed, values=observed.circle.near(observed.values, centre))
-    kept = np.union1d(first, sample(np.arange(len(table)), centre))
+    kept = np.union1d(first, plottable(np.arange(len(table)), centre))
     labels = [] if observed.is_numeric else observed.categories(np.array([len(chances)]))
     return Predicted(
         outcome=observed.name,

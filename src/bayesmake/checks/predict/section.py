@@ -25,8 +25,6 @@ def section(result: Predictions, canvas: Canvas) -> Section:
             blocks += [_figure(dataset, outcome, canvas), *folded(title, [table], outcome.size == len(table.rows))]
         blocks += [Paragraph(note, tone="note") for note in dataset.notes]
     return Section(
-        id="predict",
-        title="Predictions",
         lead=paragraphs(_finding(each, outcome, canvas) for each in result.datasets for outcome in each.outcomes),
         attention=[*result.refusals, *(refusal for dataset in result.datasets for refusal in dataset.refusals)],
         blocks=[*blocks, *(Paragraph(note, tone="note") for note in result.notes)],

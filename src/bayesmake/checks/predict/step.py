@@ -11,7 +11,7 @@ from bayesmake.checks.predict import TABLE, PredictInputs
 from bayesmake.checks.predict.arithmetic import COLUMNS, NewDataset, Predictions, predicted, summarise
 from bayesmake.checks.shared.predictive.row_dependence import RowDependence, RowProbe
 from bayesmake.checks.shared.predictive.rows import Predictor, Rows
-from bayesmake.checks.shared.predictive.terms import MOST_VALUES, Terms, complete_draws, outcome_name, replicable
+from bayesmake.checks.shared.predictive.terms import MOST_VALUES, Terms, complete_draws, replicable
 from bayesmake.checks.shared.predictive.types import Observations
 from bayesmake.data.dataset import Dataset
 from bayesmake.data.value import Integers
@@ -36,7 +36,7 @@ def run(job: Job[PredictInputs]) -> None:
     if not dependences:
         raise NotApplicable(" ".join(["New data cannot be predicted.", *refusals]))
     if series := [
-        outcome_name(predictor.fit.bound, each) for each in outcomes if dependences.get(each.name) == "series"
+        predictor.fit.labels.of_outcome(each.name) for each in outcomes if dependences.get(each.name) == "series"
     ]:
         notes.append(
             f"A row's prediction of {listed(series, code=True)} depends on the rows before it. New rows are taken as a "
@@ -76,7 +76,7 @@ def _predict(
             each for each in outcomes if dependences[each.name] == "series" or absent.intersection(each.conditions_on)
         ]
         outcomes = [outcome for outcome in outcomes if outcome not in tied]
-        names = listed([outcome_name(whole.bound, outcome) for outcome in tied], code=True) if tied else ""
+        names = listed([whole.bound.labels.of_outcome(outcome.name) for outcome in tied], code=True) if tied else ""
         reason = (
             f"The rows of {names} must be predicted together, but they give one group several values of a predictor "
             "that the program takes once for each group. Put each value in a dataset of its own, or use `split_by`."
@@ -112,19 +112,19 @@ def _needing_simulation(predictor: Predictor, new: Rows, outcomes: list[Outcome]
     """Returns the outcomes that depend on one which the new rows lack, whose stand-ins must not reach a prediction."""
     fit, forward = predictor.fit, set()
     for outcome in outcomes:
-        name = fit.name_of(outcome)
+        name = fit.labels.of_outcome(outcome.name)
         if lacking := [variable for variable in outcome.conditions_on if variable in new.bound.absent]:
             for variable in lacking:
                 _require_modelled(predictor, new, outcomes, variable)
             forward.add(outcome.name)
-            names = listed([fit.name_of(variable) for variable in lacking], code=True)
+            names = listed([fit.labels.of_outcome(variable) for variable in lacking], code=True)
             on = "its own earlier values" if lacking == [outcome.variable] else names
             found.notes.append(
                 f"`{name}` depends on {on}, which `{found.name}` lacks wholly or in part, so every value that the "
                 "model describes was simulated. That gives new observations, but no interval for their expected value."
             )
         elif outcome.conditions_on:
-            names = listed([fit.name_of(variable) for variable in outcome.conditions_on], code=True)
+            names = listed([fit.labels.of_outcome(variable) for variable in outcome.conditions_on], code=True)
             is_series = outcome.variable in outcome.conditions_on
             on = "the values observed before it" if is_series else f"the observed {names}"
             found.notes.append(f"Each `{name}` is predicted given {on} in `{found.name}`.")
@@ -140,7 +140,7 @@ def _require_modelled(predictor: Predictor, new: Rows, outcomes: list[Outcome], 
             unknown[terms.index[terms.index >= 0] + (terms.component or 0)] = False
     if unknown.any():
         place = new.bound.places(variable, np.flatnonzero(unknown)[:1])[0]
-        name = predictor.fit.name_of(variable)
+        name = predictor.fit.labels.of_outcome(variable)
         raise NotApplicable(f"The model reads `{name}` at {place}, but cannot simulate it there. Give that value.")
 
 

@@ -33,7 +33,7 @@ def section(result: PriorCheck, canvas: Canvas) -> Section:
         blocks.append(_updates_figure(result, canvas))
         blocks += folded("Priors and posteriors in numbers", [table], bool(table.flagged))
     blocks += [Paragraph(note, tone="note") for note in result.notes]
-    return Section(id="prior", title="Prior checks", lead=_lead(result), attention=_alarms(result), blocks=blocks)
+    return Section(lead=_lead(result), attention=_alarms(result), blocks=blocks)
 
 
 def _lead(result: PriorCheck) -> list[str]:

@@ -17,7 +17,6 @@ from bayesmake.checks.shared.predictive.terms import (
     complete_draws,
     replicable,
 )
-from bayesmake.checks.shared.selection import column_numbers
 from bayesmake.config.sampler import SamplerSettings
 from bayesmake.engine import fitting
 from bayesmake.engine.forward import Simulated
@@ -47,7 +46,7 @@ def run(job: Job[PriorInputs]) -> None:
             raise
         raise NotApplicable(f"The priors could not be sampled without the data. {error}") from error
     result = _updates(fit, prior.draws)
-    result.scaled_by = [fit.name_of(outcome) for outcome in fit.outcomes if outcome.in_priors]
+    result.scaled_by = [fit.labels.of_outcome(outcome.name) for outcome in fit.outcomes if outcome.in_priors]
     _judge_sampling(result, prior)
     try:
         _simulate(result, fit, prior.draws, asked)
@@ -58,7 +57,7 @@ def run(job: Job[PriorInputs]) -> None:
 
 def _require_priors_before_data(fit: StoredFit) -> None:
     for outcome in fit.outcomes:
-        name = f"`{fit.name_of(outcome)}`"
+        name = f"`{fit.labels.of_outcome(outcome.name)}`"
         for limit in double_use.limits_from(fit, outcome):
             raise NotApplicable(
                 f"The {limit.side} bound of `{limit.parameter}` is taken from {name}, so without its likelihood the "
@@ -112,7 +111,7 @@ def _updates(fit: StoredFit, prior: Draws) -> PriorCheck:
     # A formula keeps its groups' effects in a transformed parameter.
     of_groups = {*program.group_level, *(["u"] if fit.labels.hidden else [])}
     columns = sorted(names, key=lambda column: declared_name(column) in of_groups)
-    pooled = (draws.pooled[:, column_numbers(draws, columns)] for draws in (before, after))
+    pooled = (draws.pooled[:, draws.numbers_of(columns)] for draws in (before, after))
     compared, varying = updates([names[column] for column in columns], *pooled)
     grouped = {name for column, name in names.items() if declared_name(column) in of_groups}
     return PriorCheck(
@@ -155,7 +154,7 @@ def _one_step_ahead(
         shape = values[outcome.variable].shape
         if alongside := [name for name in outcome.predictors if values[name].shape == shape]:
             result.notes.append(
-                f"Each `{fit.name_of(outcome)}` is simulated given the observed ones before it, since "
+                f"Each `{fit.labels.of_outcome(outcome.name)}` is simulated given the observed ones before it, since "
                 f"{listed(alongside, code=True)} may have depended on them."
             )
             made = fit.replicated(draws, result.notes)
@@ -180,7 +179,7 @@ def _violations(fit: StoredFit, datasets: list[Simulated]) -> list[Violation]:
     times = Counter(name for counts in broken for name in counts)
     return [
         Violation(
-            variable=fit.name_of(declared.name),
+            variable=fit.labels.of_outcome(declared.name),
             declaration=declared.text.rstrip(";"),
             datasets=times[declared.name],
             values=sum(counts.get(declared.name, 0) for counts in broken),

@@ -53,8 +53,6 @@ def section(result: Recovery, canvas: Canvas) -> Section:
     )
     origin = Paragraph(_origin(result), tone="note")
     return Section(
-        id="recovery",
-        title="Parameter recovery",
         lead=lead,
         attention=_attention(result),
         blocks=[lone_figure or None, family_figure or None, _table(result, name), origin],

@@ -14,7 +14,7 @@ from bayesmake.checks.sensitivity.weight import Priors, shares
 
 POWERS = (0.99, 1.01)
 
-Diagnosis = Literal["ok", "prior-data conflict", "strong prior, weak likelihood"]
+Reading = Literal["ok", "prior-data conflict", "strong prior, weak likelihood"]
 
 
 class Sensitivity(Result):
@@ -25,7 +25,7 @@ class Sensitivity(Result):
 
     Neither supports a diagnosis: group effects absorb the likelihood's scaling, and any informative prior moves both.
     """
-    diagnosis: Diagnosis
+    diagnosis: Reading
     pull: float
     """This is the slope of the posterior mean, in posterior sds, per doubling of the prior's power."""
     prior_share: float | None = None

@@ -44,8 +44,6 @@ def section(result: SensitivityResult, canvas: Canvas) -> Section:
     )
     table = _table(tabled, len(ranked))
     return Section(
-        id="sensitivity",
-        title="Prior sensitivity",
         lead=[lead],
         attention=_attention(result, conflicts, decided),
         blocks=[
@@ -178,7 +176,7 @@ def _undiagnosed(result: SensitivityResult) -> Section:
         f"The largest prior sensitivity is {fixed(tabled[0].prior, 3)}, for `{tabled[0].variable}`. The diagnoses that "
         "bayesmake 0.1.0 stored with these numbers were unsound, and are left out. Run the study again for new ones."
     )
-    return Section(id="sensitivity", title="Prior sensitivity", lead=[lead], blocks=[table])
+    return Section(lead=[lead], blocks=[table])
 
 
 def _draw(axes: list[Axes], scalars: list[Sensitivity], limit: float) -> None:

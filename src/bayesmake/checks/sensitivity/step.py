@@ -30,7 +30,6 @@ from bayesmake.steps.settings import Sampling
 _MOST_DRAWS = 4000
 _FEWEST_DRAWS = 100
 _MOST_SCALARS = 500
-_PLAIN = ("real", "vector", "row_vector", "matrix")
 
 
 def run(job: Job[Sampling]) -> None:
@@ -91,7 +90,7 @@ class _PriorSpace:
     def axis(self, at: int) -> PriorAxis:
         column = self.columns[at]
         declared, variable = self._declared[declared_name(column)], declared_name(self.reported_column(column))
-        if declared.kind not in (*_PLAIN, "ordered"):
+        if not declared.is_elementwise and declared.kind != "ordered":
             return PriorAxis(at, variable, np.nan, np.nan, alone=False)
         lower = self._bound(declared.lower, column, -np.inf)
         upper = self._bound(declared.upper, column, np.inf)
@@ -102,7 +101,7 @@ class _PriorSpace:
         )
         if is_a_bound or np.isnan([lower, upper]).any():
             return PriorAxis(at, variable, np.nan, np.nan, alone=False)
-        return PriorAxis(at, variable, lower, upper, alone=declared.kind in _PLAIN)
+        return PriorAxis(at, variable, lower, upper, alone=declared.is_elementwise)
 
     def _bound(self, expression: str | None, column: str, otherwise: float) -> float:
         value = self._declared_bound(expression, otherwise)

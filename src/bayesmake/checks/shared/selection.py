@@ -1,6 +1,5 @@
 """Chooses the scalars that a costly check looks at."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bayesmake.base.draws import Draws, Floats, evenly_spaced, variable_of
@@ -17,12 +16,7 @@ class Selection:
 
     def of(self, draws: Draws) -> Floats:
         """Returns the chosen scalars as chain × draw × scalar."""
-        return draws.values.take(column_numbers(draws, self.columns), axis=2)
-
-
-def column_numbers(draws: Draws, columns: Iterable[str]) -> list[int]:
-    numbers = {column: number for number, column in enumerate(draws.columns)}
-    return [numbers[column] for column in columns]
+        return draws.values.take(draws.numbers_of(self.columns), axis=2)
 
 
 def select(draws: Draws, program: Program, labels: Labels, most: int) -> Selection:

@@ -57,4 +57,4 @@ def completed(model: Model, program: Program, draws: Draws) -> Draws:
 def _broken(fit: StoredFit, violations: dict[str, int]) -> str:
     declared = next(each for each in fit.program.data if violations.get(each.name))
     sides = [f"{side} {bound}" for side, bound in (("below", declared.lower), ("above", declared.upper)) if bound]
-    return f"`{fit.name_of(declared.name)}` {' or '.join(sides) or 'outside its declared type'}"
+    return f"`{fit.labels.of_outcome(declared.name)}` {' or '.join(sides) or 'outside its declared type'}"

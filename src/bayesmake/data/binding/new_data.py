@@ -21,8 +21,6 @@ from bayesmake.data.dataset import Dataset
 from bayesmake.data.expression import Memory, Namespace
 from bayesmake.data.value import Integers, Value, numbers
 
-_UNSTRUCTURED = ("int", "real", "vector", "row_vector", "matrix")
-
 
 class NewBinding(BindingPass):
     def __init__(self, trained: BindingPass, dataset: Dataset) -> None:
@@ -134,7 +132,7 @@ class NewBinding(BindingPass):
         value, old = variable.held, self.trained[variable.name].value
         if variable.name in self.outcomes and old and (absent := value.missing & ~variable.padding).any():
             # What was seen in training is sure to suit the likelihood, and the least of it any number of trials.
-            if variable.declaration.kind in _UNSTRUCTURED:
+            if variable.declaration.is_elementwise or variable.declaration.base == "int":
                 filler = np.clip(old.data.min() if old.data.size else 1, *limits(variable, known))
             else:
                 filler = np.resize(old.data, value.data.shape)

@@ -18,7 +18,7 @@ _CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
 _NUMBER = struct.Struct(">i")
 
 # These are the numbers of R's own serialize.c.
-_HAS_ATTRIBUTES, _HAS_TAG = 1 << 9, 1 << 10
+_HAS_ATTRIBUTES, _HAS_TAG, _IS_LATIN = 1 << 9, 1 << 10, 1 << 14
 _SYMBOL, _PAIR, _FUNCTION, _ENVIRONMENT, _STRING, _STRINGS, _LIST = 1, 2, 3, 4, 9, 16, 19
 _EXPRESSIONS, _BYTE_CODE, _POINTER, _WEAK_REFERENCE, _COMPACT = 20, 21, 22, 23, 238
 _GLOBAL_ENVIRONMENT, _NULL, _REFERENCE = 253, 254, 255
@@ -46,15 +46,17 @@ class Serialised:
     members: list["Serialised"] = field(default_factory=list)
     named: dict[str, "Serialised"] = field(default_factory=dict)
     """These are a vector's attributes, or the members of a workspace."""
+    is_latin: bool = False
+    """If true, some of its strings are marked as Latin-1, which pyreadr takes no notice of."""
 
     def pieces(self) -> Iterator[bytes | memoryview]:
         yield from self.own_bytes
         for member in self.members:
             yield from member.pieces()
         for name, value in self.named.items() if self.kind != _PAIR else ():
-            yield _numbers(_PAIR | _HAS_TAG, _SYMBOL, _STRING, len(name)) + name.encode()
+            yield _packed(_PAIR | _HAS_TAG, _SYMBOL, _STRING, len(name)) + name.encode()
             yield from value.pieces()
-        yield _numbers(_NULL) * (self.kind == _COMPACT or (self.kind != _PAIR and bool(self.named)))
+        yield _packed(_NULL) * (self.kind == _COMPACT or (self.kind != _PAIR and bool(self.named)))
 
     def without(self, positions: Collection[int]) -> "Serialised":
         """Returns the list with NULL for these members."""
@@ -66,11 +68,16 @@ class Serialised:
 
     @property
     def is_text(self) -> bool:
-        return self.kind == _STRINGS and not self.named
+        return self.kind == _STRINGS and not self.named and not self.is_latin
 
     @property
     def is_plain(self) -> bool:
         """Tells whether it is numbers, text, an unordered factor, or a data frame of these."""
+        if self.is_latin or not all(each.is_plain for each in self.named.values()):
+            return False
+        # pyreadr would spell the numbers behind `as.character()` otherwise than R does.
+        if self.kind == _COMPACT and b"deferred_string" in b"".join(self.members[0].pieces()):
+            return False
         if self.is_frame:
             has_plain_columns = all(each.is_plain and not each.is_frame for each in self.members)
             return has_plain_columns and self.named["row.names"].kind != _COMPACT
@@ -84,11 +91,11 @@ class Serialised:
         return [reader.string() for _ in range(reader.number())] if reader else []
 
 
-def _numbers(*numbers: int) -> bytes:
+def _packed(*numbers: int) -> bytes:
     return b"".join(map(_NUMBER.pack, numbers))
 
 
-_NOTHING = Serialised(_NULL, [_numbers(_NULL)])
+_NOTHING = Serialised(_NULL, [_packed(_NULL)])
 
 
 class Cutter:
@@ -117,7 +124,7 @@ class Cutter:
             return self._references[(flags >> 8 or self.number()) - 1]
         if kind == _SYMBOL:
             self.string()
-            self._references.append(Serialised(kind, [_numbers(flags), self._data[start : self._at]]))
+            self._references.append(Serialised(kind, [_packed(flags), self._data[start : self._at]]))
             return self._references[-1]
         if kind == _NULL:
             return _NOTHING
@@ -125,11 +132,13 @@ class Cutter:
             return self._in_place_of_code(kind, flags)
         count = 2 if kind == _COMPACT else self.number()
         members = [self.item() for _ in range(count)] if kind in (_LIST, _COMPACT) else []
-        self._take(self._size_of_strings(count) if kind == _STRINGS else count * _WIDTHS.get(kind, 0))
+        size, marks = self._strings_ahead(count) if kind == _STRINGS else (count * _WIDTHS.get(kind, 0), 0)
+        self._take(size)
         body = self._data[start : start + 4 * (kind == _LIST) if members else self._at]
         found = self.item().named if flags & _HAS_ATTRIBUTES or kind == _COMPACT else {}
         named = {name: value for name, value in found.items() if name in MEANINGFUL}
-        return Serialised(kind, [_numbers(flags if named else flags & ~_HAS_ATTRIBUTES), body], members, named)
+        head = _packed(flags if named else flags & ~_HAS_ATTRIBUTES)
+        return Serialised(kind, [head, body], members, named, bool(marks & _IS_LATIN))
 
     def _take(self, size: int) -> memoryview:
         if not 0 <= size <= len(self._data) - self._at:
@@ -137,12 +146,13 @@ class Cutter:
         self._at += size
         return self._data[self._at - size : self._at]
 
-    def _size_of_strings(self, count: int) -> int:
-        at, data, size_at = self._at, self._data, _NUMBER.unpack_from
+    def _strings_ahead(self, count: int) -> tuple[int, int]:
+        """Returns their size in bytes, and the flags that any of them has."""
+        at, data, marks, head_at = self._at, self._data, 0, struct.Struct(">ii").unpack_from
         for _ in range(count):
-            size = size_at(data, at + 4)[0]
-            at += 8 + size if size > 0 else 8
-        return at - self._at
+            flags, size = head_at(data, at)
+            at, marks = at + 8 + size if size > 0 else at + 8, marks | flags
+        return at - self._at, marks
 
     def _pairs(self, flags: int) -> Serialised:
         """Reads the pairs in a loop, as a workspace of a thousand objects is too long for recursion."""
@@ -150,7 +160,7 @@ class Cutter:
         while flags & 255 == _PAIR:
             self._items(bool(flags & _HAS_ATTRIBUTES))
             tag, member = self.item() if flags & _HAS_TAG else None, self.item()
-            pairs.members.extend([Serialised(_PAIR, [_numbers(_PAIR)]), member])
+            pairs.members.extend([Serialised(_PAIR, [_packed(_PAIR)]), member])
             if tag:
                 pairs.named[bytes(tag.own_bytes[1][8:]).decode(errors="replace")] = member
             flags = self.number()
@@ -160,7 +170,7 @@ class Cutter:
 
     def _in_place_of_code(self, kind: int, flags: int) -> Serialised:
         empty_function = [_FUNCTION | _HAS_TAG, _GLOBAL_ENVIRONMENT, _NULL, _NULL]
-        blank = Serialised(kind, [_numbers(*(empty_function if kind == _FUNCTION else [_GLOBAL_ENVIRONMENT]))])
+        blank = Serialised(kind, [_packed(*(empty_function if kind == _FUNCTION else [_GLOBAL_ENVIRONMENT]))])
         if kind in (_ENVIRONMENT, _POINTER, _WEAK_REFERENCE, *_NAMED_ENVIRONMENTS):
             self._references.append(blank)
         if kind == _ENVIRONMENT or kind in _NAMED_ENVIRONMENTS:

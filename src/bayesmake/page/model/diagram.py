@@ -9,7 +9,7 @@ from bayesmake.base.wording import listed
 from bayesmake.page.model.mathematics import symbol_parts
 from bayesmake.page.model.placement import NODE_HEIGHT, Box, Edge, Point, placed
 from bayesmake.program.notes import DiagramNode
-from bayesmake.report.style import INK, MUTED, shortened
+from bayesmake.report.style import INK, MUTED, fitted_label
 
 MOST_NODES = 28
 _FILLS = {"outcome": "#b9c2cb", "data": "#e4e8ec", "parameter": "#fff", "transformed": "#fff"}
@@ -57,7 +57,7 @@ def svg(graph: Diagram) -> str:
 
 def _label(name: str) -> tuple[str, str]:
     letter, below = symbol_parts(name)
-    return shortened(letter, 22), shortened(below, 12)
+    return fitted_label(letter, 22), fitted_label(below, 12)
 
 
 def _width(name: str) -> float:

@@ -64,7 +64,7 @@ def _constraint(declaration: Declaration | None) -> Math:
         return name + _IN + _range(lower, upper)
     if bound := lower or upper:
         return name + (Math(" &gt; ", " > ") if lower else Math(" &lt; ", " < ")) + expression(bound)
-    is_plain = declaration.kind in ("real", "vector", "row_vector", "matrix")
+    is_plain = declaration.is_elementwise
     return Math() if is_plain else word(declaration.kind.replace("_", " "))
 
 

@@ -9,7 +9,7 @@ from bayesmake.page.model import diagram, notation
 from bayesmake.program.description import Program
 from bayesmake.program.notes import Notes, Obstacle
 from bayesmake.report.blocks import Block, Fold, Listing, Paragraph, Rendered, Section
-from bayesmake.report.style import shortened
+from bayesmake.report.style import fitted_label
 
 MOST_OBSTACLES = 10
 MOST_NAMED_VALUES = 12
@@ -58,7 +58,7 @@ def _lead(settings: ModelSettings, program: Program) -> list[str]:
 
 def _value(value: object) -> str:
     text = f"({', '.join(map(str, value))})" if isinstance(value, list) else str(value)
-    return f"`{shortened(text.replace('`', ''), 80)}`"
+    return f"`{fitted_label(text.replace('`', ''), 80)}`"
 
 
 def _obstacle(obstacle: Obstacle) -> str:

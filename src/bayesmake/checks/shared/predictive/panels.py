@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesmake.checks.explore.arithmetic import Scatter
 from bayesmake.checks.shared.figures import Axes
+from bayesmake.checks.shared.predictive.scatter import Scatter
 from bayesmake.checks.shared.predictive.shapes import Frequencies, Overlay
 from bayesmake.checks.shared.predictive.statistics import GREATEST, LEAST, MEAN, SD, VALUE
 from bayesmake.checks.shared.predictive.tails import Statistic

@@ -7,7 +7,6 @@ import numpy as np
 from bayesmake.base.draws import Draws, Floats
 from bayesmake.base.errors import Interrupted, NotApplicable, UserError
 from bayesmake.checks.shared.predictive.rows import Predictor, Rows
-from bayesmake.checks.shared.predictive.terms import outcome_name
 from bayesmake.data.value import Integers
 from bayesmake.program.description import Outcome
 
@@ -74,8 +73,9 @@ class RowProbe:
             raise self._refusal(outcome)
 
     def _refusal(self, outcome: Outcome) -> NotApplicable:
+        name = self._fitted.bound.labels.of_outcome(outcome.name)
         return NotApplicable(
-            f"What the model computes for one row of `{outcome_name(self._fitted.bound, outcome)}` depends on the "
+            f"What the model computes for one row of `{name}` depends on the "
             "other rows, or on the row's position, in a way that cannot be kept as it was in training. Give a position "
             "or a rank as a column of the file, and compute other summaries of the data in `transformed data`."
         )

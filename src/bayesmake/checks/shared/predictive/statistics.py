@@ -12,7 +12,7 @@ from bayesmake.checks.shared.psis import column_blocks
 MEAN, SD, LEAST, GREATEST, ZEROS, VALUE = "mean", "standard deviation", "minimum", "maximum", "share of zeros", "value"
 _MOST_CATEGORIES = 8
 
-Summary = Callable[[Floats], Floats]
+Summariser = Callable[[Floats], Floats]
 """It maps dataset × term to a number for each dataset."""
 
 
@@ -25,11 +25,11 @@ def statistics(observed: Observations, simulated: Floats, sides: Mapping[str, in
     return found
 
 
-def _summaries(observed: Observations, simulated: Floats) -> dict[str, tuple[Summary, float]]:
+def _summaries(observed: Observations, simulated: Floats) -> dict[str, tuple[Summariser, float]]:
     """Returns each summary, with the step between its possible values if it is discrete."""
     size = len(observed.values)
 
-    def share_of(code: int) -> tuple[Summary, float]:
+    def share_of(code: int) -> tuple[Summariser, float]:
         return lambda rows: (rows == code).mean(axis=1), 1 / size
 
     if not observed.is_numeric:
@@ -39,7 +39,7 @@ def _summaries(observed: Observations, simulated: Floats) -> dict[str, tuple[Sum
     step = float(observed.support == "count")
     if size == 1:
         return {VALUE: (lambda rows: rows[:, 0], step)}
-    summaries: dict[str, tuple[Summary, float]] = {
+    summaries: dict[str, tuple[Summariser, float]] = {
         MEAN: (lambda rows: rows.mean(axis=1), step / size),
         SD: (lambda rows: rows.std(axis=1, ddof=1), 0),
         LEAST: (lambda rows: rows.min(axis=1), step),

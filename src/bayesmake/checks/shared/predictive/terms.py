@@ -47,15 +47,11 @@ class Terms:
         return (values if self.component is None or values.ndim == 2 else values[..., self.component])[:, self.kept]
 
 
-def outcome_name(bound: Bound, outcome: Outcome) -> str:
-    return bound.labels.outcomes.get(outcome.name, outcome.name)
-
-
 def terms_of(bound: Bound, outcome: Outcome, seen: "Observed", most: int | None = MOST_COMPONENTS) -> list[Terms]:
     variable, index = outcome.variable, np.asarray(seen.index)
     is_real = ~bound.is_padding(variable, index) if variable else np.ones(len(index), dtype=bool)
     kept: Integers | slice = slice(None) if is_real.all() else np.flatnonzero(is_real)
-    name, values = outcome_name(bound, outcome), np.asarray(seen.values, dtype=float)[kept]
+    name, values = bound.labels.of_outcome(outcome.name), np.asarray(seen.values, dtype=float)[kept]
     index, trials = index[kept], None if seen.trials is None else np.asarray(seen.trials, dtype=float)[kept]
     if not len(values):
         return []
@@ -134,7 +130,7 @@ def complete_draws(simulated: Floats) -> Integers | slice:
 def checked_terms(bound: Bound, outcomes: list[Outcome], seen: dict[str, "Observed"], notes: list[str]) -> list[Terms]:
     """Returns the terms of all these outcomes, and adds a note on each that has too many components to check."""
     for outcome in outcomes:
-        name, values = outcome_name(bound, outcome), seen[outcome.name].values
+        name, values = bound.labels.of_outcome(outcome.name), seen[outcome.name].values
         if values.ndim > 1 and values.shape[1] > MOST_COMPONENTS:
             notes.append(f"Of the {values.shape[1]:,} components of `{name}`, the first {MOST_COMPONENTS} are checked.")
     return [terms for outcome in outcomes for terms in terms_of(bound, outcome, seen[outcome.name])]
@@ -159,9 +155,9 @@ def replicable(bound: Bound, outcomes: list[Outcome]) -> tuple[list[Outcome], li
     if not outcomes:
         raise NotApplicable("No observation is given a distribution by the program, so there is no outcome.")
     notes = [
-        f"No replicates of `{outcome_name(bound, outcome)}` could be derived. To have it checked and predicted, "
-        f"simulate it as `{outcome.name}_rep` in `generated quantities`. If it is there, the diagnostics say why it "
-        "is not used."
+        f"No replicates of `{bound.labels.of_outcome(outcome.name)}` could be derived. To have it checked and "
+        f"predicted, simulate it as `{outcome.name}_rep` in `generated quantities`. If it is there, the diagnostics "
+        "say why it is not used."
         for outcome in outcomes
         if not outcome.has_replicate
     ]
