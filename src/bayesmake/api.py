@@ -16,7 +16,7 @@ from bayesmake.base import files
 from bayesmake.base.errors import UserError
 from bayesmake.base.paths import DEFAULT_CONFIG, Results
 from bayesmake.base.wording import suggestion
-from bayesmake.checks import compare, diagnose, loo, predict
+from bayesmake.checks import compare, diagnose, effects, hypotheses, loo, predict
 from bayesmake.config.load import load_config
 from bayesmake.config.study import Study
 from bayesmake.page.steps import CONFIG_VARIABLE, FOLDER_VARIABLE
@@ -29,7 +29,7 @@ from bayesmake.steps.core import BIND, SAMPLE
 from bayesmake.steps.declaration import Step
 
 if TYPE_CHECKING:
-    from xarray import DataTree
+    from xarray import DataArray, Dataset, DataTree
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,30 @@ class Fit:
     def predictions(self, dataset: str) -> pd.DataFrame:
         """Returns the predictions for one of the datasets under the model's `predict`."""
         return read_frame(self._file(predict.CHECK, predict.TABLE.format(dataset)), text=["outcome"])
+
+    def prediction_draws(self, dataset: str) -> "Dataset":
+        """Returns `replicate`, and `expected` or `probability`, with a `prediction` for each line of `predictions`."""
+        import xarray
+
+        return xarray.load_dataset(self._file(predict.CHECK, predict.DRAWS.format(dataset)))
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        """Returns `effects.csv`, indexed by the label that a hypothesis knows each line by."""
+        text = ["name", "outcome", "predictor", "from", "to", "by", "category", "scale", "label"]
+        return read_frame(self._file(effects.CHECK, effects.TABLE), text=text).set_index("label")
+
+    @property
+    def effect_draws(self) -> "DataArray":
+        """Returns chain × draw × effect, under the labels of `effects`."""
+        import xarray
+
+        return xarray.load_dataarray(self._file(effects.CHECK, effects.DRAWS))
+
+    @property
+    def hypotheses(self) -> pd.DataFrame:
+        """Returns `hypotheses.csv`, indexed by name."""
+        return read_frame(self._file(hypotheses.CHECK, hypotheses.TABLE), text=["name", "expression"]).set_index("name")
 
     def _file(self, step: Step, name: str) -> Path:
         return self._study._current(task_id(step, self.model, self.dataset), self.folder / name)

@@ -11,7 +11,10 @@ from studies import PROGRAMS, REPOSITORY, run_study, write_study
 
 from bayesmake.base.paths import Results
 from bayesmake.checks.curves.arithmetic import FittedCurves
+from bayesmake.checks.effects.result import Effects
 from bayesmake.checks.explore.arithmetic import DataLook
+from bayesmake.checks.hypotheses.arithmetic import Hypotheses
+from bayesmake.checks.plots.arithmetic import Plots
 from bayesmake.checks.ppc.arithmetic import PosteriorCheck
 from bayesmake.checks.predict.arithmetic import Predictions
 from bayesmake.checks.prior.arithmetic import PriorCheck
@@ -25,6 +28,9 @@ RESULTS = {
     "explore": DataLook,
     "prior": PriorCheck,
     "ppc": PosteriorCheck,
+    "effects": Effects,
+    "hypotheses": Hypotheses,
+    "plots": Plots,
     "curves": FittedCurves,
     "predict": Predictions,
 }
@@ -53,6 +59,12 @@ class Ran:
     def predictions(self, model, dataset, outcome):
         table = pd.read_csv(self.fit(model) / f"predictions/{dataset}.csv")
         return table[table.outcome == outcome].set_index("row")
+
+    def effects(self, model):
+        return pd.read_csv(self.fit(model) / "effects.csv", index_col="label")
+
+    def draws(self, model):
+        return read_netcdf(self.fit(model) / "draws.nc")
 
     def draw_everything(self, figures):
         """How many figures the sections made."""

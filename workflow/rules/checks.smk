@@ -1,6 +1,6 @@
 # A rule for each folder in bayesmake/checks/.
-from bayesmake.checks import calibration, compare, curves, diagnose, explore, loo, mle, ppc, predict, prior, recovery
-from bayesmake.checks import sensitivity
+from bayesmake.checks import calibration, compare, curves, diagnose, effects, explore, hypotheses, loo, mle, plots, ppc
+from bayesmake.checks import predict, prior, recovery, sensitivity
 
 BOUND = (MODEL / files.PROGRAM, FIT / files.DATA)
 FITTED = (*BOUND, MODEL / files.BUILD, FIT / files.DRAWS)
@@ -82,6 +82,65 @@ rule check_posterior:
         key=pipeline.key(ppc.CHECK),
     run:
         pipeline.run(ppc.CHECK, wildcards, threads)
+
+
+rule estimate_effects:
+    """Find how much each predictor changes the outcome, in the outcome's own units."""
+    input:
+        pipeline.inputs(effects.CHECK, *FITTED),
+    output:
+        FIT / effects.TABLE,
+        FIT / effects.CHECK.details,
+    log:
+        pipeline.log(effects.CHECK),
+    benchmark:
+        pipeline.benchmark(effects.CHECK)
+    threads: pipeline.threads(effects.CHECK)
+    resources:
+        **pipeline.resources(effects.CHECK),
+    params:
+        key=pipeline.key(effects.CHECK),
+    run:
+        pipeline.run(effects.CHECK, wildcards, threads)
+
+
+rule weigh_hypotheses:
+    """Find the posterior probability of each hypothesis."""
+    input:
+        pipeline.inputs(hypotheses.CHECK, *FITTED, FIT / effects.TABLE),
+    output:
+        FIT / hypotheses.TABLE,
+        FIT / hypotheses.CHECK.details,
+    log:
+        pipeline.log(hypotheses.CHECK),
+    benchmark:
+        pipeline.benchmark(hypotheses.CHECK)
+    threads: pipeline.threads(hypotheses.CHECK)
+    resources:
+        **pipeline.resources(hypotheses.CHECK),
+    params:
+        key=pipeline.key(hypotheses.CHECK),
+    run:
+        pipeline.run(hypotheses.CHECK, wildcards, threads)
+
+
+rule plot_quantities:
+    """Summarise vectors of the program along a data variable."""
+    input:
+        pipeline.inputs(plots.CHECK, *FITTED),
+    output:
+        FIT / plots.CHECK.details,
+    log:
+        pipeline.log(plots.CHECK),
+    benchmark:
+        pipeline.benchmark(plots.CHECK)
+    threads: pipeline.threads(plots.CHECK)
+    resources:
+        **pipeline.resources(plots.CHECK),
+    params:
+        key=pipeline.key(plots.CHECK),
+    run:
+        pipeline.run(plots.CHECK, wildcards, threads)
 
 
 rule fit_curves:

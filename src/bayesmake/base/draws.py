@@ -84,8 +84,11 @@ class Draws:
 
     def thinned(self, most: int) -> "Draws":
         """Keeps at most this many draws, evenly spaced along every chain, and at least one from each."""
-        chains, length = self.values.shape[:2]
         if self.count <= most:
             return self
-        kept = np.linspace(length - 1, 0, max(most // chains, 1)).astype(int)[::-1]
+        kept = self.kept_by_thinning(most)
         return Draws(self.columns, self.values[:, kept], {name: stat[:, kept] for name, stat in self.stats.items()})
+
+    def kept_by_thinning(self, most: int) -> NDArray[np.intp]:
+        chains, length = self.values.shape[:2]
+        return np.linspace(length - 1, 0, min(max(most // chains, 1), length)).astype(np.intp)[::-1]

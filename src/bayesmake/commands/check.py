@@ -4,20 +4,29 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+
+from bayesmake.base.draws import declared_name
 from bayesmake.base.errors import NotApplicable, UserError
 from bayesmake.base.wording import count
 from bayesmake.checks import loo, ppc
+from bayesmake.checks.effects.preview import effect_labels
+from bayesmake.checks.hypotheses.arithmetic import bare, blaming, names_used, require_known, statement, truth
+from bayesmake.checks.plots.arithmetic import places_of
+from bayesmake.checks.predict.new_groups import NewGroups
 from bayesmake.config.fits import PlannedFit, fits_of, missing_files
 from bayesmake.config.load import Config, load_config
 from bayesmake.data.bound import Bound
 from bayesmake.data.convert import convert
 from bayesmake.data.dataset import Dataset
 from bayesmake.engine.starts import check_inits
+from bayesmake.page.estimates import Estimate, Estimates, unknown_focus
 from bayesmake.pipeline.setup import install
 from bayesmake.program.description import Program
 from bayesmake.program.source import takes_data
 from bayesmake.steps.binder import binder_for
 from bayesmake.steps.inspect import inspect_model
+from bayesmake.steps.names import foreseen
 from bayesmake.toolchain.bundles import needed_bundle
 
 MOST_PROBLEMS = 100
@@ -72,10 +81,33 @@ class _Review:
             if by and check in self.study.checks_of(fit.model):
                 with self._collecting(f"Model {fit.model} on {fit.dataset}, `{check}`: "):
                     _require_grouping(program, bound, by)
+        self._questions(fit, program, bound)
         for name in fit.predicts:
             if name in self.datasets:
                 with self._collecting(f"Model {fit.model}, predicting {name}: "):
-                    binder.new(self.datasets[name])
+                    binder.new(NewGroups(bound, program, self.datasets[name]).rows)
+
+    def _questions(self, fit: PlannedFit, program: Program, bound: Bound) -> None:
+        """Checks every name under `focus`, `effects`, `hypotheses` and `plots`."""
+        model, prefix = self.study.models[fit.model], f"Model {fit.model} on {fit.dataset}: "
+        for plot in model.plots:
+            with self._collecting(prefix):
+                places_of(plot, program, bound)
+        effects = None
+        if model.effects or model.hypotheses:
+            with self._collecting(prefix):
+                effects = dict.fromkeys(map(bare, effect_labels(program, bound, model.effects)))
+        names, unsized = foreseen(program, bound) if model.focus or model.hypotheses else ([], set())
+        estimates = Estimates([Estimate(variable=name) for name in names], bound.labels, model.focus)
+        for name in (name for name in estimates.unknown if _variable_in(name) not in unsized):
+            self.problems[prefix + unknown_focus(name, estimates)] = None
+        known = dict.fromkeys(map(bare, names))
+        for name, expression in model.hypotheses.items() if effects is not None else ():
+            with self._collecting(prefix), blaming(name, expression):
+                used = names_used(expression, known)
+                sized = [each for each in used if _variable_in(each) not in unsized]
+                require_known(sized, known, effects or {}, model.effects is not None)
+                truth(statement(expression), {each: np.arange(1.0, 4) for each in used})
 
     @contextmanager
     def _collecting(self, prefix: str) -> Iterator[None]:
@@ -85,6 +117,10 @@ class _Review:
             self.problems |= dict.fromkeys(prefix + problem for problem in error.problems)
         except NotApplicable as reason:
             self.notes[f"{prefix}{reason}"] = None
+
+
+def _variable_in(name: str) -> str:
+    return declared_name(name.partition("[")[0])
 
 
 def _require_grouping(program: Program, bound: Bound, by: str | int) -> None:

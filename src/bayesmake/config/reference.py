@@ -31,14 +31,18 @@ def _tables(block: type[BaseModel], path: str, seen: set[type]) -> Iterator[str]
     # A block's own keys come before those that it inherits.
     fields = dict(sorted(block.model_fields.items(), key=lambda entry: entry[0] not in block.__annotations__))
     rows = [
-        f"| `{key}` | {_kind(field.annotation)} | {_default(field)} | {(field.description or '').replace('|', '\\|')} |"
+        f"| `{field.alias or key}` | {_kind(field.annotation)} | {_default(field)} "
+        f"| {(field.description or '').replace('|', '\\|')} |"
         for key, field in fields.items()
     ]
     heading = f"`{path.rstrip('.')}`" if path else "Top level"
     yield "\n".join([f"## {heading}", "", "| key | value | default | meaning |", "|---|---|---|---|", *rows, ""])
     for key, field in fields.items():
-        is_named = get_origin(field.annotation) is dict
-        inner: Any = get_args(field.annotation)[1] if is_named else field.annotation
+        inner: Any = field.annotation
+        if get_origin(inner) in (Union, UnionType):
+            inner = get_args(inner)[0]
+        is_named = get_origin(inner) is dict
+        inner = get_args(inner)[-1] if get_origin(inner) in (dict, list) else inner
         if _is_block(inner) and inner.model_fields and inner not in seen:
             seen.add(inner)
             yield from _tables(inner, f"{path}{key}.{'NAME.' * is_named}", seen)

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from bayesmake.config.base import FilePath, Names, Settings, as_list
 from bayesmake.config.checks import CheckSettings
 from bayesmake.config.dataset import DatasetSettings
+from bayesmake.config.questions import EffectSettings, PlotSettings
 from bayesmake.config.report import Interval, ReportSettings
 from bayesmake.config.sampler import SamplerSettings
 
@@ -28,6 +29,7 @@ Name = Annotated[str, AfterValidator(_usable_as_folder)]
 class OutcomeSettings(Settings):
     replicate: str | None = Field(None, description="The generated quantity that holds this outcome's replicates.")
     log_lik: str | None = Field(None, description="The generated quantity that holds its pointwise log-likelihood.")
+    expected: str | None = Field(None, description="The program's own quantity that holds its expected values.")
     exclude: bool = Field(False, description="Do not treat this variable as an outcome: a noisy predictor, say.")
 
 
@@ -52,6 +54,14 @@ class ModelSettings(CheckSettings):
     )
     outcomes: dict[str, OutcomeSettings] = Field({}, description="The program's own quantities, by outcome.")
     predict: Names = Field([], description="Datasets of new rows to predict.")
+    effects: dict[str, EffectSettings] | None = Field(
+        None,
+        description="Effects on the outcome's own scale, by your name for them. By default each predictor has one.",
+    )
+    hypotheses: dict[str, str] = Field({}, description="Statements about estimates and effects, such as `beta > 0`.")
+    plots: Annotated[list[PlotSettings], BeforeValidator(as_list)] = Field(
+        [], description="Vectors of the program to draw as bands."
+    )
     focus: Names = Field([], description="The estimates that lead the report.")
     sampler: SamplerSettings = Field(SamplerSettings(), description="Merged over the study's `sampler`.")
     checks: Checks | None = Field(None, description="Replaces the study's `checks`.")
@@ -62,7 +72,9 @@ class ModelSettings(CheckSettings):
     def _is_one_kind(self) -> Self:
         if (self.stan is None) == (self.formula is None):
             raise ValueError("a model needs either `stan:` or `formula:`, and not both")
-        kind, other_keys = ("stan", ("family", "link", "priors")) if self.stan else ("formula", ("data", "outcomes"))
+        kind, other_keys = (
+            ("stan", ("family", "link", "priors")) if self.stan else ("formula", ("data", "outcomes", "plots"))
+        )
         if stray := [key for key in other_keys if getattr(self, key)]:
             raise ValueError(f"`{stray[0]}:` has no meaning for a `{kind}:` model; remove it")
         return self

@@ -90,6 +90,10 @@ class Model:
     ) -> dict[str, Pointwise]:
         return self._reader(draws).read(draws, log_lik, replicate, expected)
 
+    def expected_averages(self, name: str, draws: Draws, bins: Ints, weights: Floats) -> Floats:
+        """Returns draw × bin × category or component. Each term is weighted into one bin, or with −1 into none."""
+        return self._reader(draws).averages(name, draws, bins, weights)
+
     def without(self, quantities: Collection[str | None]) -> "Model":
         """Puts derived replicates and terms, or none, in the place of these quantities of the user's own."""
         fields = ("own_replicate", "own_log_lik")
@@ -117,6 +121,11 @@ class Model:
         self._require_prior()
         output = self._runner.run(draws, walks=1, sums=1)
         return output.total(Total.TOP_PRIOR) + (0 if top_level else output.total(Total.GROUP_PRIOR))
+
+    def prior_slope(self, draws: Draws) -> tuple[Floats, Floats]:
+        """Returns the log prior on the unconstrained scale, up to a constant, and its gradient."""
+        self._require_prior()
+        return self._runner.prior_slope(draws)
 
     def total_log_lik(self, draws: Draws) -> Floats:
         if not self.program.no_prior:

@@ -143,7 +143,7 @@ class Layout:
             terms,
             owners,
             places if all(factor.has_replicate for factor in ran) else None,
-            self._expectations(places, outcome) if outcome.has_expected else None,
+            self._expectations(places, outcome) if all(factor.has_expected for factor in ran) else None,
             Circle.of(values, turn, *self.bounds.get(outcome.name, ())) if turn > 0 else None,
             self._factors[cells[firsts]],
             bool(is_expanded) or _has_each_twice(values[positions < 0]),

@@ -4,13 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from bayesmake.base.draws import Draws, Floats
+from bayesmake.base.errors import UserError
 from bayesmake.engine.observations import Ints, Layout, OutcomeTerms, picked
 from bayesmake.engine.runs import Output
 
 _DIGITS = 10
 """These are enough for any count, and quicker to write than all 17."""
+_MOST_VALUES_AT_ONCE = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,11 @@ class PointwiseReader:
         own = [outcome.own_replicate for outcome in self._runner.program.outcomes if outcome.own_replicate]
         return self._runner.run(self.layout.draw, writes=own)
 
-    def _matched(self, quantity: str | None, found: OutcomeTerms, like: Ints) -> Ints | None:
+    def _matched(self, quantity: str | None, found: OutcomeTerms, like: Ints, run: Output | None = None) -> Ints | None:
         """Finds which of a quantity's elements, in row-major order, goes with each of `like`, if that is plain."""
         if quantity is None:
             return None
-        sample = self._replicate_sample if quantity == found.outcome.own_replicate else self._sample
+        sample = run or (self._replicate_sample if quantity == found.outcome.own_replicate else self._sample)
         shape, variable = sample.own(quantity).shape[1:], found.outcome.variable
         declared = np.shape(self._runner.data[variable]) if variable else None
         if shape == declared and like.shape == found.positions.shape and (found.positions >= 0).any():
@@ -113,7 +116,9 @@ class PointwiseReader:
                 writes.append(found.outcome.own_replicate)
             elif replicate and found.cells is not None:
                 controls["replicates"] = layout.cells
-            if expected and found.expectations is not None:
+            if expected and found.outcome.own_expected:
+                writes.append(found.outcome.own_expected)
+            elif expected and found.expectations is not None:
                 controls["expectations"] = layout.expectations
         if not writes and not controls:
             return dict.fromkeys(layout.outcomes, Pointwise())
@@ -123,11 +128,54 @@ class PointwiseReader:
             name: Pointwise(
                 self._log_lik(output, name) if log_lik else None,
                 self._replicate(output, name) if replicate else None,
-                _expected(output, found) if expected else None,
+                self._expected(output, found) if expected else None,
                 next(iter(output.generated.complaints), None),
             )
             for name, found in layout.outcomes.items()
         }
+
+    def averages(self, name: str, draws: Draws, bins: Ints, weights: Floats) -> Floats:
+        found, count = self.layout.outcomes[name], int(bins.max()) + 1
+        if found.expectations is None or found.outcome.own_expected or found.circle:
+            return self._averages_here(found, draws, bins, weights)
+        # Stan adds them up, since writing out every row of every draw would take ten times as long.
+        places, total = found.expectations.reshape(len(bins), -1), self.layout.expectations
+        terms, parts = np.nonzero((places >= 0) & (bins[:, None] >= 0))
+        sums, shares, width = np.zeros(total, int), np.zeros(total), places.shape[1]
+        sums[places[terms, parts]], shares[places[terms, parts]] = bins[terms] * width + parts + 1, weights[terms]
+        output = self._runner.run(
+            draws,
+            steady_cells=total // 4,
+            walks=1,
+            expectations=total,
+            averages=count * width,
+            bins=sums,
+            weights=shares,
+        )
+        return np.array(output["expected"]).reshape(draws.count, count, width)
+
+    def _averages_here(self, found: OutcomeTerms, draws: Draws, bins: Ints, weights: Floats) -> Floats:
+        terms, parts = np.flatnonzero(bins >= 0), []
+        matrix = csr_array((weights[terms], (bins[terms], terms)), shape=(bins.max() + 1, len(bins)))
+        for block in np.array_split(
+            draws.pooled, min(draws.count * len(bins) // _MOST_VALUES_AT_ONCE + 1, draws.count)
+        ):
+            values = self.read(Draws(draws.columns, block[None]), False, False, True)[found.outcome.name].expected
+            assert values is not None
+            if circle := found.circle:
+                turns = np.angle(matrix @ np.exp(2j * np.pi * values.T / circle.turn)).T / (2 * np.pi)
+                parts.append(circle.wrapped(turns * circle.turn)[..., None])
+            else:
+                parts.append(np.stack([matrix @ each for each in np.atleast_3d(values)]))
+        return np.concatenate(parts)
+
+    def _expected(self, output: Output, found: OutcomeTerms) -> Floats | None:
+        if own := found.outcome.own_expected:
+            if (elements := self._matched(own, found, found.positions, output)) is None:
+                raise UserError(f"`{own}` must have one element for each observation of `{found.outcome.name}`.")
+            return _own(output, own, elements)
+        filler = np.nan if found.outcome.support == "multivariate" else 0
+        return None if found.expectations is None else picked(output["expected"], found.expectations, filler)
 
     def _log_lik(self, output: Output, name: str) -> Floats | None:
         found = self.layout.outcomes[name]
@@ -150,8 +198,3 @@ def _own(output: Output, quantity: str, elements: Ints | None) -> Floats:
     values = output.own(quantity)
     values = values.reshape(len(values), -1)
     return values if elements is None else picked(values, elements)
-
-
-def _expected(output: Output, found: OutcomeTerms) -> Floats | None:
-    filler = np.nan if found.outcome.support == "multivariate" else 0
-    return None if found.expectations is None else picked(output["expected"], found.expectations, filler)

@@ -74,13 +74,15 @@ class ProgramRunner:
     def _serialised(self) -> bytes:
         return stan_json({name: value for name, value in self.data.items() if name != self._kept_name})[1:]
 
-    def instance(self, writes: Collection[str] = (), mask: Any = (), **controls: int) -> Instance:
+    def instance(
+        self, writes: Collection[str] = (), mask: Any = (), bins: Any = (), weights: Any = (), **controls: int
+    ) -> Instance:
         settings: dict[str, Any] = dict.fromkeys(CONTROLS, 0) | {"prior": 1, "likelihood": Likelihood.WHOLE} | controls
         kept = np.asarray(self.data.get(self._kept_name, np.zeros(settings["summary_room"])), dtype=float)
         settings |= {"mask_size": len(mask), "summary_room": len(kept), "keeps_summaries": self._kept_name in self.data}
         settings["unbounded"] = self.lifts_bounds
         settings = {name: int(value) for name, value in settings.items()}
-        settings |= {"mask": mask, "kept_summaries": kept}
+        settings |= {"mask": mask, "bins": bins, "weights": weights, "kept_summaries": kept}
         settings["writes"] = [int(quantity in writes) for quantity in self.program.quantities]
         start = stan_json({self.program.prefix + name: value for name, value in settings.items()})[:-1]
         with tempfile.NamedTemporaryFile(dir=self.scratch, prefix="data-", suffix=".json", delete=False) as file:
@@ -89,7 +91,7 @@ class ProgramRunner:
         return Instance(built, Path(file.name), self.seed, self.scratch)
 
     @contextmanager
-    def _prepared(self, draws: Draws, writes: Collection[str], **controls: int) -> Iterator[tuple[Instance, Draws]]:
+    def _prepared(self, draws: Draws, writes: Collection[str], **controls: Any) -> Iterator[tuple[Instance, Draws]]:
         """Yields an instance for one run, and the parameters to run it at. A program that has none gets a dummy."""
         parameters = draws.only(self.program.parameter_names)
         instance = self.instance(writes, (), dummy=not parameters.columns, **controls)
@@ -106,7 +108,7 @@ class ProgramRunner:
         digits: int = EXACT_DIGITS,
         writes: Collection[str] = (),
         steady_cells: int = 0,
-        **controls: int,
+        **controls: Any,
     ) -> Output:
         """`steady_cells` is about how many values a draw gives, if none of those wanted is random."""
         with self._prepared(draws, writes, **controls) as (instance, parameters):
@@ -115,6 +117,10 @@ class ProgramRunner:
     def log_density(self, draws: Draws, **controls: int) -> Floats:
         with self._prepared(draws, (), **controls) as (instance, parameters):
             return instance.log_density(parameters)[0]
+
+    def prior_slope(self, draws: Draws) -> tuple[Floats, Floats]:
+        with self._prepared(draws, (), likelihood=Likelihood.NONE) as (instance, parameters):
+            return instance.log_density(parameters, jacobian=True)
 
 
 @lru_cache(maxsize=4)

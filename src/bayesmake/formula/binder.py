@@ -67,8 +67,11 @@ class FormulaBinder:
         has_outcome = all(name in dataset for name in columns_in(*outcome.expressions))
         has_outcome = has_outcome and not _gaps(dataset, outcome.expressions, memory).rows.any()
         with _errors_in(dataset):
-            values = trained.new_values(trained.variables.on(dataset), has_outcome)
-        return replace(self._bound(values, dataset, account), absent=[] if has_outcome else ["y"])
+            variables = trained.variables.on(dataset)
+            bound = self._bound(trained.new_values(variables, has_outcome), dataset, account)
+        if trained.groups:
+            bound.labels.elements["u"] = trained.groups.effect_names(variables)
+        return replace(bound, absent=[] if has_outcome else ["y"])
 
     @cached_property
     def _trained(self) -> tuple[TrainedFormula, Account]:

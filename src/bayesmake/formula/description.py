@@ -27,3 +27,14 @@ class Regression(Result):
     ratios: list[str]
     """These coefficients have a ratio. A baseline has none, nor has a polynomial's, which cannot change alone."""
     has_interactions: bool
+    interactions: list[list[str]] = []
+    """Each has the columns behind one term of several variables."""
+    factors: dict[str, list[str]] = {}
+    """This has the levels of each column that is taken as a factor, from the reference on."""
+
+    def meaning_of(self, coefficient: str) -> str:
+        """Names the link's scale, if that is not the outcome's own, and the levels that the coefficient counts from."""
+        scale = {"identity": "", "logit": "log-odds"}.get(self.link, f"{self.link} scale")
+        term = f":{coefficient.partition(' | ')[0]}"
+        levels = [level for factor, level in self.references.items() if f":{factor}[" in term]
+        return ", ".join(filter(None, [scale, f"vs {' and '.join(levels)}" * bool(levels)]))

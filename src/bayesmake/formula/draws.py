@@ -14,15 +14,19 @@ from bayesmake.formula.coefficients import Coefficients
 from bayesmake.formula.families import FAMILIES
 
 
-def for_new_rows(draws: Draws, training: Mapping[str, Any], new: Mapping[str, Any], seed: int) -> Draws:
+def for_new_rows(draws: Draws, training: Mapping[str, Any], rows: Bound, seed: int) -> Draws:
     """Adds effects for a group's unseen levels, drawn afresh from its population in each draw."""
+    new = rows.values
     if "Q" not in training or new["Q"] == training["Q"]:
         return draws
     blocks = zip(training["M"], training["J"], new["J"], strict=True)
     is_seen = np.concatenate([np.arange(width * levels) < width * seen for width, seen, levels in blocks])
     z = np.empty((*draws.values.shape[:2], len(is_seen)))
     z[:, :, is_seen] = draws["z"]
-    z[:, :, ~is_seen] = np.random.default_rng(seed).standard_normal((*z.shape[:2], (~is_seen).sum()))
+    for at in np.flatnonzero(~is_seen):
+        # The name is the seed, so that a new group is the same one in every block of rows.
+        name = rows.labels.elements["u"][at].encode()
+        z[:, :, at] = np.random.default_rng([seed, *name]).standard_normal(z.shape[:2])
     # The program declares z as its last parameter; what follows it was computed for the old levels.
     before = [at for at, column in enumerate(draws.columns[: draws.positions["z"][0]]) if variable_of(column) != "z"]
     columns = [*(draws.columns[at] for at in before), *(f"z.{at + 1}" for at in range(len(is_seen)))]

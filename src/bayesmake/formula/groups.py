@@ -53,13 +53,17 @@ class VaryingEffects:
                 for block in self.blocks
                 for a, b in _pairs(block)
             ],
-            "u": [
-                f"{effect} | {block.group}[{':'.join(level)}]"
-                for block in self.blocks
-                for level in block.levels
-                for effect in block.effects
-            ],
+            "u": self.effect_names(),
         }
+
+    def effect_names(self, variables: Variables | None = None) -> list[str]:
+        """Names each effect at each level, with those that only these other rows have."""
+        return [
+            f"{effect} | {block.group}[{':'.join(level)}]"
+            for block in self.blocks
+            for level in dict.fromkeys(block.levels + (_levels(block.grouping.by, variables)[0] if variables else []))
+            for effect in block.effects
+        ]
 
     def prior_values(self, priors: FormulaPriors, scale: Scale) -> dict[str, np.ndarray]:
         chosen, shapes = [], []

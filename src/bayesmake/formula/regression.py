@@ -122,6 +122,12 @@ class TrainedFormula:
                 if term != baseline and "poly(" not in term
             ],
             has_interactions=any(len(term) > 1 for term in fixed),
+            interactions=[columns_in(*term) for term in fixed if len(term) > 1],
+            factors={
+                columns[0]: list(value.levels)
+                for variable, value in values.items()
+                if isinstance(value, Categories) and len(columns := columns_in(variable)) == 1
+            },
         )
 
     def _check_variables(self) -> None:

@@ -11,7 +11,7 @@ from bayesmake.page.estimates import Estimate, draw_intervals
 from bayesmake.page.outline import Entry
 from bayesmake.page.reported import SEVERITY, ReportedFit
 from bayesmake.report import style
-from bayesmake.report.blocks import Figure, Fold, Section, Table
+from bayesmake.report.blocks import Figure, Fold, Section, Table, unmarked
 from bayesmake.report.canvas import Canvas
 from bayesmake.report.numbers import fixed, interval_name
 
@@ -53,7 +53,7 @@ def _estimates(fits: Sequence[ReportedFit]) -> dict[str, dict[str, Estimate]]:
     for fit in fits:
         for row in fit.sampled.leading if fit.sampled else []:
             if row.is_drawable:
-                found.setdefault(row.variable, {})[fit.dataset] = row
+                found.setdefault(row.title, {})[fit.dataset] = row
     return {name: found[name] for name in sorted(found, key=lambda name: -len(found[name]))[:MOST_QUANTITIES]}
 
 
@@ -77,18 +77,20 @@ def _ranges(fits: Sequence[ReportedFit]) -> list[str]:
     sentences = []
     for name, ranked in _ranked(fits).items():
         low, high = (f"{row.rounded(row.mean)} in {dataset}" for dataset, row in (ranked[0], ranked[-1]))
-        sentences.append(f"The mean of `{name}` runs from {low} to {high}.")
+        sentences.append(f"The mean of {name} runs from {low} to {high}.")
     return sentences
 
 
 def across_datasets(model: str, fits: Sequence[ReportedFit], canvas: Canvas) -> Section:
     estimates = _estimates(fits)
     interval = interval_name(canvas.interval, short=True)
-    headings = [heading for name in estimates for heading in (f"`{name}`", f"`{name}` {interval}")]
+    headings = [heading for name in estimates for heading in (name, f"{name} {interval}", f"{name} P(> 0)")]
     rows = []
     for fit in fits:
         own = [by_dataset.get(fit.dataset) for by_dataset in estimates.values()]
-        cells = [cell for row in own for cell in ((row.rounded(row.mean), row.span) if row else (MISSING, MISSING))]
+        cells = [
+            cell for row in own for cell in ((row.rounded(row.mean), row.span, row.chance) if row else [MISSING] * 3)
+        ]
         rows.append([fit.dataset, fit.badge, *cells, *_worst(fit)[:2]])
     table = Table(
         name="across-datasets",
@@ -156,15 +158,15 @@ def _figure(fits: Sequence[ReportedFit], estimates: dict[str, dict[str, Estimate
         colors = [style.WARNING if dataset in doubted else style.POSTERIOR for dataset in datasets]
         for panel, (name, rows) in zip(axes, estimates.items(), strict=True):
             draw_intervals(panel, [rows.get(dataset, Estimate(variable=name)) for dataset in datasets], colors)
-            panel.set_xlabel(name)
-            panel.set_title(name if len(datasets) > 20 else "")
+            panel.set_xlabel(unmarked(name))
+            panel.set_title(unmarked(name) if len(datasets) > 20 else "")
             panel.grid(axis="x")
         labels = [f"* {dataset}" if dataset in doubted else dataset for dataset in datasets]
         axes[0].set_yticks(range(len(datasets) * named), labels * named)
         axes[0].set_ylabel("" if named else "Datasets")
 
     caption = (
-        f"Posterior means and {interval_name(canvas.interval)}s for each dataset, in order of `{first}`"
+        f"Posterior means and {interval_name(canvas.interval)}s for each dataset, in order of {first}"
         f"{f', one in {every} drawn' * (every > 1)}. {'Orange (*) marks a fit that needs attention. ' * bool(doubted)}"
         "Look for datasets that stand apart. Each was fitted alone, so the extremes are partly chance."
     )

@@ -19,6 +19,7 @@ class Sampled(Result):
 
 class Digest(Result):
     sampled: Sampled | None
+    answers: list[tuple[str, str]] = []
     attention: list[tuple[str, str]]
     """Each pair is a section's id and a sentence."""
     drawn: bool

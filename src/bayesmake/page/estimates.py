@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 from pydantic import TypeAdapter
 
 from bayesmake.base.result import Result
-from bayesmake.base.wording import count, listed, suggestion
+from bayesmake.base.wording import MISSING, count, listed, suggestion
 from bayesmake.config.report import Interval
 from bayesmake.data.labels import Labels
+from bayesmake.formula.description import Regression
 from bayesmake.report import style
-from bayesmake.report.blocks import Block, Figure, Paragraph, Section, Table
+from bayesmake.report.blocks import Block, Figure, Paragraph, Section, Table, unmarked
 from bayesmake.report.canvas import Canvas, forest_height
-from bayesmake.report.numbers import estimate, fixed, interval_name
+from bayesmake.report.numbers import estimate, fixed, interval_name, probability
 from bayesmake.report.tables import read_rows
 
 if TYPE_CHECKING:
@@ -46,6 +47,22 @@ class Estimate(Result, extra="ignore"):
     ess_bulk: float = math.nan
     ess_tail: float = math.nan
     r_hat: float = math.nan
+    p_positive: float = math.nan
+    meaning: str = ""
+    """For a formula, this gives the link's scale and the reference level."""
+
+    @property
+    def title(self) -> str:
+        return f"`{self.variable}`" + f" ({self.meaning})" * bool(self.meaning)
+
+    @property
+    def chance(self) -> str:
+        """Writes the probability of being positive. The effective draws limit how near 0 or 1 it can be known."""
+        return (
+            MISSING
+            if math.isnan(self.p_positive + self.ess_bulk)
+            else probability(self.p_positive, max(self.ess_bulk, 1))
+        )
 
     def rounded(self, value: float) -> str:
         """Writes one of the row's numbers to the digits that the least certain, the interval's ends, support."""
@@ -60,9 +77,13 @@ class Estimate(Result, extra="ignore"):
         return math.isfinite(self.mean + self.lower + self.upper)
 
 
-def read_estimates(summary: Path) -> list[Estimate]:
+def read_estimates(summary: Path, labels: Labels, regression: Regression | None) -> list[Estimate]:
     rows = [{name: cell for name, cell in row.items() if cell} for row in read_rows(summary)]
-    return TypeAdapter(list[Estimate]).validate_python(rows)
+    found = TypeAdapter(list[Estimate]).validate_python(rows)
+    linear = {name for variable in ("beta", "sds", "u") for name in labels.elements.get(variable, [])}
+    for row in found:
+        row.meaning = regression.meaning_of(row.variable) if regression and row.variable in linear else ""
+    return found
 
 
 class Estimates:
@@ -130,20 +151,24 @@ def section(estimates: Estimates, canvas: Canvas) -> Section:
     blocks += [_forest(title, forests[title], canvas) for title in list(forests)[:MOST_FORESTS]]
     if canvas.enabled and len(forests) > MOST_FORESTS:
         blocks.append(Paragraph(f"Not plotted: {listed(list(forests)[MOST_FORESTS:], code=True)}.", tone="note"))
-    attention = [_unknown_focus(name, estimates) for name in estimates.unknown]
+    attention = [unknown_focus(name, estimates) for name in estimates.unknown]
     lead = [f"The posterior mean is {in_words(estimates.leading, interval_name(canvas.interval))}."]
     return Section(id="estimates", title="Estimates", lead=lead, attention=attention, blocks=blocks)
 
 
 def in_words(rows: list[Estimate], interval: str) -> str:
     """Lists each mean with its interval, and names the kind of interval once."""
+
+    def aside(row: Estimate) -> str:
+        return f"{row.meaning}; " * bool(row.meaning)
+
     first, *others = rows
-    parts = [f"{first.rounded(first.mean)} for `{first.variable}` ({interval} {first.span})"]
-    parts += [f"{row.rounded(row.mean)} for `{row.variable}` ({row.span})" for row in others]
+    parts = [f"{first.rounded(first.mean)} for `{first.variable}` ({aside(first)}{interval} {first.span})"]
+    parts += [f"{row.rounded(row.mean)} for `{row.variable}` ({aside(row)}{row.span})" for row in others]
     return listed(parts, most=MOST_IN_FOCUS)
 
 
-def _unknown_focus(name: str, estimates: Estimates) -> str:
+def unknown_focus(name: str, estimates: Estimates) -> str:
     known = list(dict.fromkeys(_stem(row.variable) for row in estimates.rows))
     return f"`focus:` names `{name}`, which the model does not estimate. {suggestion(name, known)}"
 
@@ -159,7 +184,7 @@ def _table(estimates: Estimates, interval: Interval) -> Table:
     return Table(
         name="estimates",
         caption=f"Posterior summaries with {interval_name(interval)}s, to the digits that Monte Carlo error allows.",
-        columns=["Quantity", "Mean", "SD", mass, "R-hat", "Bulk ESS", "Tail ESS"],
+        columns=["Quantity", "Mean", "SD", mass, "P(> 0)", "R-hat", "Bulk ESS", "Tail ESS"],
         rows=[_cells(row) for row in rows],
         note=note,
     )
@@ -167,7 +192,7 @@ def _table(estimates: Estimates, interval: Interval) -> Table:
 
 def _cells(row: Estimate) -> list[str]:
     diagnostics = fixed(row.r_hat, 3), count(row.ess_bulk), count(row.ess_tail)
-    return [f"`{row.variable}`", row.rounded(row.mean), row.rounded(row.sd), row.span, *diagnostics]
+    return [row.title, row.rounded(row.mean), row.rounded(row.sd), row.span, row.chance, *diagnostics]
 
 
 def draw_intervals(axes: "Axes", rows: Sequence[Estimate], colors: str | Sequence[str] = style.POSTERIOR) -> None:
@@ -191,7 +216,7 @@ def _forest(title: str, rows: list[Estimate], canvas: Canvas) -> Figure | None:
 
     def draw(axes: list["Axes"]) -> None:
         draw_intervals(axes[0], rows)
-        axes[0].set_yticks(range(len(rows)), _names(rows))
+        axes[0].set_yticks(range(len(rows)), [unmarked(row.title) for row in rows])
         axes[0].set_xlabel(title)
 
     caption = (
@@ -202,22 +227,21 @@ def _forest(title: str, rows: list[Estimate], canvas: Canvas) -> Figure | None:
 
 
 def _caterpillar(title: str, rows: list[Estimate], canvas: Canvas) -> Figure | None:
-    ranked = list(enumerate(sorted(rows, key=lambda row: row.mean), 1))
-    every = math.ceil(len(ranked) / MOST_IN_CATERPILLAR)
-    ranks, drawn = zip(*ranked[:-1:every], ranked[-1], strict=True)
+    numbered, every = list(enumerate(rows, 1)), math.ceil(len(rows) / MOST_IN_CATERPILLAR)
+    places, drawn = zip(*numbered[:-1:every], numbered[-1], strict=True)
 
     def draw(axes: list["Axes"]) -> None:
         ends = [row.lower for row in drawn], [row.upper for row in drawn]
-        axes[0].vlines(ranks, *ends, style.REPLICATE, lw=min(250 / len(drawn) + 0.1, 1.5), snap=False)
-        axes[0].plot(ranks, [row.mean for row in drawn], "o", ms=1.6, color=style.POSTERIOR, mew=0)
-        axes[0].set(xlabel="Elements, ranked by posterior mean", ylabel=title)
+        axes[0].vlines(places, *ends, style.REPLICATE, lw=min(250 / len(drawn) + 0.1, 1.5), snap=False)
+        axes[0].plot(places, [row.mean for row in drawn], "o", ms=1.6, color=style.POSTERIOR, mew=0)
+        axes[0].set(xlabel="Elements, in their order", ylabel=title + f" ({rows[0].meaning})" * bool(rows[0].meaning))
         axes[0].margins(x=0.01)
 
     thinned = f", one in {every} drawn" if every > 1 else ""
     caption = (
         f"Posterior means and {interval_name(canvas.interval)}s of the {count(len(rows))} elements of `{title}`"
         f"{thinned}. {_extremes(rows)} If the intervals are long beside the spread of the means, the data say little "
-        "about the order."
+        "about how they differ."
     )
     return canvas.figure(f"forest-{title}", caption, _alt(title, rows), draw, width=7.2)
 

@@ -45,9 +45,9 @@ def _prior_sentence(regression: Regression) -> str:
 def _exponentiated(row: Estimate) -> Estimate:
     mean, lower, upper = (math.exp(min(value, _LARGEST_EXPONENT)) for value in (row.mean, row.lower, row.upper))
     # The lower end sets the digits, so that a wide interval does not round it to 0.
-    return Estimate(
-        variable=row.variable, mean=mean, lower=lower, upper=upper, sd=row.sd * lower, mcse_mean=row.mcse_mean * lower
-    )
+    spread = {"sd": row.sd * lower, "mcse_mean": row.mcse_mean * lower}
+    meaning = row.meaning.partition(", ")[2]
+    return row.model_copy(update={"mean": mean, "lower": lower, "upper": upper, "meaning": meaning, **spread})
 
 
 def _ratio_sentence(regression: Regression, ratios: list[Estimate], canvas: Canvas) -> str:
@@ -85,8 +85,8 @@ def _ratio_table(regression: Regression, ratios: list[Estimate], interval: Inter
             f"The {regression.ratio} for one unit more of each predictor, or for a level against the reference, "
             "with the other predictors held fixed. A ratio of 1 means no difference."
         ),
-        columns=["Coefficient", str(regression.ratio).capitalize(), f"{interval.mass * 100:g}% interval"],
-        rows=[[f"`{row.variable}`", row.rounded(row.mean), row.span] for row in ratios],
+        columns=["Coefficient", str(regression.ratio).capitalize(), f"{interval.mass * 100:g}% interval", "P(> 1)"],
+        rows=[[row.title, row.rounded(row.mean), row.span, row.chance] for row in ratios],
         note=note,
     )
 

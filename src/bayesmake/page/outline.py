@@ -48,7 +48,7 @@ class Line:
     subtitle: str
     anchor: str
     estimates: list[tuple[str, str, str]]
-    """Each has its name, centre and span, as text."""
+    """Each has its title, centre and span, as text."""
     remark: str = ""
 
 
@@ -63,6 +63,7 @@ class Headline:
 class Summary:
     verdicts: list[str]
     interval: str
+    answers: list[Headline]
     lines: list[Line]
     comparisons: list[Headline]
     attention: list[Headline]

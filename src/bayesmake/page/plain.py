@@ -6,7 +6,8 @@ from bayesmake.report.blocks import unmarked
 
 def summary_text(outline: Outline) -> str:
     summary = outline.summary
-    lines = [outline.title, " ".join(summary.verdicts), "", f"Fits (posterior mean and {summary.interval})"]
+    lines = [outline.title, " ".join(summary.verdicts), *(f"{each.topic}: {each.text}" for each in summary.answers)]
+    lines += ["", f"Fits (posterior mean and {summary.interval})"]
     for line in summary.lines:
         lines.append(f"  {line.badge:<7}  {line.title} {line.subtitle}".rstrip())
         lines += [f"{'':13}{name}: {centre} ({span})" for name, centre, span in line.estimates]

@@ -11,7 +11,7 @@ from typing import TypeGuard, get_type_hints
 from pydantic import ValidationError
 
 from bayesmake.base import files
-from bayesmake.checks import diagnose
+from bayesmake.checks import diagnose, effects
 from bayesmake.checks.catalogue import FIT_CHECKS, FIT_STEPS
 from bayesmake.checks.diagnose.evidence import Diagnosis
 from bayesmake.data.account import Account
@@ -30,7 +30,7 @@ from bayesmake.steps.job import Job, Status
 from bayesmake.steps.provenance import Provenance
 
 ESTIMATES, FORMULA = "estimates", "formula"
-"""These are the ids of the two sections that follow the verdict, and are made from its table."""
+"""These are the ids of the two sections that follow the effects, and are made from `summary.csv`."""
 _DIAGNOSE = diagnose.CHECK.name
 _FROM_THE_DRAWS = (ESTIMATES, FORMULA, *(check.name for check in FIT_CHECKS if check.trusts_draws))
 
@@ -58,6 +58,7 @@ class Presenter:
         save_sections(sections, out)
         digest = Digest(
             sampled=self._sampled if _has_results({section.id: section for section in sections}) else None,
+            answers=[(section.id, text) for section in sections if not section.caution for text in section.answers],
             attention=[(section.id, text) for section in sections for text in section.attention],
             drawn=canvas.enabled,
         )
@@ -83,15 +84,15 @@ class Presenter:
             yield step.name, step.title, step.name, lambda: data_section.section(_account(self.fit), canvas)
         elif isinstance(step, Check):
             yield step.name, step.title, step.name, lambda: self._check_section(step, canvas)
-        if step is diagnose.CHECK:
-            yield ESTIMATES, "Estimates", step.name, lambda: estimates.section(self._estimates, canvas)
-            source = step if self._is_done(step.name) else BIND
-            yield FORMULA, "Priors and effects", source.name, lambda: self._formula_section(canvas)
+        if step is effects.CHECK:
+            yield ESTIMATES, "Estimates", _DIAGNOSE, lambda: estimates.section(self._estimates, canvas)
+            source = _DIAGNOSE if self._is_done(_DIAGNOSE) else BIND.name
+            yield FORMULA, "Priors", source, lambda: self._formula_section(canvas)
 
     def _is_done(self, step: str) -> bool:
         return step in self.steps and self.steps[step].state == "done"
 
-    def _check_section(self, check: Check, canvas: Canvas) -> Section:
+    def _check_section(self, check: Check, canvas: Canvas) -> Section | None:
         make = importlib.import_module(f"bayesmake.checks.{check.name}.section").section
         return make(get_type_hints(make)["result"].load(self.fit / check.details), canvas)
 
@@ -103,7 +104,8 @@ class Presenter:
     @cached_property
     def _estimates(self) -> estimates.Estimates:
         labels = Labels.load(self.fit / files.LABELS)
-        return estimates.Estimates(estimates.read_estimates(self.fit / diagnose.SUMMARY), labels, self.settings.focus)
+        rows = estimates.read_estimates(self.fit / diagnose.SUMMARY, labels, stored_regression(self.fit))
+        return estimates.Estimates(rows, labels, self.settings.focus)
 
     @cached_property
     def _sampled(self) -> Sampled:

@@ -1,11 +1,11 @@
 """Makes the first screen: each fit's verdict and main estimates, the best model, and what needs attention."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from bayesmake.base.wording import count, listed
-from bayesmake.checks import compare, diagnose
+from bayesmake.checks import compare, diagnose, ppc
 from bayesmake.page.across import finding_of, spreads, tally, verdict_sentence
 from bayesmake.page.outline import Headline, Line, Summary
 from bayesmake.page.present import ESTIMATES, FORMULA
@@ -17,6 +17,7 @@ from bayesmake.steps.core import SAMPLE
 MOST_LINES = 14
 MOST_ESTIMATES = 18
 """These are shared among the lines, so that what needs attention is still on the first screen."""
+MOST_ANSWERS, _ESTIMATES_PER_ANSWER = 2, 4
 MOST_COMPARISONS = 4
 MOST_FINDINGS = 40
 RUN_AGAIN = "Run `bayesmake run` to bring the results up to date."
@@ -40,15 +41,44 @@ def summary_of(study: ReportedStudy, grouped: Mapping[str, list[ReportedFit]], a
     if findings:
         points = f"are {count(len(findings))} points" if len(findings) > 1 else "is one point"
         verdicts.insert(1, f"There {points} to look into.")
-    room = max(MOST_ESTIMATES // len(lines), 1)
+    answers = _answers(study, grouped, anchors)
+    room = max((MOST_ESTIMATES - _ESTIMATES_PER_ANSWER * len(answers)) // len(lines), 1)
     return Summary(
         verdicts=verdicts,
         interval=interval_name(study.config.interval),
+        answers=answers,
         lines=[replace(line, estimates=line.estimates[:room]) for line in lines[:MOST_LINES]],
         comparisons=_comparisons(study, anchors),
         attention=findings[:MOST_FINDINGS],
         more_attention=max(len(findings) - MOST_FINDINGS, 0),
     )
+
+
+def _answers(study: ReportedStudy, grouped: Collection[str], anchors: Anchors) -> list[Headline]:
+    """Leads with what the config asks, or else with default effects. One fit, the soundest, speaks for each dataset."""
+    models, best = study.config.models, {ranking.best for ranking in study.rankings}
+
+    def is_asked(fit: ReportedFit) -> bool:
+        return bool(models[fit.model].effects or models[fit.model].hypotheses)
+
+    def misfits(fit: ReportedFit) -> bool:
+        return any(id == ppc.CHECK.name for id, _ in fit.digest.attention)
+
+    fits = [
+        fit for fit in study.fits if fit.model not in grouped and fit.badge in ("pass", "warn") and fit.digest.answers
+    ]
+    speakers: dict[str, ReportedFit] = {}
+    for fit in sorted(list(filter(is_asked, fits)) or fits, key=lambda fit: (misfits(fit), fit.model not in best)):
+        speakers.setdefault(fit.dataset, fit)
+    ranked = []
+    for fit in speakers.values():
+        caveat = " This model does not reproduce the data: see below." * misfits(fit)
+        firsts = {id: text for id, text in reversed(fit.digest.answers) if id in fit.current}
+        for rank, (id, text) in enumerate(firsts.items()):
+            ranked.append(
+                (rank, Headline(fit.name, text + caveat, anchors.get(f"{fit.anchor}:{id}", anchors[fit.anchor])))
+            )
+    return [headline for _, headline in sorted(ranked, key=lambda pair: pair[0])[:MOST_ANSWERS]]
 
 
 def _fit_line(fit: ReportedFit, anchors: Anchors) -> Line:
@@ -59,7 +89,7 @@ def _fit_line(fit: ReportedFit, anchors: Anchors) -> Line:
         "fail": "These estimates cannot be trusted.",
         "stale": f"From an earlier run, whose verdict was {sampled.verdict}." if sampled else "From an earlier run.",
     }.get(fit.badge, "")
-    rows = [(row.variable, row.rounded(row.mean), row.span) for row in sampled.leading] if sampled else []
+    rows = [(row.title, row.rounded(row.mean), row.span) for row in sampled.leading] if sampled else []
     return Line(fit.badge, fit.model, fit.subtitle, anchors[fit.anchor], rows, remark)
 
 

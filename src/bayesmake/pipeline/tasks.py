@@ -102,7 +102,7 @@ class TaskMaker:
         keys = ("stan", "formula", "family", "link", "priors", "data", "outcomes")
         definition = ModelSettings(**{key: getattr(model, key) for key in keys})
         own = {"model": definition, "sampler": self.study.sampler_of(name)}
-        return self.offered | own | {"focus": model.focus, "formula": model.formula}
+        return self.offered | own | {key: getattr(model, key) for key in ("focus", "effects", "hypotheses", "plots")}
 
     def _add(
         self,

@@ -83,6 +83,12 @@ class Analysis:
         return [site for site in self.sites if about[site].intersection(self.group_level)]
 
     @property
+    def read_by_group_priors(self) -> list[str]:
+        priors = (site for site in self.group_priors if site.role == "prior")
+        used = variables([read for site in priors for read in site.reads], "value", "index") - set(self.outcome_names)
+        return [name for name, variable in self._data.items() if variable.shape.axes and name in used]
+
+    @property
     def no_prior(self) -> str | None:
         if not self.derives or self._opaque_transform or any(site.role == "unknown" for site in self.sites):
             return "a statement of the program cannot be told to be prior or likelihood"
@@ -149,6 +155,7 @@ class Analysis:
             has_expected=False,
             own_log_lik=self.own.log_liks.get(text),
             own_replicate=self.own.replicates.get(text),
+            own_expected=self.own.expected.get(text),
             predictors=[name for name in containers if name in used and name not in self.outcome_names],
             conditions_on=[name for name in self.outcome_names if name in inputs and name in self._data],
             per_observation=self._per_observation(text, sites, variables(reads)),

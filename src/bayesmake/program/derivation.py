@@ -58,6 +58,8 @@ def _controls(quantities: int) -> Code:
         "// The rest is added by bayesmake. To sample, set the first two to 1 and all other numbers to 0.",
         *(f"int ${control};{f'  // {meaning}' * bool(meaning)}" for control, meaning in CONTROLS.items()),
         "array[$mask_size] int $mask;",
+        "array[$averages ? $expectations : 0] int $bins;  // the sum that each expected value is in, or 0",
+        "vector[$averages ? $expectations : 0] $weights;",
         "vector[$summary_room] $kept_summaries;",
         f"array[{quantities}] int $writes;  // 1 for each of the program's own quantities to write",
     ]
@@ -84,7 +86,7 @@ def _generated_quantities(analysis: Analysis) -> Body:
         f"vector[$walks || $passes ? {len(Total)} : 0] $totals = rep_vector(0, $walks || $passes ? {len(Total)} : 0);",
         "vector[$log_liks] $log_lik;",
         "vector[$replicates] $replicate;",
-        "vector[$expectations] $expected;",
+        "vector[$averages ? $averages : $expectations] $expected;",
         f"matrix[$layout_room, {len(LayoutColumn)}] $layout;",
     ]
     filling = []

@@ -74,6 +74,7 @@ class Outcome(Result):
     own_log_lik: str | None = None
     """This quantity of the user's takes the place of the derived one."""
     own_replicate: str | None = None
+    own_expected: str | None = None
     predictors: list[str] = []
     """Its distribution depends on these containers of the data block, which are not outcomes."""
     conditions_on: list[str] = []
@@ -104,7 +105,7 @@ class Outcome(Result):
             "has_log_lik": have("has_log_lik") or self.own_log_lik is not None,
             "has_replicate": have("has_replicate") or self.own_replicate is not None,
             "censored": any(factor.censored for factor in factors),
-            "has_expected": have("has_expected"),
+            "has_expected": have("has_expected") or self.own_expected is not None,
         }
         return self.model_copy(update=update)
 
@@ -126,6 +127,8 @@ class Program(Result):
     """This maps each parameter to the other parameters in its prior's arguments, if there are any."""
     group_level: list[str] = []
     """The priors of these are model structure: they have parents, or are non-centred offsets."""
+    read_by_group_priors: list[str] = []
+    """Those priors read these containers of the data block, such as a group-level predictor."""
     no_prior: str | None = None
     """This says why the prior cannot be told from the likelihood, if it cannot."""
     no_simulation: str | None = None

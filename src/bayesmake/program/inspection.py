@@ -102,6 +102,7 @@ def _described(tree: Tree, analysis: Analysis, source: str, prefix: str) -> Prog
         threaded=any(found.calls("reduce_sum", "reduce_sum_static", "map_rect") for found in calls_in(tree)),
         prior_parents=priors.prior_parents(analysis.tree, analysis.all_sites),
         group_level=analysis.group_level,
+        read_by_group_priors=analysis.read_by_group_priors,
         no_prior=analysis.no_prior,
         no_simulation=simulation.no_simulation,
         no_refit=simulation.no_refit,

@@ -32,6 +32,7 @@ class OwnQuantities:
         self.tree, self.sites, self.outcomes = tree, sites, outcomes
         self.replicates: dict[str, str] = {}
         self.log_liks: dict[str, str] = {}
+        self.expected: dict[str, str] = {}
         self.suggestions: list[str] = []
         self._usable = {text: own for text, own in quantities_of(self.tree).items() if own.shape.type.is_plain}
         is_lone = len(self.outcomes) == 1
@@ -43,6 +44,8 @@ class OwnQuantities:
                 self.replicates[outcome] = self._chosen(outcome, "replicate", choice.replicate)
             elif replicates and self._is_replicate(replicates[0], outcome):
                 self.replicates[outcome] = replicates[0]
+            if choice.expected:
+                self.expected[outcome] = self._chosen_expected(outcome, choice.expected)
             if choice.log_lik:
                 self.log_liks[outcome] = self._chosen(outcome, "log_lik", choice.log_lik)
             elif log_liks and self._has_terms(log_liks[0], outcome):
@@ -54,6 +57,15 @@ class OwnQuantities:
     def _chosen(self, outcome: str, key: str, quantity: str) -> str:
         if quantity not in self._usable:
             raise unknown_name(quantity, list(self._usable), f"outcomes: {outcome}: {key}", "generated quantity")
+        return quantity
+
+    def _chosen_expected(self, outcome: str, quantity: str) -> str:
+        own, data = self._usable[self._chosen(outcome, "expected", quantity)], declared(self.tree.data)
+        where = f"outcomes: {outcome}: expected"
+        if any(site.family and site.family.categories for site in self.sites if site.outcome == outcome):
+            raise UserError(f"{where}: the codes of categories have no mean. Remove it.")
+        if outcome in data and len(own.shape.axes) != len(data[outcome].shape.axes):
+            raise UserError(f"{where}: `{quantity}` must have one element for each of `{outcome}`.")
         return quantity
 
     def _is_replicate(self, quantity: str, outcome: str) -> bool:

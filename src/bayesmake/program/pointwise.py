@@ -94,10 +94,14 @@ def pointwise_walk(tree: Tree, sites: list[Site], origins: Origins, group_priors
         totals = {"prior": Total.GROUP_PRIOR if site in group_priors else Total.TOP_PRIOR, "lump": Total.LUMP}
         return _added(site, totals.get(site.role, Total.GIVEN))
 
-    opening = Code("int $term = 0;\nint $cell = 0;\nint $expectation = 0;\nvector[$terms] $each;")
+    opening = Code(
+        "int $term = 0;\nint $cell = 0;\nint $expectation = 0;\nvector[$terms] $each;\nvector[$expectations] $means;"
+    )
     body = [rewritten(statement, blank) for statement in walked(tree.model, sites, origins, at_site)]
     closing = f"""
         if ($log_liks) $log_lik = $each;
+        $expected = $averages ? rep_vector(0, $averages) : $means;
+        for ($j in 1:size($bins)) if ($bins[$j]) $expected[$bins[$j]] += $weights[$j] * $means[$j];
         {Total.TERMS.in_stan} = $term;
         {Total.CELLS.in_stan} = $cell;
         {Total.POINTWISE.in_stan} = sum($each);
@@ -149,10 +153,10 @@ def _recorded(term: Term) -> str:
     if not mean:
         lines.append(f"$expectation += {'1' if term.left.is_scalar else width};")
     elif width == "1":
-        lines += ["$expectation += 1;", f"if ($expectations) $expected[$expectation] = {mean};"]
+        lines += ["$expectation += 1;", f"if ($expectations) $means[$expectation] = {mean};"]
     else:
         lines += [
-            f"if ($expectations) {{\n  $expected[$expectation + 1:$expectation + {width}] = to_vector({mean});",
+            f"if ($expectations) {{\n  $means[$expectation + 1:$expectation + {width}] = to_vector({mean});",
             f"  $expectation += {width};\n}}",
         ]
     return "\n".join(lines)

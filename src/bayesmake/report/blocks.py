@@ -12,7 +12,9 @@ from bayesmake.base.files import SECTIONS
 from bayesmake.base.result import Result
 
 _NUMBER = r"[<>≤≥]? ?[−+-]?(\d[\d,]*(\.\d+)?(×10\S+)?|∞)%?"
-_NUMERIC_CELL = re.compile(rf"{_NUMBER}( (to|of|±) {_NUMBER}| \({_NUMBER}( to {_NUMBER})?\))?|–|")
+_NUMERIC_CELL = re.compile(
+    rf"{_NUMBER}( (to|of|±) {_NUMBER}| \({_NUMBER}( to {_NUMBER})?\))?|(over|under) {_NUMBER}|–|"
+)
 
 
 def spans(text: str) -> list[tuple[str, bool]]:
@@ -108,6 +110,8 @@ class Section(Result):
     """A check's section is given its id and title from the check's declaration."""
     lead: list[str] = []
     """These sentences give the finding. An empty one starts a new paragraph."""
+    answers: list[str] = []
+    """The first screen may lead with these, so each stands alone."""
     attention: list[str] = []
     """The author must deal with these. They are also shown on the first screen, so each stands alone."""
     blocks: Blocks = []

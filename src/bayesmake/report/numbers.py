@@ -78,6 +78,16 @@ def percent(share: float, decimals: int = 0) -> str:
     return MISSING if math.isnan(share) else f"{fixed(share * 100, decimals)}%"
 
 
+def probability(share: float, draws: float = 1000) -> str:
+    """A share of the draws never shows a probability to be 0 or 1."""
+    digits = min(max(_power(draws), 1), 3)
+    if share < 10.0**-digits:
+        return f"under {fixed(10.0**-digits, digits)}"
+    if share > 1 - 10.0**-digits:
+        return f"over {fixed(1 - 10.0**-digits, digits)}"
+    return fixed(share, min(digits, 2) if 0.01 <= share <= 0.99 else digits)
+
+
 def interval_name(interval: Interval, short: bool = False) -> str:
     long = "highest-density interval" if interval.kind == "hdi" else "equal-tailed interval"
     return f"{interval.mass * 100:g}% {interval.kind.upper() if short else long}"

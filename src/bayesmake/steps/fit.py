@@ -22,7 +22,7 @@ from bayesmake.steps.target import SampleRecord, Target
 
 
 class StoredFit(Target):
-    """`program`, `labels`, `data`, `bound`, `model`, `name_of` and `scalars(draws)` work before sampling too."""
+    """`program`, `labels`, `data`, `bound`, `model`, and `scalars(draws)` work before sampling too."""
 
     @cached_property
     def bound(self) -> Bound:

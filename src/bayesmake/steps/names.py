@@ -1,8 +1,12 @@
 """Gives Stan's columns the names by which the user knows them: `alpha[north]` for `alpha.1`."""
 
+from itertools import product
+
 import numpy as np
 
 from bayesmake.base.draws import Draws, Floats, declared_name
+from bayesmake.data.binding.stan_expression import size_of
+from bayesmake.data.bound import Bound
 from bayesmake.data.labels import Labels
 from bayesmake.program.description import Declaration, Program
 
@@ -51,3 +55,16 @@ def scalars(draws: Draws, program: Program, labels: Labels) -> tuple[list[str], 
 def _element(stem: str, index: tuple[int, ...], axes: list[list[str] | None]) -> str:
     places = [names[place] if names else str(place + 1) for place, names in zip(index, axes, strict=True)]
     return f"{stem}[{','.join(places)}]" if places else stem
+
+
+def foreseen(program: Program, bound: Bound) -> tuple[list[str], set[str]]:
+    """Returns the names that the estimates will have, and the variables whose sizes are known only to Stan."""
+    columns, unsized = [], set()
+    for name, each in declarations(program).items():
+        shape = [size_of(size, bound.values) for size in each.sizes]
+        if None in shape or each.base not in ("int", "real"):
+            unsized.add(name)
+        else:
+            indices = product(*(range(1, (size or 0) + 1) for size in shape))
+            columns += [".".join([name, *map(str, index)]) for index in indices]
+    return list(reported(Draws(columns, np.empty((0, 0, len(columns)))), program, bound.labels).values()), unsized

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from bayesmake.checks.curves.arithmetic import companions, sweep, typical_position
 from bayesmake.checks.explore.arithmetic import MOST_PANELS, DataLook, describe, relations
 from bayesmake.checks.explore.section import section
 from bayesmake.checks.shared.predictive.groups import grouped
+from bayesmake.checks.shared.predictive.predictors import companions
 from bayesmake.checks.shared.predictive.types import Observations
 from bayesmake.report.canvas import Canvas
 
@@ -68,14 +68,3 @@ def test_only_functions_of_a_predictor_are_its_companions(rng):
     x = rng.uniform(1, 5, 60)
     table = pd.DataFrame({"x": x, "square": (x - 3) ** 2, "log": np.log(x), "near": x + rng.normal(0, 0.1, 60)})
     assert companions(table, ()) == {"x": ["square", "log"], "near": []}
-
-
-def test_whole_numbers_and_codes_are_swept_over_values_that_occur(rng):
-    table = pd.DataFrame({"age": rng.choice(np.arange(20, 200, 2), 500), "site": rng.choice([7, 3, 12], 500)})
-    assert set(sweep(table, "age", [], ()).axis.at) <= set(table.age)
-    assert sweep(table, "site", [], {"site"}).axis.labels == ["3", "7", "12"]
-
-
-def test_the_typical_one_of_many_groups_is_the_middling_one_and_not_the_largest():
-    group = pd.Series(list("abcdefghii"))
-    assert group[typical_position(group, (), np.array([*range(9), 8.0]))] == "e"

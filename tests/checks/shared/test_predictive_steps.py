@@ -184,7 +184,9 @@ def test_prior_draws_are_those_of_the_stated_priors(study):
 @pytest.mark.parametrize("model", ["right", "listed"])
 def test_curves_and_their_bands_are_those_of_least_squares(study, model):
     (curve,) = study.result(model, "curves").outcomes[0].curves
-    assert curve.axis.name == "x" and curve.axis.at[::29] == pytest.approx([KEPT.x.min(), KEPT.x.max()])
+    assert curve.axis.name == "x" and curve.axis.at[:: len(curve.axis.at) - 1] == pytest.approx(
+        [KEPT.x.min(), KEPT.x.max()]
+    )
     mean, of_mean, of_new = least_squares(curve.axis.at)
     assert curve.expected[""].centre == pytest.approx(mean, abs=0.15)
     for rank, mass in enumerate((0.5, 0.8, 0.89, 0.95)):
@@ -212,11 +214,10 @@ def test_nested_data_get_curves_too(study):
     assert curve.expected[""].centre == pytest.approx(least_squares(50 + 20 * np.array(curve.axis.at))[0], abs=1.5)
 
 
-def test_a_binomial_curve_is_a_chance_with_the_other_predictors_held(study):
+def test_a_binomial_curve_is_a_chance_averaged_over_the_trials(study):
     (outcome,) = study.result("binomial", "curves").outcomes
     assert [curve.axis.name for curve in outcome.curves] == ["z", "site"]
-    assert outcome.held == {"z": pytest.approx(ROWS.z.median(), abs=0.03), "site": ROWS.site.mode()[0]}
-    truth = special.expit(outcome.held["z"] + np.array([0, 1]))
+    truth = np.average(special.expit(np.add.outer([0, 1], ROWS.z.to_numpy())), axis=1, weights=ROWS.shots)
     assert outcome.curves[1].expected[""].centre == pytest.approx(truth, abs=0.04)
 
 

@@ -27,7 +27,8 @@ _MEAN, _NEW = "Expected value", "New observations"
 def section(result: FittedCurves, canvas: Canvas) -> Section:
     blocks: list[Block | None] = []
     for outcome in result.outcomes:
-        blocks += [*_figures(outcome, canvas), *folded(f"The curves of `{outcome.name}` in numbers", [_table(outcome)])]
+        blocks += [*_figures(outcome, canvas), _two_way_figure(outcome, canvas)]
+        blocks += [*folded(f"The curves of `{outcome.name}` in numbers", [_table(outcome)])]
     return Section(
         lead=paragraphs(map(_finding, result.outcomes)),
         blocks=[*blocks, *(Paragraph(note, tone="note") for note in result.notes)],
@@ -64,10 +65,10 @@ def _finding(outcome: OutcomeCurves) -> str:
     quantity = f"chance of `{outcome.name} = {category}`" if category else f"expected `{outcome.name}`"
     if outcome.support == "ordinal":
         quantity = f"expected category of `{outcome.name}`"
-    if outcome.trials is not None:
+    if outcome.counts_successes or outcome.trials:
         quantity = f"chance of `{outcome.name}` in each trial"
     difference, interval = _difference(curve.changes[category])
-    others = " and the other predictors stay at typical values" if len(outcome.held) > 1 else ""
+    others = " in every row" if outcome.rows else " and the other predictors stay at typical values"
     return (
         f"As `{curve.axis.name}` goes from {start} to {end}{others}, the {quantity} goes from {before} to {after}: "
         f"a change of {difference} (95% interval {interval}).{_turn(curve, category)}"
@@ -131,7 +132,7 @@ def _figure(outcome: OutcomeCurves, plots: list[tuple[Curve, str]], canvas: Canv
         for position, (one, (curve, kind)) in enumerate(zip(axes, plots, strict=True)):
             _panel(one, curve, kind)
             if position % columns == 0:
-                one.set_ylabel(curve.observed.label.replace("Share with", "Chance of").replace("Share of", "Chance of"))
+                one.set_ylabel(_quantity(curve))
             if len(kinds) == 2 and position < 2:
                 one.set_title(kind)
         for kind in kinds:
@@ -151,8 +152,11 @@ def _figure(outcome: OutcomeCurves, plots: list[tuple[Curve, str]], canvas: Canv
             f"The other predictors are held at typical values ({listed(held, most=8)}). The observed "
             "points are not adjusted for them, so they need not follow the curve."
         )
-    else:
-        sentences.append("The points should follow the curve along its whole length.")
+    elif outcome.rows:
+        sentences.append(
+            f"At each point, {_rows(outcome)} given that value and averaged, each with its own other predictors and "
+            "groups. The observed points are not so adjusted, and can leave the curve where predictors go together."
+        )
     sentences += [
         f"{listed(curve.companions, code=True)} moves with `{curve.axis.name}`, of which it is a function."
         for curve in outcome.curves
@@ -175,6 +179,54 @@ def _figure(outcome: OutcomeCurves, plots: list[tuple[Curve, str]], canvas: Canv
         height=2.5 if len(plots) <= 2 else 1.9,
         share_y=len(kinds) == 1,
     )
+
+
+def _rows(outcome: OutcomeCurves) -> str:
+    if outcome.rows_averaged < outcome.rows:
+        return f"a sample of the {count(outcome.rows, 'row')}, whose error is in the bands, is"
+    return f"all {count(outcome.rows, 'row')} are"
+
+
+def _two_way_figure(outcome: OutcomeCurves, canvas: Canvas) -> Figure | None:
+    if not outcome.two_way:
+        return None
+
+    def draw(axes: list[Axes]) -> None:
+        colors: dict[str, str] = {}
+        for one, pair in zip(axes, outcome.two_way, strict=True):
+            slot = min(np.diff(pair.axis.at), default=1) * 0.4 / len(pair.expected) if pair.is_discrete else 0
+            for number, (level, bands) in enumerate(pair.expected.items()):
+                label = f"{pair.by} = {level}"
+                color = colors.setdefault(label, style.color(len(colors)))
+                at = np.add(pair.axis.at, (number - (len(pair.expected) - 1) / 2) * slot)
+                if pair.is_discrete:
+                    one.vlines(at, bands.lower[-1], bands.upper[-1], color)
+                else:
+                    one.fill_between(at, bands.lower[-1], bands.upper[-1], color=color, alpha=0.18, linewidth=0)
+                marker = style.MARKERS[number] if pair.is_discrete else "-"
+                one.plot(at, bands.centre, marker, color=color, label=label, markersize=4)
+            panels.set_axis(one, pair.axis)
+        axes[0].set_ylabel(_quantity(outcome.curves[0]))
+
+    names = listed([f"{pair.axis.name} with {pair.by}" for pair in outcome.two_way])
+    caption = (
+        f"The expected `{outcome.name}` for each interaction ({names}), with 95% intervals. Both predictors are set in "
+        "every row, and the rows are averaged. Unless the lines are parallel, one effect depends on the other."
+    )
+    alt = f"Two-way curves of {outcome.name}: {names}."
+    return canvas.figure(
+        f"interactions-{outcome.name}",
+        caption,
+        alt,
+        draw,
+        panels=len(outcome.two_way),
+        columns=min(len(outcome.two_way), 2),
+        share_y=True,
+    )
+
+
+def _quantity(curve: Curve) -> str:
+    return curve.observed.label.replace("Share with", "Chance of").replace("Share of", "Chance of")
 
 
 def _held(value: str | float) -> str:

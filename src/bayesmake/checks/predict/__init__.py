@@ -8,6 +8,7 @@ from bayesmake.steps.declaration import ALL_FILES, Check
 from bayesmake.steps.settings import Evaluating
 
 TABLE = "predictions/{}.csv"
+DRAWS = "predictions/{}.nc"
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,6 @@ CHECK = Check(
     settings=PredictInputs,
     reads={**FITTED, CONVERT: ALL_FILES},
     reads_new_rows=True,
-    extras=(TABLE.format("*"),),
+    extras=(TABLE.format("*"), DRAWS.format("*")),
     parts=lambda model, chains: {"": None} if model.predict else {},
 )

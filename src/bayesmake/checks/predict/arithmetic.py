@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import xarray
 
 from bayesmake.base.draws import Floats
 from bayesmake.base.result import Result
@@ -95,6 +96,20 @@ def summarise(
         ]
         parts.append(pd.DataFrame(dict(zip(COLUMNS, numbers, strict=True)) | chances))
     return pd.concat(parts, ignore_index=True)
+
+
+def kept_draws(
+    replicates: Floats, expected: Floats | None, categories: list[str], chains: int, kept: np.ndarray
+) -> xarray.Dataset:
+    """Keeps these draws of each chain, under the numbers that they have in `draws.nc`."""
+
+    def by_chain(values: Floats, *more: str) -> tuple[tuple[str, ...], Floats]:
+        return ("chain", "draw", "prediction", *more), values.reshape(chains, -1, *values.shape[1:])[:, kept]
+
+    found = xarray.Dataset({"replicate": by_chain(replicates)}, {"chain": np.arange(chains) + 1, "draw": kept + 1})
+    if expected is not None and categories:
+        return found.assign(probability=by_chain(expected, "category")).assign_coords(category=categories)
+    return found if expected is None else found.assign(expected=by_chain(expected))
 
 
 def predicted(observed: Observations, is_known: np.ndarray, table: pd.DataFrame) -> Predicted:

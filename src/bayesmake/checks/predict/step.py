@@ -2,13 +2,15 @@
 
 import numpy as np
 import pandas as pd
+import xarray
 
 from bayesmake.base.cores import in_parallel
 from bayesmake.base.draws import Floats
 from bayesmake.base.errors import NotApplicable
 from bayesmake.base.wording import listed
-from bayesmake.checks.predict import TABLE, PredictInputs
-from bayesmake.checks.predict.arithmetic import COLUMNS, NewDataset, Predictions, predicted, summarise
+from bayesmake.checks.predict import DRAWS, TABLE, PredictInputs
+from bayesmake.checks.predict.arithmetic import COLUMNS, NewDataset, Predictions, kept_draws, predicted, summarise
+from bayesmake.checks.predict.new_groups import NewGroups
 from bayesmake.checks.shared.predictive.row_dependence import RowDependence, RowProbe
 from bayesmake.checks.shared.predictive.rows import Predictor, Rows
 from bayesmake.checks.shared.predictive.terms import MOST_VALUES, Terms, complete_draws, replicable
@@ -21,6 +23,8 @@ from bayesmake.steps.binder import load_dataset
 from bayesmake.steps.job import Job
 
 _VALUES_PER_BLOCK = 4_000_000
+_MOST_KEPT, _FEWEST_DRAWS_KEPT = 4_000_000, 40
+"""Past this many draws × predictions, the stored draws are thinned."""
 
 
 def run(job: Job[PredictInputs]) -> None:
@@ -52,11 +56,12 @@ def run(job: Job[PredictInputs]) -> None:
         found = NewDataset(name=name, outcomes=[])
         result.datasets.append(found)
         try:
-            table = _predict(predictor, probe, load_dataset(job.results, source, name), dependences, found)
+            table, drawn = _predict(predictor, probe, load_dataset(job.results, source, name), dependences, found)
         except NotApplicable as reason:
             found.notes, found.refusals = [], [f"No predictions for `{name}`. {reason}"]
         else:
             write_csv(table, job.output(TABLE.format(name)))
+            drawn.to_netcdf(job.output(DRAWS.format(name)))
     if not any(found.outcomes for found in result.datasets):
         raise NotApplicable(" ".join(refusal for found in result.datasets for refusal in found.refusals))
     result.notes, result.refusals = notes, [f"Not every outcome is predicted. {reason}" for reason in refusals]
@@ -65,11 +70,17 @@ def run(job: Job[PredictInputs]) -> None:
 
 def _predict(
     predictor: Predictor, probe: RowProbe, rows: Dataset, dependences: dict[str, RowDependence], found: NewDataset
-) -> pd.DataFrame:
+) -> tuple[pd.DataFrame, xarray.Dataset]:
     outcomes = [outcome for outcome in predictor.fit.outcomes if outcome.name in dependences]
     stand_alone = set(dependences.values()) == {"alone"}
-    whole = predictor.on(rows, predictor.fit.draws)
-    predictor.require_same_prior(whole, whole.bound.values)
+    groups = NewGroups(predictor.fit.bound, predictor.fit.program, rows)
+    whole, rows = groups.bound_to(predictor), groups.rows
+    predictor.require_same_prior(whole, whole.bound.values.keys() - groups.group_predictors)
+    if groups.lacking:
+        names = listed(list(groups.lacking), code=True)
+        found.notes.append(
+            f"`{found.name}` has no {names}, so its rows are predicted for a new group, drawn afresh in each draw."
+        )
     if whole.bound.passes is not None:
         absent = set(whole.bound.absent)
         tied = [
@@ -92,20 +103,26 @@ def _predict(
         raise NotApplicable("It holds no observation of an outcome.")
     blocks = _blocks(predictor, whole, rows, every, stand_alone)
 
-    def summaries(block: Dataset) -> list[pd.DataFrame]:
-        new = whole if block is rows else predictor.on(block, predictor.fit.draws)
-        return _summaries(predictor, new, outcomes, forward)
+    # A formula adds the effects of new groups to the fit's own draws, block by block.
+    draws = whole.draws if predictor.job.settings.model.formula is None else predictor.fit.draws
+    kept = draws.kept_by_thinning(max(_MOST_KEPT // sum(len(terms.index) for terms in every), _FEWEST_DRAWS_KEPT))
 
-    tables = []
+    def summaries(block: Dataset) -> list[tuple[pd.DataFrame, xarray.Dataset]]:
+        return _summaries(predictor, whole if block is rows else predictor.on(block, draws), outcomes, forward, kept)
+
+    tables, drawn = [], []
     for terms, parts in zip(every, zip(*in_parallel(summaries, blocks), strict=True), strict=True):
-        table = pd.concat(parts, ignore_index=True)
+        table = pd.concat([each for each, _ in parts], ignore_index=True)
+        drawn += [each for _, each in parts]
         is_known = _is_known(predictor, whole, terms.outcome.variable, terms.index)
         found.outcomes.append(predicted(terms.observed, is_known, table))
         # The codes of three or more unordered categories have no mean.
         if terms.observed.support == "categorical" and len(table.columns) > len(COLUMNS) + 2:
             table[COLUMNS] = np.nan
         tables.append(pd.concat([_places(whole, terms), table], axis=1))
-    return pd.concat(tables, ignore_index=True)
+    table = pd.concat(tables, ignore_index=True)
+    places = {name: ("prediction", table[name].to_numpy(kind)) for name, kind in (("row", int), ("outcome", object))}
+    return table, xarray.concat(drawn, "prediction", data_vars="all", join="outer").assign_coords(places)
 
 
 def _needing_simulation(predictor: Predictor, new: Rows, outcomes: list[Outcome], found: NewDataset) -> set[str]:
@@ -171,7 +188,9 @@ def _blocks(predictor: Predictor, whole: Rows, rows: Dataset, every: list[Terms]
     return [rows]
 
 
-def _summaries(predictor: Predictor, new: Rows, outcomes: list[Outcome], forward: set[str]) -> list[pd.DataFrame]:
+def _summaries(
+    predictor: Predictor, new: Rows, outcomes: list[Outcome], forward: set[str], kept: Integers
+) -> list[tuple[pd.DataFrame, xarray.Dataset]]:
     direct = len(forward) < len(outcomes)
     pointwise = predictor.predicted(new, outcomes, new.bound.values) if direct else {}
     datasets = new.model.simulate(new.draws) if forward else []
@@ -198,7 +217,8 @@ def _summaries(predictor: Predictor, new: Rows, outcomes: list[Outcome], forward
             if not isinstance(complete_draws(drawn), slice):
                 raise NotApplicable(f"Stan could not simulate `{terms.observed.name}` at every draw. {cause}")
             categories = _categories(terms.observed, means)
-            tables.append(summarise(drawn, means, categories, predictor.job.settings.interval, terms.observed.circle))
+            table = summarise(drawn, means, categories, predictor.job.settings.interval, terms.observed.circle)
+            tables.append((table, kept_draws(drawn, means, categories, len(new.draws.values), kept)))
     return tables
 
 

@@ -32,7 +32,15 @@ def summary(values: Floats, mixing: Mixing, settings: Interval) -> pd.DataFrame:
             error = np.where(constant, 0, sd / np.sqrt(ess_of_mean(block)))
             numbers[:, part] = [mean, sd, error, *quantiles, *_sorted_interval(ordered, settings)]
     diagnostics = {"ess_bulk": mixing.ess_bulk, "ess_tail": mixing.ess_tail, "r_hat": mixing.r_hat}
-    return pd.DataFrame(dict(zip(headings, numbers, strict=True)) | diagnostics)
+    p_positive = np.where(np.isnan(numbers[headings.index("q50")]), np.nan, (values > 0).mean(axis=(0, 1)))
+    return pd.DataFrame(dict(zip(headings, numbers, strict=True)) | diagnostics | {"p_positive": p_positive})
+
+
+def mean_error(draws: Floats) -> float:
+    """Returns the Monte Carlo standard error of the mean of chain × draw."""
+    with np.errstate(all="ignore"):
+        size = ess_of_mean(draws[None].astype(float))[0]
+    return float(draws.std(ddof=1) / np.sqrt(size if np.isfinite(size) else draws.size))
 
 
 def _sorted_interval(ordered: Floats, settings: Interval) -> tuple[Floats, Floats]:

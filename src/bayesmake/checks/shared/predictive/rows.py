@@ -1,6 +1,6 @@
 """Evaluates a fitted model on rows other than those it was fitted to."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Hashable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +17,7 @@ from bayesmake.checks.shared.predictive.types import Observations
 from bayesmake.data.bound import Binder, Bound
 from bayesmake.data.dataset import Dataset
 from bayesmake.data.value import Integers, Value
+from bayesmake.engine.group_prior import GroupPrior
 from bayesmake.engine.model import Model, Observed
 from bayesmake.engine.pointwise import Pointwise
 from bayesmake.program.description import Outcome
@@ -98,6 +99,7 @@ class Predictor:
     def __init__(self, job: Job[Evaluating]) -> None:
         self.job, self.fit = job, StoredFit(job)
         self._outside_prior: set[str] = set()
+        self._group_priors: dict[Hashable, GroupPrior] = {}
 
     @cached_property
     def fitted(self) -> Rows:
@@ -121,8 +123,16 @@ class Predictor:
             from bayesmake.formula.draws import for_new_rows
 
             model = Model(fit.replicator.program, bound.values, seed, self.job.scratch)
-            draws = for_new_rows(draws, fit.bound.values, bound.values, seed)
+            draws = for_new_rows(draws, fit.bound.values, bound, seed)
         return Rows(bound, model, draws, model.observed(draws), self.fitted.trained)
+
+    def group_prior(self, draws: Draws, axes: Mapping[str, int], changed: Mapping[str, np.ndarray]) -> GroupPrior:
+        """Returns the prior of these parameters where some data are changed. `draws` are the fit's, perhaps thinned."""
+        key, fit = (draws.count, *axes, *((name, values.tobytes()) for name, values in changed.items())), self.fit
+        if key not in self._group_priors:
+            model = fit.model.on_new_data({**fit.bound.values, **changed}, draws) if changed else fit.model
+            self._group_priors[key] = GroupPrior(model, draws, axes)
+        return self._group_priors[key]
 
     def require_same_prior(self, new: Rows, variables: Collection[str]) -> None:
         """Refuses new values of a group's predictor that enter the prior of the group's fitted parameters."""

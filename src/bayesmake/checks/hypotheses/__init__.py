@@ -1,0 +1,29 @@
+"""How probable is each of the user's statements about the estimates and effects?"""
+
+from dataclasses import dataclass
+
+from bayesmake.checks import effects
+from bayesmake.steps.core import FITTED
+from bayesmake.steps.declaration import ALL_FILES, Check
+from bayesmake.steps.settings import Summarising
+
+TABLE = "hypotheses.csv"
+
+
+@dataclass(frozen=True)
+class HypothesisInputs(Summarising):
+    hypotheses: dict[str, str]
+
+
+CHECK = Check(
+    name="hypotheses",
+    rule="weigh_hypotheses",
+    title="Hypotheses",
+    activity="weighing the hypotheses of",
+    place=52,
+    settings=HypothesisInputs,
+    reads={**FITTED, effects.CHECK: ALL_FILES},
+    outputs=(TABLE,),
+    parts=lambda model, chains: {"": None} if model.hypotheses else {},
+    needs_stan=False,
+)

@@ -1,0 +1,303 @@
+"""Averages an outcome's expected value over the fitted rows, with some of their columns set to other values."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from bayesmake.base.draws import Draws, Floats, evenly_spaced
+from bayesmake.base.errors import Interrupted, NotApplicable, UserError
+from bayesmake.checks.shared.predictive.groups import as_numbers
+from bayesmake.checks.shared.predictive.predictors import PredictorTable
+from bayesmake.checks.shared.predictive.rows import Predictor, Rows
+from bayesmake.checks.shared.predictive.terms import Terms
+from bayesmake.data.value import Integers, Value
+from bayesmake.engine.group_prior import Scores
+from bayesmake.program.description import Outcome
+
+type GroupEffects = Literal["observed", "typical", "new"]
+
+NEW_GROUPS = 32
+"""Each fitted group gives way to this many new ones in turn."""
+_FEWEST_ROWS, _ROWS_PER_PREDICTOR = (30, 100), 10
+"""A sample has at least this many rows for each predictor, within these limits."""
+_WITNESSES = 40
+_FEWEST_COLUMNS = 10
+"""A row costs about this many cells, however few its predictors."""
+_MOST_ROWS_REGRESSED = 5000
+
+
+class NoAverages(NotApplicable):
+    """No scenario of the outcome can be averaged, whichever columns it sets."""
+
+
+@dataclass(frozen=True, eq=False)
+class RowSample:
+    terms: Integers
+    weights: Floats
+    """They add up to 1."""
+    share: float
+    """This share of the rows that it stands for is in it, or exactly like a row that is."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    rows: RowSample
+    changes: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Averages:
+    """Each array is draw × category or component."""
+
+    values: Floats
+    """These include the error of having averaged over a sample of the rows."""
+    exact_for_sample: Floats
+
+
+class Averager:
+    def __init__(self, predictor: Predictor, outcome: Outcome) -> None:
+        self.predictor, self.outcome, fit = predictor, outcome, predictor.fit
+        self.components = predictor.fitted.trained[outcome.name]
+        if outcome.variable in outcome.conditions_on:
+            raise NotApplicable("Each observation depends on earlier ones, so no row can be changed by itself.")
+        if outcome.per_observation:
+            raise NotApplicable(f"Each observation has its own element of `{outcome.per_observation[0]}`.")
+        if not self.components or not (variable := self.components[0].variable):
+            raise NotApplicable("Its terms cannot be matched with rows of the data.")
+        self.terms, self.variable = self.components[0], variable
+        if variable not in fit.bound.layouts and fit.bound.values[variable].ndim > 1 + (
+            self.terms.component is not None
+        ):
+            raise NotApplicable(
+                "Its data are arrays, not rows. For its mean along a dimension, set `posterior: {by: …}`."
+            )
+        self.predictors = PredictorTable(fit.bound, fit.program, outcome, self.terms.index, self.terms.observed.trials)
+        self.draw = Draws(fit.draws.columns, fit.draws.values[:1, -1:])
+        self._random = np.random.default_rng(predictor.job.settings.seed)
+
+    def rows_within(self, cells: int, scenarios: int) -> int:
+        """Returns how many rows each scenario may have, if all together are to hold about this many values."""
+        width = self.predictors.table.shape[1]
+        fewest = int(np.clip(_ROWS_PER_PREDICTOR * width, *_FEWEST_ROWS))
+        return max(cells // (scenarios * max(width, _FEWEST_COLUMNS)), fewest)
+
+    def sample(self, among: Integers, changed: Sequence[str], most: int) -> RowSample:
+        """Takes each kind of row once, with its weight, or if they are too many an even sample by fitted value."""
+        others = self.predictors.table.drop(columns=list(changed)).iloc[among]
+        kinds = np.arange(len(among))
+        if self.predictors.is_whole:
+            kinds = (
+                others.groupby(list(others), dropna=False, observed=True).ngroup().to_numpy()
+                if others.shape[1]
+                else 0 * kinds
+            )
+        _, firsts, counts = np.unique(kinds, return_index=True, return_counts=True)
+        if len(firsts) <= most:
+            return RowSample(among[firsts], counts / len(among), 1)
+        # Once they are set, the changed columns no longer tell the rows apart, so their part is left out of the order.
+        rest = self.fitted_values[:, 0] - sum(self._linear_parts[name] for name in changed)
+        ordered = among[np.argsort(rest[among], kind="stable")]
+        chosen = ordered[((np.arange(most) + 0.5) * len(among) / most).astype(int)]
+        return RowSample(chosen, np.full(most, 1 / most), most / len(among))
+
+    def stacks(self, scenarios: Sequence[Scenario]) -> list["Stack"]:
+        """Binds the scenarios as few datasets as it can. In each, a group can have but one value of a column."""
+        batches: dict[tuple[Any, ...], list[Scenario]] = {(): []}
+        for each in scenarios:
+            of_groups = tuple(pair for pair in each.changes.items() if pair[0] in self.predictors.group_level)
+            batches.setdefault(of_groups, []).append(each)
+        return [Stack(self, batch, with_witnesses=not key).checked() for key, batch in batches.items()]
+
+    def averages(
+        self, stacks: Sequence["Stack"], draws: Draws, groups: GroupEffects = "observed"
+    ) -> dict[Scenario, Averages]:
+        if not self.outcome.has_expected:
+            raise NoAverages(
+                "Its expected value could not be derived. Compute it in `generated quantities`, and name it with "
+                f"`outcomes: {{{self.outcome.name}: {{expected: …}}}}`."
+            )
+        scores, stacks = self._scores(draws, groups), [stack for stack in stacks if stack.scenarios]
+        found, shocks = {}, dict[RowSample, Floats]()
+        for stack in stacks:
+            means = stack.means(draws, scores)
+            if not np.isfinite(means).all():
+                raise NotApplicable("Its expected value is not finite in every row and draw.")
+            for scenario, own, by_row in zip(stack.scenarios, means.swapaxes(0, 1), stack.by_row, strict=True):
+                rows, size, error = scenario.rows, len(by_row), 0
+                if rows.share < 1 and not self.terms.observed.circle:
+                    # The variance of a systematic sample follows from the steps between its neighbours. Scenarios with
+                    # the same rows share their shocks, so that a difference between them gets its own, smaller, error.
+                    if rows not in shocks:
+                        shocks[rows] = self._random.standard_normal((draws.count, size - 1))
+                    error = shocks[rows] @ np.diff(by_row, axis=0) * np.sqrt((1 - rows.share) / (2 * size * (size - 1)))
+                found[scenario] = Averages(own + error, own)
+        return found
+
+    def _scores(self, draws: Draws, groups: GroupEffects) -> list[Scores] | None:
+        """Returns the groups' scores for each round of averaging, or None to keep them as fitted."""
+        if groups == "observed" or not self.predictors.grouping.axes:
+            return None
+        fitted = self.predictor.group_prior(draws, self.predictors.grouping.axes, {}).fitted_scores
+        if groups == "typical":
+            return [{name: np.zeros_like(each) for name, each in fitted.items()}]
+        # Over the rounds, each effect takes one value from every slice of the normal, and each with both signs.
+        half, rounds = NEW_GROUPS // 2, dict[str, Floats]()
+        for name, each in fitted.items():
+            shape = (half, *each.shape)
+            slices = self._random.permuted(np.broadcast_to(np.arange(half)[:, None, None, None], shape), axis=0)
+            rounds[name] = ndtri((slices + 1 - self._random.random(shape)) / NEW_GROUPS) * self._random.choice(
+                [-1, 1], shape
+            )
+        return [
+            {name: sign * each[number] for name, each in rounds.items()} for number in range(half) for sign in (1, -1)
+        ]
+
+    @cached_property
+    def fitted_values(self) -> Floats:
+        return self.values_of(self.predictor.fitted, self.terms)
+
+    @cached_property
+    def _linear_parts(self) -> dict[str, Floats]:
+        """Returns roughly what each column adds to the fitted values. A poor guess only makes a sample less precise."""
+        table, predictors = self.predictors.table, self.predictors
+        rows = evenly_spaced(len(table), _MOST_ROWS_REGRESSED)
+        fitted, columns = np.nan_to_num(self.fitted_values[:, 0], posinf=0, neginf=0), {}
+        for name, column in table.items():
+            is_named = predictors.is_categorical(name)
+            values = pd.Series(fitted).groupby(pd.factorize(column)[0]).transform("mean") if is_named else column
+            values = np.nan_to_num(as_numbers(values), posinf=0, neginf=0)
+            columns[name] = (values - values[rows].mean()) / (values.std() or 1)
+        slopes = np.linalg.lstsq(np.column_stack([each[rows] for each in columns.values()]), fitted[rows])[0]
+        return {name: slope * values for (name, values), slope in zip(columns.items(), slopes, strict=True)}
+
+    def values_of(self, rows: Rows, terms: Terms) -> Floats:
+        """Returns term × category expected values at one draw or, for want of those, the log-likelihood."""
+        has_expected = self.outcome.has_expected
+        made = rows.model.pointwise(self.draw, log_lik=not has_expected, expected=has_expected)[self.outcome.name]
+        values = made.expected if has_expected else None if rows.observed[self.outcome.name].grouped else made.log_lik
+        if values is None:
+            raise NotApplicable("It has neither an expected value nor a term of the likelihood for each row.")
+        return values[0, terms.kept].reshape(len(terms.index), -1)
+
+
+class Stack:
+    """Holds the rows of several scenarios as one dataset, with the model that evaluates it."""
+
+    def __init__(self, averager: Averager, scenarios: Sequence[Scenario], with_witnesses: bool) -> None:
+        self.averager, self.scenarios = averager, scenarios
+        count = len(averager.terms.index)
+        self._witnesses = np.random.default_rng(0).permutation(count)[
+            : min(_WITNESSES, max(count // 2, 1)) * with_witnesses
+        ]
+        """These rows are left as they were. If what is computed for them changes, it depends on the other rows."""
+        parts = [*(each.rows.terms for each in scenarios), self._witnesses]
+        terms, owners = np.concatenate(parts), np.repeat(np.arange(len(parts)), list(map(len, parts)))
+        # The copies of a row stay together and in the file's order, for a program that needs its groups in runs.
+        order = np.argsort(terms, kind="stable")
+        self.new = self._bound(terms[order], owners[order])
+        self._places = np.split(np.argsort(order), np.cumsum(list(map(len, parts)))[:-1])
+
+    def _bound(self, terms: Integers, owners: Integers) -> Rows:
+        averager, predictors = self.averager, self.averager.predictors
+        changes = {}
+        for name in dict.fromkeys(
+            name for each in self.scenarios for name in each.changes if name in predictors.by_name
+        ):
+            column, setters = (
+                predictors.table[name],
+                [at for at, each in enumerate(self.scenarios) if name in each.changes],
+            )
+            given = pd.Series(
+                [self.scenarios[at].changes[name] for at in setters],
+                dtype=float if column.dtype.kind in "iuf" else column.dtype,
+            )
+            setter = pd.Index(setters).get_indexer(owners)
+            pool = pd.concat([column, given], ignore_index=True)
+            changes[predictors.by_name[name]] = pool.iloc[np.where(setter < 0, terms, len(column) + setter)]
+        sources = predictors.columns.positions(averager.variable, averager.terms.index[terms])
+        rows = predictors.columns.copy(averager.variable, sources, changes)
+        for name, value in (
+            change for each in self.scenarios for change in each.changes.items() if change[0] in predictors.per_group
+        ):
+            whole = predictors.columns.own[name]
+            assert isinstance(whole, Value)
+            rows.values[name] = replace(whole, data=np.full_like(whole.data, value))
+        try:
+            return averager.predictor.on(rows, averager.draw)
+        except Interrupted:
+            raise
+        except UserError as refusal:
+            raise NotApplicable(f"The rows are refused with their new values: {refusal}") from None
+
+    def checked(self) -> "Stack":
+        """Finds each row's term, and refuses a model in which one row's value depends on the others."""
+        averager, bound, count = self.averager, self.new.bound, sum(map(len, self._places))
+        found = self.new.terms(averager.outcome, 1)
+        if not found or not found[0].variable or bound.passes is not None:
+            raise NotApplicable("Its terms cannot be matched with rows of the data.")
+        self.terms = terms = found[0]
+        # Nesting reorders a table, but each row keeps its number.
+        first_axis = np.unravel_index(terms.index, bound.values[averager.variable].shape)[0]
+        positions = pd.Index(
+            bound.rows(averager.variable, terms.index) - 1 if averager.variable in bound.layouts else first_axis
+        )
+        depends = NoAverages(
+            "What the model computes for one row depends on the other rows, or on the row's position. Give a position "
+            "or a rank as a column of the file."
+        )
+        if len(positions) != count or not positions.is_unique:
+            raise depends
+        *self._at, witnesses = (positions.get_indexer(each) for each in self._places)
+        values, before = averager.values_of(self.new, terms), averager.fitted_values[self._witnesses]
+        # A solver of differential equations gives only a few digits that are the same at any output times.
+        slack = 1e-5 * np.abs(np.nan_to_num(before)).max(initial=0)
+        if values.shape[1] != before.shape[1] or not np.allclose(
+            values[witnesses], before, 1e-4, slack, equal_nan=True
+        ):
+            raise depends
+        self.by_row = [values[at] for at in self._at]
+        return self
+
+    def means(self, draws: Draws, scores: list[Scores] | None) -> Floats:
+        seen = self.new.observed[self.averager.outcome.name]
+        bins, weights = np.full(len(seen.index), -1), np.zeros(len(seen.index))
+        kept = np.arange(len(bins))[self.terms.kept]
+        for number, (scenario, at) in enumerate(zip(self.scenarios, self._at, strict=True)):
+            bins[kept[at]], weights[kept[at]] = number, scenario.rows.weights
+        model, name = self.new.model, self.averager.outcome.name
+        return np.mean(
+            [model.expected_averages(name, each, bins, weights) for each in self._moved(draws, scores)], axis=0
+        )
+
+    def replicates(self, draws: Draws, most: int) -> list[Floats]:
+        """Returns draw × row × component replicates for each scenario, as shares if the outcome has trials."""
+        name, (moved,) = self.averager.outcome.name, self._moved(draws, None)
+        made = self.new.model.pointwise(moved.thinned(most), replicate=True)[name].replicate
+        if made is None or np.isnan(made[:, self.terms.kept]).any():
+            raise NotApplicable("Stan could not simulate it everywhere on the grid.")
+        trials = self.terms.observed.trials
+        made = made[:, self.terms.kept] if trials is None else made[:, self.terms.kept] / np.maximum(trials, 1)
+        return [np.atleast_3d(made[:, at]) for at in self._at]
+
+    def _moved(self, draws: Draws, scores: list[Scores] | None) -> Iterator[Draws]:
+        """Yields the draws of each round. Where a predictor is in the groups' prior, each group keeps its score."""
+        averager, fit = self.averager, self.averager.predictor.fit
+        changed = {name: self.new.bound.values[name] for name in fit.program.read_by_group_priors}
+        changed = {name: new for name, new in changed.items() if not np.array_equal(new, fit.bound.values[name])}
+        if fit.program.no_prior:
+            averager.predictor.require_same_prior(self.new, self.new.bound.values)
+        if scores is None and not changed:
+            yield draws
+            return
+        if (
+            any(new.shape != fit.bound.values[name].shape for name, new in changed.items())
+            or not averager.predictors.grouping.axes
+        ):
+            raise NotApplicable("A prior of the model reads the rows, so its fitted parameters suit no others.")
+        prior = partial(averager.predictor.group_prior, draws, averager.predictors.grouping.axes)
+        yield from map(prior(changed).at, scores or [prior({}).fitted_scores])
