@@ -28,6 +28,8 @@ class Pointwise:
 class PointwiseReader:
     def __init__(self, layout: Layout) -> None:
         self.layout, self._runner = layout, layout.runner
+        self._misshapen: set[str] = set()
+        """The user's own replicates of these outcomes have been seen not to have their shape."""
 
     @cached_property
     def _sample(self) -> Output:
@@ -36,30 +38,23 @@ class PointwiseReader:
         terms = self.layout.terms
         return self._runner.run(self.layout.draw, writes=own, walks=terms > 0, terms=terms, log_liks=terms)
 
-    @cached_property
-    def _replicate_sample(self) -> Output:
-        own = [outcome.own_replicate for outcome in self._runner.program.outcomes if outcome.own_replicate]
-        return self._runner.run(self.layout.draw, writes=own)
-
-    def _matched(self, quantity: str | None, found: OutcomeTerms, like: Ints) -> Ints | None:
+    def _matched(self, quantity: str, found: OutcomeTerms, like: Ints, run: Output) -> Ints | None:
         """Finds which of a quantity's elements, in row-major order, goes with each of `like`, if that is plain."""
-        if quantity is None:
-            return None
-        sample = self._replicate_sample if quantity == found.outcome.own_replicate else self._sample
-        shape, variable = sample.own(quantity).shape[1:], found.outcome.variable
+        shape, variable = run.own(quantity).shape[1:], found.outcome.variable
         declared = np.shape(self._runner.data[variable]) if variable else None
         if shape == declared and like.shape == found.positions.shape and (found.positions >= 0).any():
             return found.positions
         is_alike = shape == like.shape or (like.size == 1 and np.prod(shape) == 1)
         return np.arange(like.size).reshape(like.shape) if is_alike else None
 
-    def own_replicates(self, name: str) -> Ints | None:
+    def own_replicates(self, name: str, run: Output) -> Ints | None:
         found = self.layout.outcomes[name]
-        return self._matched(found.outcome.own_replicate, found, found.positions)
+        return self._matched(found.outcome.own_replicate or "", found, found.positions, run)
 
     def _own_terms(self, name: str) -> Ints | None:
         found = self.layout.outcomes[name]
-        return self._matched(found.outcome.own_log_lik, found, np.arange(len(found.values)))
+        own = found.outcome.own_log_lik
+        return self._matched(own, found, np.arange(len(found.values)), self._sample) if own else None
 
     def is_grouped(self, name: str) -> bool:
         return self.uses_own_log_lik(name) and self._own_terms(name) is None
@@ -109,7 +104,7 @@ class PointwiseReader:
                 writes.append(found.outcome.own_log_lik)
             elif log_lik and len(found.terms):
                 controls |= {"terms": layout.terms, "log_liks": layout.terms}
-            if replicate and found.outcome.own_replicate and self.own_replicates(name) is not None:
+            if replicate and found.outcome.own_replicate and name not in self._misshapen:
                 writes.append(found.outcome.own_replicate)
             elif replicate and found.cells is not None:
                 controls["replicates"] = layout.cells
@@ -119,6 +114,10 @@ class PointwiseReader:
             return dict.fromkeys(layout.outcomes, Pointwise())
         steady_cells = 0 if replicate else layout.terms * log_lik + layout.expectations * expected
         output = self._runner.run(draws, _DIGITS, writes, steady_cells, walks=bool(controls), **controls)
+        written = (name for name, found in layout.outcomes.items() if found.outcome.own_replicate in writes)
+        if misshapen := {name for name in written if self.own_replicates(name, output) is None} - self._misshapen:
+            self._misshapen |= misshapen
+            return self.read(draws, log_lik, replicate, expected)
         return {
             name: Pointwise(
                 self._log_lik(output, name) if log_lik else None,
@@ -136,9 +135,9 @@ class PointwiseReader:
         return found.log_lik(output["log_lik"]) if len(found.terms) else None
 
     def _replicate(self, output: Output, name: str) -> Floats | None:
-        found, own = self.layout.outcomes[name], self.own_replicates(name)
-        if found.outcome.own_replicate and own is not None:
-            return found.as_written(_own(output, found.outcome.own_replicate, own))
+        found = self.layout.outcomes[name]
+        if found.outcome.own_replicate and name not in self._misshapen:
+            return found.as_written(_own(output, found.outcome.own_replicate, self.own_replicates(name, output)))
         return None if found.cells is None else found.as_written(picked(output["replicate"], found.cells))
 
 

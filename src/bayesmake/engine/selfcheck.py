@@ -83,14 +83,14 @@ def _with_usable_replicate(name: str, reader: PointwiseReader, draws: Draws, fin
     if not own:
         return outcome
     unused = "so it is not used as its replicate" + ("; derived replicates are." if is_derived else ".")
-    if reader.own_replicates(name) is None:
+    affordable = _MOST_REPLICATED_CELLS // max(found.values.size, 1)
+    many = draws.thinned(min(max(affordable, _FEWEST_REPLICATES), _MOST_REPLICATES))
+    output = reader.layout.runner.run(many, digits=2, writes=[own])
+    if reader.own_replicates(name, output) is None:
         findings.append(f"`{own}` does not have the shape of `{name}`, {unused}")
+    elif not output.generated.complaints:
+        return outcome
     else:
-        affordable = _MOST_REPLICATED_CELLS // max(found.values.size, 1)
-        many = draws.thinned(min(max(affordable, _FEWEST_REPLICATES), _MOST_REPLICATES))
-        output = reader.layout.runner.run(many, digits=2, writes=[own])
-        if not output.generated.complaints:
-            return outcome
         lost = np.isnan(output[f"own_{own}"]).all(axis=1).sum()
         findings.append(
             f"Stan gave up on `{own}` in {lost:,} of {many.count:,} draws of `{name}`, {unused} Stan said: "
