@@ -64,3 +64,9 @@ models:
     datasets: [patients]
     priors:
       diseases: normal(0, 0.5)         # the others are scaled to the data, and printed in the report
+    effects:                           # in visits a year; without this key, each predictor gets one
+      paying: {of: coinsurance, from: 0, to: 100}
+      illness: {of: health}
+    hypotheses:
+      deters: paying < 0
+      by_a_quarter: paying.ratio < 0.75

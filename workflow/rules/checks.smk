@@ -107,7 +107,7 @@ rule estimate_effects:
 rule weigh_hypotheses:
     """Find the posterior probability of each hypothesis."""
     input:
-        pipeline.inputs(hypotheses.CHECK, *FITTED, FIT / effects.TABLE),
+        pipeline.inputs(hypotheses.CHECK, *FITTED),
     output:
         FIT / hypotheses.TABLE,
         FIT / hypotheses.CHECK.details,

@@ -10,6 +10,7 @@ from predictive_study import ran
 from scipy import special, stats
 
 from bayesmake import load_study
+from bayesmake.checks.effects import step
 
 FILES = Path(__file__).parent / "files"
 R = json.loads((FILES / "answers.json").read_text())
@@ -38,7 +39,10 @@ def study(tmp_path_factory):
         for name, family in FAMILIES.items()
     } | {"program": {"stan": "trial.stan"} | common}
     datasets, files = {"trial": {"file": "trial.csv"}, "new": {"file": "new.csv"}}, {"trial.csv": ROWS, "new.csv": NEW}
-    return ran(tmp_path_factory.mktemp("trial"), datasets, models, files, steps=("effects", "curves", "predict"))
+    with pytest.MonkeyPatch.context() as patch:
+        # New groups then get their fewest draws, which keeps this quick.
+        patch.setattr(step, "_MOST_NEW_GROUP_VALUES", 0)
+        return ran(tmp_path_factory.mktemp("trial"), datasets, models, files, steps=("effects", "curves", "predict"))
 
 
 def values(study, model, outcome):

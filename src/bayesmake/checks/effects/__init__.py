@@ -26,4 +26,5 @@ CHECK = Check(
     reads={**FITTED, CONVERT: ALL_FILES},
     outputs=(TABLE,),
     extras=(DRAWS,),
+    parts=lambda model, chains: {} if model.effects == {} else {"": None},
 )

@@ -33,7 +33,7 @@ def run(job: Job[EffectInputs]) -> None:
     predictor, asked = Predictor(job), job.settings.effects
     result, fit = Effects(were_asked_for=asked is not None), predictor.fit
     averagers = {}
-    for outcome in fit.outcomes if asked != {} else ():
+    for outcome in fit.outcomes:
         try:
             if asked or outcome.predictors or outcome.conditions_on:
                 averagers[outcome.name] = _averager(predictor, outcome)

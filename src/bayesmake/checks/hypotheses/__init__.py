@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from bayesmake.checks import effects
+from bayesmake.checks.effects import CHECK as EFFECTS
+from bayesmake.config.questions import EffectSettings
 from bayesmake.steps.core import FITTED
 from bayesmake.steps.declaration import ALL_FILES, Check
 from bayesmake.steps.settings import Summarising
@@ -13,6 +14,7 @@ TABLE = "hypotheses.csv"
 @dataclass(frozen=True)
 class HypothesisInputs(Summarising):
     hypotheses: dict[str, str]
+    effects: dict[str, EffectSettings] | None
 
 
 CHECK = Check(
@@ -22,7 +24,7 @@ CHECK = Check(
     activity="weighing the hypotheses of",
     place=52,
     settings=HypothesisInputs,
-    reads={**FITTED, effects.CHECK: ALL_FILES},
+    reads={**FITTED, EFFECTS: ALL_FILES},
     outputs=(TABLE,),
     parts=lambda model, chains: {"": None} if model.hypotheses else {},
     needs_stan=False,

@@ -19,7 +19,8 @@ COLUMNS = ["name", "expression", "probability", "mcse", "mean", "lower", "upper"
 
 
 def run(job: Job[HypothesisInputs]) -> None:
-    fit, found = StoredFit(job), Effects.load(job.fit / effects.CHECK.details)
+    fit = StoredFit(job)
+    found = Effects() if job.settings.effects == {} else Effects.load(job.fit / effects.CHECK.details)
     names = reported(fit.draws, fit.program, fit.labels)
     estimates = {bare(names[column]): at for at, column in enumerate(fit.draws.columns) if column in names}
     of_effects: dict[str, Floats] = {}
