@@ -43,10 +43,14 @@ def write(folder: Path, study: Study, checks: list[str] | None) -> Path:
         (folder / "data" / f"{name}.json").write_bytes(stan_json(data))
     for program in study:
         shutil.copy(PROGRAMS / f"{program}.stan", folder / "stan")
+    # With the baseline's checks go its effects, which are none.
+    own: dict[str, object] = {"effects": {}} if checks else {}
     config = {
         **({"checks": checks} if checks else {}),
         "datasets": {name: {"file": f"data/{name}.json"} for name in datasets},
-        "models": {name: {"stan": f"stan/{name}.stan", "datasets": list(fitted)} for name, fitted in study.items()},
+        "models": {
+            name: {"stan": f"stan/{name}.stan", "datasets": list(fitted), **own} for name, fitted in study.items()
+        },
     }
     (folder / "config" / "config.yaml").write_text(yaml.safe_dump(config), encoding="utf-8")
     return folder

@@ -210,11 +210,12 @@ def test_the_report_gives_ratios_priors_and_separation(tmp_path):
     fit = study(tmp_path, FROM_R / "families.csv", {"m": model}, ("present",), dataset=dataset, checks=[])["m"]
     sections = {section["id"]: section for section in json.loads((fit / "sections.json").read_bytes())}
     tables = {block["name"]: block["rows"] for block in sections["formula"]["blocks"] if block["kind"] == "table"}
-    assert [row[0] for row in tables["ratios"]] == ["`age`", "`sex[M]`", "`rare[TRUE]`"]
+    assert [row[0] for row in tables["ratios"]] == ["`age`", "`sex[M]` (vs F)", "`rare[TRUE]` (vs FALSE)"]
     exact = np.exp(read(fit).loc["sex[M]", ["mean", "lower", "upper"]].to_numpy(float))
-    _, ratio, interval = tables["ratios"][1]
+    _, ratio, interval, _ = tables["ratios"][1]
     assert list(map(float, [ratio, *interval.split(" to ")])) == pytest.approx(exact, abs=0.006)
     assert f"{ratio} for `sex[M]`" in sections["formula"]["lead"][0]
+    assert "for `sex[M]` (log-odds, vs F; " in sections["estimates"]["lead"][0]
     assert [row[2] for row in tables["priors"]] == ["default", "config", "default", "default"]
     assert "predicted perfectly by `rare`" in sections["bind"]["attention"][0]
 

@@ -68,7 +68,7 @@ def test_the_users_text_stays_text(opened, mixed_study):
 def test_a_fit_follows_the_workflow_and_what_fits_share_is_shown_once(opened, mixed_study):
     page = opened(mixed_study)
     ids = part(page, "fit:line:sample").locator(".step").evaluate_all("steps => steps.map(step => step.id)")
-    order = "model prior diagnose estimates ppc curves loo sensitivity recovery calibration mle predict"
+    order = "model prior diagnose effects estimates ppc curves loo sensitivity recovery calibration mle predict"
     assert [step for id in ids if (step := id.split(":")[-1]) not in ("bind", "explore")] == order.split()
     assert page.locator("main").inner_text().count("x < 1.5") == 1
     model = part(page, "fit:line:sample:model")

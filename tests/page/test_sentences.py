@@ -187,14 +187,18 @@ def test_the_first_screen(opened, mixed_study):
         stored = summary.loc[line.locator("dt").all_inner_texts(), ["mean", "lower", "upper"]]
         assert_numbers(" ".join(line.locator("dd").all_inner_texts()), *stored.to_numpy().flat)
     assert page.locator(".overview dt").first.inner_text() == "beta"
-    best = sentences(page, "summary", "> .findings li")
+    effect = Stored(mixed_study, "line").csv("effects").iloc[0]
+    answer = sentences(page, "summary", "> .answers li:first-child")
+    assert_numbers(answer, *effect[["from", "to", "mean", "lower", "upper"]], len(Stored(mixed_study, "line").data))
+    best = sentences(page, "summary", "> .findings:not(.answers) li")
     assert_numbers(best, *compare_numbers(Stored(mixed_study, "line")))
 
 
 def test_the_table_of_estimates_and_its_file(opened, mixed_study):
     fit = Stored(mixed_study, "flat")
     rows = opened(mixed_study).locator('[id="fit:flat:sample:estimates"] tbody tr').all_inner_texts()
-    stored = fit.summary[["mean", "sd", "lower", "upper", "r_hat", "ess_bulk", "ess_tail"]]
+    stored = fit.summary[["mean", "sd", "lower", "upper", "p_positive", "r_hat", "ess_bulk", "ess_tail"]]
+    stored = stored.assign(p_positive=stored.p_positive.clip(0.001, 0.999))
     assert_numbers(" ".join(rows), *stored.to_numpy().flat)
     assert fit.csv("tables/estimates").Mean.to_numpy() == pytest.approx(stored["mean"].to_numpy(), abs=0.051)
     for row, error in zip(rows, fit.summary.mcse_mean, strict=True):

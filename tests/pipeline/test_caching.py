@@ -39,7 +39,7 @@ def steps(names, *fits):
 
 
 def refitted(*fits):
-    return steps("sample diagnose loo present", *fits) | REPORT
+    return steps("sample diagnose effects loo present", *fits) | REPORT
 
 
 def replace(file, old, new, keep_time=False):
@@ -90,7 +90,7 @@ EDITS = {
     "the title": (configure("checks", "title: Other\nchecks"), REPORT),
     "the interval": (
         configure("checks", "interval: {mass: 0.9}\nchecks"),
-        steps("diagnose present", *FITS) | COMPARE | REPORT,
+        steps("diagnose effects present", *FITS) | COMPARE | REPORT,
     ),
     "resources": (configure("stan: b.stan", "stan: b.stan, resources: {mem_mb: 9, chain_jobs: true}"), set()),
     "reordering": (reorder, COMPARE | REPORT),

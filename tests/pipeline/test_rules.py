@@ -24,7 +24,7 @@ FILES = {
     "profiles/default/config.yaml": REPOSITORY / "profiles/default/config.yaml",
 }
 FIT = "results/fits/coin/flips"
-AFTER_SAMPLING = {"diagnose_fit", "cross_validate", "present_fit", "render_report", "all"}
+AFTER_SAMPLING = {"diagnose_fit", "estimate_effects", "cross_validate", "present_fit", "render_report", "all"}
 
 
 def snakemake(folder, *words, **options):
@@ -64,7 +64,9 @@ def test_every_step_has_a_rule_that_declares_its_outputs(tmp_path, monkeypatch):
 checks: [{", ".join(CheckSettings.model_fields)}]
 notebooks: [own.ipynb]
 datasets: {{flips: {{file: flips.csv}}}}
-models: {{coin: {{stan: coin.stan, predict: flips, resources: {{chain_jobs: true}}}}, again: {{stan: coin.stan}}}}
+models:
+  coin: {{stan: coin.stan, predict: flips, resources: {{chain_jobs: true}}}}
+  again: {{stan: coin.stan, hypotheses: {{h: theta > 0.5}}, plots: {{y: theta}}}}
 """
     monkeypatch.chdir(write_study(tmp_path, config, FILES | {"own.ipynb": "{}"}))
     tasks = make_plan(load_config([tmp_path / "config/config.yaml"])).tasks.values()
@@ -79,7 +81,7 @@ def test_a_job_leaves_its_log_and_its_benchmark_and_the_graphs_show_it(original)
     assert "done" in (original / "results/logs/sample/coin+flips.log").read_text()
     assert (original / "results/benchmarks/sample/coin+flips.tsv").read_text().startswith("s\t")
     graph = snakemake(original, "--dag")
-    assert graph.count("[label") == 11 and "sample_fit" in graph
+    assert graph.count("[label") == 12 and "sample_fit" in graph
     assert "results/fits/{model}/{dataset}/draws.nc" in snakemake(original, "--filegraph")
 
 

@@ -25,7 +25,7 @@ def shapes(tmp_path_factory):
 
 def test_the_summary_has_a_labelled_row_for_each_scalar(shapes):
     table = pd.read_csv(shapes / "summary.csv", index_col=0)
-    headings = "variable mean sd mcse_mean q2.5 q25 q50 q75 q97.5 lower upper ess_bulk ess_tail r_hat"
+    headings = "variable mean sd mcse_mean q2.5 q25 q50 q75 q97.5 lower upper ess_bulk ess_tail r_hat p_positive"
     assert [table.index.name, *table] == headings.split()
     assert list(table.index[:3]) == ["alpha[north]", "alpha[south]", "share[1]"]
     known = {"alpha[south]": 5, "share[3]": 4 / 9, "cube[1,2,1]": 12, "cube[2,1,3]": 25, "draw": 3, "z.imag": 5}

@@ -16,7 +16,7 @@ def test_the_error_of_a_sample_of_rows_is_counted(tmp_path, monkeypatch):
     model = {"formula": "y ~ a + b + c + d", "family": "bernoulli"}
     study = ran(tmp_path, {"d": {"file": "d.csv"}}, {"m": model}, {"d.csv": rows}, steps=("effects",))
     beta, table = study.draws("m").thinned(1000)["beta"].reshape(-1, 5), study.effects("m")
-    assert {each.rows_averaged for each in study.result("m", "effects").effects} == {100}
+    assert {each.rows_averaged for each in study.result("m", "effects").effects} == {40}
     errors = []
     for name in "abcd":
         ends = (rows[list("abcd")].assign(**{name: table[end][name]}) for end in ("from", "to"))
@@ -37,9 +37,10 @@ def test_a_spline_basis_is_told_from_a_matrix_of_predictors():
 def test_whole_numbers_and_codes_are_set_to_values_that_occur(tmp_path):
     random = np.random.default_rng(1)
     rows = pd.DataFrame({"age": random.choice(np.arange(20, 200, 2), 500), "site": random.choice([7, 3, 12], 500)})
-    rows["y"] = random.normal(size=500)
-    model = {"formula": "y ~ age + factor(site)"}
+    rows["y"], rows["town"] = random.normal(size=500), random.choice(["south", "Zürich", "north"], 500)
+    model = {"formula": "y ~ age + factor(site) + town"}
     study = ran(tmp_path, {"d": {"file": "d.csv"}}, {"m": model}, {"d.csv": rows}, steps=("effects", "curves"))
-    age, site = study.result("m", "curves").outcomes[0].curves
+    age, site, town = study.result("m", "curves").outcomes[0].curves
     assert {*age.axis.at, *study.effects("m").loc["age", ["from", "to"]]} <= set(rows.age)
     assert site.axis.labels == ["3", "7", "12"] and "site[12 - 7]" in study.effects("m").index
+    assert town.axis.labels == ["north", "south", "Zürich"]

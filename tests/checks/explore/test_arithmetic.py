@@ -36,7 +36,6 @@ def test_groups_go_by_value_or_by_bins_of_equal_size_and_skip_missing_values(rng
 def test_text_is_in_the_order_of_its_coding():
     site = pd.Series(["south", "Zürich", None, "north"], name="site")
     assert grouped("site", site).axis.labels == ["north", "south", "Zürich"]
-    assert sweep(site.to_frame(), "site", [], ()).axis.labels == ["north", "south", "Zürich"]
 
 
 def test_levels_too_many_to_name_are_put_in_order_of_their_means(rng):

@@ -18,7 +18,7 @@ from bayesmake.checks.curves.arithmetic import (
     ribbons,
     sweep,
 )
-from bayesmake.checks.shared.predictive.averaging import Averager, Averages, RowSample, Scenario
+from bayesmake.checks.shared.predictive.averaging import Averager, Averages, NoAverages, RowSample, Scenario
 from bayesmake.checks.shared.predictive.groups import as_numbers
 from bayesmake.checks.shared.predictive.panels import point_name
 from bayesmake.checks.shared.predictive.rows import Predictor
@@ -44,7 +44,7 @@ def run(job: Job[Evaluating]) -> None:
     )
     for outcome in outcomes:
         try:
-            result.outcomes += _Curves(Averager(predictor, outcome)).of_each_component()
+            result.outcomes += _with_those_that_work(Averager(predictor, outcome), result.notes).of_each_component()
         except (NotApplicable, StanError) as reason:
             result.notes.append(f"No curve is drawn for `{fit.labels.of_outcome(outcome.name)}`. {reason}")
     if not result.outcomes:
@@ -52,12 +52,29 @@ def run(job: Job[Evaluating]) -> None:
     job.save_details(result)
 
 
+def _with_those_that_work(averager: Averager, notes: list[str]) -> "_Curves":
+    if not (names := list(averager.predictors.leaders)[:MOST_CURVES]):
+        raise NotApplicable("It has no predictor that varies, other than groups and exposures.")
+    try:
+        return _Curves(averager, names)
+    except (NotApplicable, StanError) as reason:
+        if isinstance(reason, NoAverages) or len(names) == 1:
+            raise
+    refusals = {}
+    for name in names:
+        try:
+            _Curves(averager, [name])
+        except (NotApplicable, StanError) as reason:
+            refusals[name] = f"No curve of `{averager.terms.observed.name}` is drawn along `{name}`. {reason}"
+    curves = _Curves(averager, [name for name in names if name not in refusals] or names[:1])
+    notes += refusals.values()
+    return curves
+
+
 class _Curves:
-    def __init__(self, averager: Averager) -> None:
+    def __init__(self, averager: Averager, names: list[str]) -> None:
         self.averager, self.predictors = averager, averager.predictors
-        if not self.predictors.leaders:
-            raise NotApplicable("It has no predictor that varies, other than groups and exposures.")
-        self.sweeps = {name: sweep(self.predictors, name) for name in list(self.predictors.leaders)[:MOST_CURVES]}
+        self.sweeps = {name: sweep(self.predictors, name) for name in names}
         self.most_rows = averager.rows_within(_CELLS, sum(len(each.values) for each in self.sweeps.values()))
         self.lines = {name: self._line(along, {}) for name, along in self.sweeps.items()}
         self.two_way = {pair: self._lines_by(*pair) for pair in list(dict.fromkeys(self._pairs()))[:_MOST_PAIRS]}
@@ -134,7 +151,7 @@ class _Curves:
             rows=len(table),
             rows_averaged=round(min(line[0].rows.share for line in self.lines.values()) * len(table)),
             counts_successes=observed.trials is not None,
-            left_out=[name for name in self.predictors.leaders if name not in self.sweeps],
+            left_out=list(self.predictors.leaders)[MOST_CURVES:],
         )
 
 

@@ -122,7 +122,9 @@ def _predict(
         tables.append(pd.concat([_places(whole, terms), table], axis=1))
     table = pd.concat(tables, ignore_index=True)
     places = {name: ("prediction", table[name].to_numpy(kind)) for name, kind in (("row", int), ("outcome", object))}
-    return table, xarray.concat(drawn, "prediction", data_vars="all", join="outer").assign_coords(places)
+    return table, xarray.concat(
+        drawn, "prediction", data_vars="all", coords="minimal", compat="override", join="outer"
+    ).assign_coords(places)
 
 
 def _needing_simulation(predictor: Predictor, new: Rows, outcomes: list[Outcome], found: NewDataset) -> set[str]:

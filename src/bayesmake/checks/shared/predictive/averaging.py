@@ -238,7 +238,9 @@ class Stack:
         """Finds each row's term, and refuses a model in which one row's value depends on the others."""
         averager, bound, count = self.averager, self.new.bound, sum(map(len, self._places))
         found = self.new.terms(averager.outcome, 1)
-        if not found or not found[0].variable or bound.passes is not None:
+        if bound.passes is not None:
+            raise NotApplicable("A group's rows would differ in a predictor that the program takes once a group.")
+        if not found or not found[0].variable:
             raise NotApplicable("Its terms cannot be matched with rows of the data.")
         self.terms = terms = found[0]
         # Nesting reorders a table, but each row keeps its number.

@@ -67,10 +67,13 @@ class PredictorTable:
         """These predictors are vectors of their own beside the rows, with a value for each group."""
         self.table = pd.DataFrame(series | self.per_group)
         along_rows = set(bound.sizes[variable][: -1 if outcome.support == "multivariate" else None])
-        fewer = (name for name in read if not along_rows <= set(bound.sizes[name]))
+        fewer = [name for name in read if not along_rows <= set(bound.sizes[name])]
         of_groups = {root for name in fewer for root in bound.roots.get(name, [])}
         self.group_level = {each.name for each in found if each.root in of_groups} | set(self.per_group)
         """The program takes these once for each group."""
+        described = {bound.sizes[name][0] for name in fewer if self.group_level.intersection(bound.roots.get(name, []))}
+        indices = (each.name for each in program.data if each.upper in described)
+        self._groups = {*self.grouping.columns, *(root for name in indices for root in bound.roots.get(name, []))}
         roots = {root for name in read for root in bound.roots.get(name, [])} - {each.root for each in found}
         beside = (self.columns.own.values.get(root) for root in roots - set(bound.roots.get(variable, [])))
         length = len(bound.values[variable])
@@ -102,7 +105,7 @@ class PredictorTable:
     @cached_property
     def leaders(self) -> dict[str, list[str]]:
         """Maps each predictor that can be set by itself to the columns that must move with it."""
-        excluded = {*self._exposures, *self.grouping.columns, *self._bases()}
+        excluded = {*self._exposures, *self._groups - self.group_level, *self._bases()}
         names = [name for name in self.table if name not in excluded and self.table[name].nunique() > 1]
         names = [name for name in names if not self.is_categorical(name) or self.table[name].nunique() <= MOST_LEVELS]
         return companions(self.table[names], self.coded)
