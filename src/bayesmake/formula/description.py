@@ -32,9 +32,11 @@ class Regression(Result):
     factors: dict[str, list[str]] = {}
     """This has the levels of each column that is taken as a factor, from the reference on."""
 
-    def meaning_of(self, coefficient: str) -> str:
-        """Names the link's scale, if that is not the outcome's own, and the levels that the coefficient counts from."""
-        scale = {"identity": "", "logit": "log-odds"}.get(self.link, f"{self.link} scale")
-        term = f":{coefficient.partition(' | ')[0]}"
-        levels = [level for factor, level in self.references.items() if f":{factor}[" in term]
-        return ", ".join(filter(None, [scale, f"vs {' and '.join(levels)}" * bool(levels)]))
+    @property
+    def scale(self) -> str:
+        """Names the scale of the coefficients, if that is not the outcome's own."""
+        return {"identity": "", "logit": "log-odds"}.get(self.link, f"{self.link} scale")
+
+    def reference_of(self, coefficient: str) -> str:
+        term = f":{coefficient.partition(' | ')[0].removeprefix('sd(')}"
+        return " and ".join(level for factor, level in self.references.items() if f":{factor}[" in term)

@@ -13,7 +13,7 @@ from bayesmake.config.report import Interval
 from bayesmake.data.labels import Labels
 from bayesmake.formula.description import Regression
 from bayesmake.report import style
-from bayesmake.report.blocks import Block, Figure, Paragraph, Section, Table, unmarked
+from bayesmake.report.blocks import Block, Figure, Paragraph, Section, Table
 from bayesmake.report.canvas import Canvas, forest_height
 from bayesmake.report.numbers import estimate, fixed, interval_name, probability
 from bayesmake.report.tables import read_rows
@@ -48,8 +48,13 @@ class Estimate(Result, extra="ignore"):
     ess_tail: float = math.nan
     r_hat: float = math.nan
     p_positive: float = math.nan
-    meaning: str = ""
-    """For a formula, this gives the link's scale and the reference level."""
+    scale: str = ""
+    reference: str = ""
+    """A formula's coefficient is on the link's scale, and may count from a reference level."""
+
+    @property
+    def meaning(self) -> str:
+        return ", ".join(filter(None, [self.scale, self.reference and f"vs {self.reference}"]))
 
     @property
     def title(self) -> str:
@@ -82,7 +87,8 @@ def read_estimates(summary: Path, labels: Labels, regression: Regression | None)
     found = TypeAdapter(list[Estimate]).validate_python(rows)
     linear = {name for variable in ("beta", "sds", "u") for name in labels.elements.get(variable, [])}
     for row in found:
-        row.meaning = regression.meaning_of(row.variable) if regression and row.variable in linear else ""
+        if regression and row.variable in linear:
+            row.scale, row.reference = regression.scale, regression.reference_of(row.variable)
     return found
 
 
@@ -216,8 +222,10 @@ def _forest(title: str, rows: list[Estimate], canvas: Canvas) -> Figure | None:
 
     def draw(axes: list["Axes"]) -> None:
         draw_intervals(axes[0], rows)
-        axes[0].set_yticks(range(len(rows)), [unmarked(row.title) for row in rows])
-        axes[0].set_xlabel(title)
+        axes[0].set_yticks(
+            range(len(rows)), [row.variable + (row.reference and f" vs {row.reference}") for row in rows]
+        )
+        axes[0].set_xlabel(_on_its_scale(title, rows))
 
     caption = (
         f"Posterior means (points), middle 50% (thick lines) and {interval_name(canvas.interval)}s (thin lines). "
@@ -234,7 +242,7 @@ def _caterpillar(title: str, rows: list[Estimate], canvas: Canvas) -> Figure | N
         ends = [row.lower for row in drawn], [row.upper for row in drawn]
         axes[0].vlines(places, *ends, style.REPLICATE, lw=min(250 / len(drawn) + 0.1, 1.5), snap=False)
         axes[0].plot(places, [row.mean for row in drawn], "o", ms=1.6, color=style.POSTERIOR, mew=0)
-        axes[0].set(xlabel="Elements, in their order", ylabel=title + f" ({rows[0].meaning})" * bool(rows[0].meaning))
+        axes[0].set(xlabel="Elements, in their order", ylabel=_on_its_scale(title, rows))
         axes[0].margins(x=0.01)
 
     thinned = f", one in {every} drawn" if every > 1 else ""
@@ -244,6 +252,10 @@ def _caterpillar(title: str, rows: list[Estimate], canvas: Canvas) -> Figure | N
         "about how they differ."
     )
     return canvas.figure(f"forest-{title}", caption, _alt(title, rows), draw, width=7.2)
+
+
+def _on_its_scale(title: str, rows: list[Estimate]) -> str:
+    return f"{title} ({rows[0].scale})" if rows[0].scale else title
 
 
 def _extremes(rows: list[Estimate]) -> str:

@@ -46,8 +46,7 @@ def _exponentiated(row: Estimate) -> Estimate:
     mean, lower, upper = (math.exp(min(value, _LARGEST_EXPONENT)) for value in (row.mean, row.lower, row.upper))
     # The lower end sets the digits, so that a wide interval does not round it to 0.
     spread = {"sd": row.sd * lower, "mcse_mean": row.mcse_mean * lower}
-    meaning = row.meaning.partition(", ")[2]
-    return row.model_copy(update={"mean": mean, "lower": lower, "upper": upper, "meaning": meaning, **spread})
+    return row.model_copy(update={"mean": mean, "lower": lower, "upper": upper, "scale": "", **spread})
 
 
 def _ratio_sentence(regression: Regression, ratios: list[Estimate], canvas: Canvas) -> str:

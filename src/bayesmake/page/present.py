@@ -11,7 +11,7 @@ from typing import TypeGuard, get_type_hints
 from pydantic import ValidationError
 
 from bayesmake.base import files
-from bayesmake.checks import diagnose, effects
+from bayesmake.checks import diagnose, hypotheses
 from bayesmake.checks.catalogue import FIT_CHECKS, FIT_STEPS
 from bayesmake.checks.diagnose.evidence import Diagnosis
 from bayesmake.data.account import Account
@@ -30,7 +30,7 @@ from bayesmake.steps.job import Job, Status
 from bayesmake.steps.provenance import Provenance
 
 ESTIMATES, FORMULA = "estimates", "formula"
-"""These are the ids of the two sections that follow the effects, and are made from `summary.csv`."""
+"""These are the ids of the two sections that follow the hypotheses, and are made from `summary.csv`."""
 _DIAGNOSE = diagnose.CHECK.name
 _FROM_THE_DRAWS = (ESTIMATES, FORMULA, *(check.name for check in FIT_CHECKS if check.trusts_draws))
 
@@ -84,7 +84,7 @@ class Presenter:
             yield step.name, step.title, step.name, lambda: data_section.section(_account(self.fit), canvas)
         elif isinstance(step, Check):
             yield step.name, step.title, step.name, lambda: self._check_section(step, canvas)
-        if step is effects.CHECK:
+        if step is hypotheses.CHECK:
             yield ESTIMATES, "Estimates", _DIAGNOSE, lambda: estimates.section(self._estimates, canvas)
             source = _DIAGNOSE if self._is_done(_DIAGNOSE) else BIND.name
             yield FORMULA, "Priors", source, lambda: self._formula_section(canvas)

@@ -73,7 +73,9 @@ def _answers(study: ReportedStudy, grouped: Collection[str], anchors: Anchors) -
     ranked = []
     for fit in speakers.values():
         caveat = " This model does not reproduce the data: see below." * misfits(fit)
-        firsts = {id: text for id, text in reversed(fit.digest.answers) if id in fit.current}
+        firsts: dict[str, str] = {}
+        for id, text in (answer for answer in fit.digest.answers if answer[0] in fit.current):
+            firsts.setdefault(id, text)
         for rank, (id, text) in enumerate(firsts.items()):
             ranked.append(
                 (rank, Headline(fit.name, text + caveat, anchors.get(f"{fit.anchor}:{id}", anchors[fit.anchor])))

@@ -138,7 +138,7 @@ def curve(
     if replicates is not None:
         ends = np.quantile(replicates, [0.5, *_TAILS], axis=0, weights=weights, method="inverted_cdf")
         new = _around(means[""].mean(axis=0) if means else ends[0], ends[1:])
-        if observed.support == "continuous" and means and not along.is_discrete:
+        if means and not along.is_discrete:
             new = _smoothed(new)
     return Curve(
         axis=along.axis,
