@@ -12,6 +12,7 @@ from bayesmake.program.notes import Obstacle
 from bayesmake.program.obstacles import Soundness, obstacle, obstacle_for
 from bayesmake.program.origins import Origins
 from bayesmake.program.own import OwnQuantities, outcomes_by_hand, quantities_of, unknown_name
+from bayesmake.program.printing import show
 from bayesmake.program.reductions import with_named_summaries
 from bayesmake.program.simulation import ForwardSimulation
 from bayesmake.program.sites import Classifier, Site
@@ -31,6 +32,7 @@ from bayesmake.program.tree import (
     calls_in,
     declared,
     find,
+    indexed,
     names_in,
 )
 
@@ -87,6 +89,26 @@ class Analysis:
         priors = (site for site in self.group_priors if site.role == "prior")
         used = variables([read for site in priors for read in site.reads], "value", "index") - set(self.outcome_names)
         return [name for name, variable in self._data.items() if variable.shape.axes and name in used]
+
+    @property
+    def indices(self) -> dict[str, str]:
+        """An index is known by its bounds, or else by the estimates that it picks from."""
+        tree, found = self.tree, {}
+        estimated = declared(tree.parameters) | declared(tree.transformed_parameters)
+        whole = {
+            name: each.shape for name, each in self._data.items() if each.shape.element == "int" and each.shape.axes
+        }
+        for base, indices in map(indexed, find(Expr, *tree.transformed_parameters, *tree.model)):
+            for size, index in zip(
+                estimated[base.text].shape.axes if base.text in estimated else (), indices, strict=False
+            ):
+                if (picker := indexed(index)[0]).op == "name" and picker.text in whole:
+                    found[picker.text] = show(size)
+        for name, shape in whole.items():
+            lower, upper = shape.bound("lower"), shape.bound("upper")
+            if lower and lower.text == "1" and upper and upper.text in self._data:
+                found.setdefault(name, upper.text)
+        return {name: size for name, size in found.items() if name not in self.outcome_names}
 
     @property
     def no_prior(self) -> str | None:

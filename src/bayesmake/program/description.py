@@ -129,6 +129,8 @@ class Program(Result):
     """The priors of these are model structure: they have parents, or are non-centred offsets."""
     read_by_group_priors: list[str] = []
     """Those priors read these containers of the data block, such as a group-level predictor."""
+    indices: dict[str, str] = {}
+    """These integer arrays of the data block number groups or levels, each with the size that counts them."""
     no_prior: str | None = None
     """This says why the prior cannot be told from the likelihood, if it cannot."""
     no_simulation: str | None = None

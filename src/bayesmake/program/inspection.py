@@ -103,6 +103,7 @@ def _described(tree: Tree, analysis: Analysis, source: str, prefix: str) -> Prog
         prior_parents=priors.prior_parents(analysis.tree, analysis.all_sites),
         group_level=analysis.group_level,
         read_by_group_priors=analysis.read_by_group_priors,
+        indices=analysis.indices,
         no_prior=analysis.no_prior,
         no_simulation=simulation.no_simulation,
         no_refit=simulation.no_refit,

@@ -5,7 +5,7 @@ from predictive_study import ran
 from scipy import special
 
 from bayesmake.checks.effects import step
-from bayesmake.checks.shared.predictive.predictors import along_a_curve
+from bayesmake.checks.shared.predictive.made_columns import along_a_curve
 
 
 def test_the_error_of_a_sample_of_rows_is_counted(tmp_path, monkeypatch):
@@ -41,6 +41,6 @@ def test_whole_numbers_and_codes_are_set_to_values_that_occur(tmp_path):
     model = {"formula": "y ~ age + factor(site) + town"}
     study = ran(tmp_path, {"d": {"file": "d.csv"}}, {"m": model}, {"d.csv": rows}, steps=("effects", "curves"))
     age, site, town = study.result("m", "curves").outcomes[0].curves
-    assert {*age.axis.at, *study.effects("m").loc["age", ["from", "to"]]} <= set(rows.age)
+    assert {*age.axis.at, *study.effects("m").loc["age", ["from", "to"]].astype(float)} <= set(rows.age)
     assert site.axis.labels == ["3", "7", "12"] and "site[12 - 7]" in study.effects("m").index
     assert town.axis.labels == ["north", "south", "Zürich"]

@@ -6,7 +6,7 @@ from scipy import stats
 from bayesmake.checks.explore.arithmetic import MOST_PANELS, DataLook, describe, relations
 from bayesmake.checks.explore.section import section
 from bayesmake.checks.shared.predictive.groups import grouped
-from bayesmake.checks.shared.predictive.predictors import companions
+from bayesmake.checks.shared.predictive.made_columns import companions
 from bayesmake.checks.shared.predictive.types import Observations
 from bayesmake.report.canvas import Canvas
 

@@ -8,7 +8,8 @@ import pandas as pd
 from bayesmake.base.draws import Floats
 from bayesmake.base.result import Result
 from bayesmake.checks.shared.predictive.groups import as_numbers, level_name
-from bayesmake.checks.shared.predictive.predictors import FEW_VALUES, PredictorTable
+from bayesmake.checks.shared.predictive.made_columns import FEW_VALUES
+from bayesmake.checks.shared.predictive.predictors import PredictorTable
 from bayesmake.checks.shared.predictive.scatter import Scatter
 from bayesmake.checks.shared.predictive.types import Axis, Numbers, Observations, Support, measures
 
@@ -88,6 +89,8 @@ class Sweep:
     is_discrete: bool
     values: pd.DataFrame
     """The columns are the predictor and its companions."""
+    moving: list[str]
+    """These columns move with it: those companions, and products."""
 
     def placed(self, column: pd.Series) -> pd.Series:
         """Returns the observed predictor in a form that falls on this axis."""
@@ -102,7 +105,9 @@ def sweep(predictors: PredictorTable, name: str) -> Sweep:
     distinct = predictors.table.loc[predictors.levels(name).index, [name, *together]]
     if predictors.is_categorical(name):
         labels = [level_name(level) for level in distinct[name]]
-        return Sweep(Axis(name=name, at=np.arange(len(labels)), labels=labels), True, distinct)
+        return Sweep(
+            Axis(name=name, at=np.arange(len(labels)), labels=labels), True, distinct, predictors.moving_with(name)
+        )
     points = _POINTS_FOR_GROUPS if name in predictors.group_level else _POINTS
     numbers = as_numbers(distinct[name])
     even = np.linspace(numbers[0], numbers[-1], points)
@@ -115,7 +120,12 @@ def sweep(predictors: PredictorTable, name: str) -> Sweep:
         # A skewed predictor bends its curve most where its values crowd, so some points go by rank.
         ranked = np.quantile(numbers, np.linspace(0, 1, points))
         values = pd.DataFrame({name: np.clip(0.7 * even + 0.3 * ranked, numbers[0], numbers[-1])})
-    return Sweep(Axis(name=name, at=as_numbers(values[name]), is_date=column.dtype.kind == "M"), is_discrete, values)
+    return Sweep(
+        Axis(name=name, at=as_numbers(values[name]), is_date=column.dtype.kind == "M"),
+        is_discrete,
+        values,
+        predictors.moving_with(name),
+    )
 
 
 def curve(
@@ -143,7 +153,7 @@ def curve(
     return Curve(
         axis=along.axis,
         is_discrete=along.is_discrete,
-        companions=list(along.values.columns[1:]),
+        companions=along.moving,
         observed=seen,
         expected={category: ribbons(values) for category, values in means.items()},
         changes={category: _change(values, len(along.axis.labels or []) > 2) for category, values in means.items()},

@@ -91,7 +91,7 @@ def question(
         changes,
         pairs,
         strata,
-        predictors.leaders.get(column, []),
+        predictors.moving_with(column),
     )
 
 
@@ -170,8 +170,9 @@ def _ends(column: str, predictors: PredictorTable, start: Any, end: Any) -> list
 
 def _with_companions(column: str, value: Any, predictors: PredictorTable) -> dict[str, Any]:
     leader = next((leader for leader, others in predictors.leaders.items() if column in others), None)
+    leader = predictors.products[column][0] if column in predictors.products else leader
     others = predictors.leaders.get(column, [])
-    rows = predictors.table.loc[predictors.table[column] == value, others]
+    rows = predictors.table.loc[predictors.table[column] == value, others] if others else pd.DataFrame()
     if leader or (others and rows.empty):
         source, made = (leader, [column]) if leader else (column, others)
         raise NotApplicable(

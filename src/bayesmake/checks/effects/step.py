@@ -24,7 +24,7 @@ from bayesmake.steps.job import Job
 
 COLUMNS = ["name", "outcome", "predictor", "from", "to", "by", "category", "scale", "mean", "sd", "lower", "upper"]
 MOST_BY_DEFAULT = 100
-_DRAWS, _CELLS = {False: 1000, True: 4000}, {False: 400_000, True: 1_000_000}
+_DRAWS, _CELLS = {False: 1000, True: 4000}, {False: 200_000, True: 1_000_000}
 """Effects that were asked for get more draws and rows than the default ones."""
 _MOST_NEW_GROUP_VALUES, _FEWEST_DRAWS = 10_000_000, 400
 
@@ -94,6 +94,10 @@ def _by_default(averagers: dict[str, Averager], result: Effects) -> dict[str, li
             question(name, EffectSettings(of=name), name, each.predictors, each.variable, each.terms.index)
             for name in names[:MOST_BY_DEFAULT]
         ]
+        if bases := [name for name in each.predictors.table if name in each.predictors.bases]:
+            result.refusals.append(
+                f"No effect of {quoted(bases)} is given, since they move together as a spline's basis does."
+            )
         if rest := names[MOST_BY_DEFAULT:]:
             result.refusals.append(
                 f"Only {MOST_BY_DEFAULT} predictors get an effect unasked. Name {quoted(rest)} under `effects:`."

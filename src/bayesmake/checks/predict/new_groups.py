@@ -7,8 +7,9 @@ import numpy as np
 from bayesmake.base.draws import Draws
 from bayesmake.base.errors import NotApplicable
 from bayesmake.base.wording import quoted
+from bayesmake.checks.shared.predictive.grouping import Grouping
 from bayesmake.checks.shared.predictive.groups import level_name
-from bayesmake.checks.shared.predictive.predictors import Grouping, regression_of
+from bayesmake.checks.shared.predictive.predictors import regression_of
 from bayesmake.checks.shared.predictive.rows import Predictor, Rows
 from bayesmake.data.bound import Bound
 from bayesmake.data.dataset import Dataset
@@ -25,7 +26,7 @@ class NewGroups:
         self._bound, self._program, self._given = bound, program, given
         self._grouping, self._is_formula = Grouping(bound, program), regression_of(bound) is not None
         self._predictors = [name for outcome in program.outcomes for name in outcome.predictors]
-        indices = [each.name for each in program.data if each.upper in self._grouping.sizes.values()]
+        indices = [name for name, size in program.indices.items() if size in self._grouping.sizes.values()]
         of_rows = [
             name
             for name in indices

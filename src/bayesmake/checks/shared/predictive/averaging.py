@@ -15,7 +15,7 @@ from bayesmake.checks.shared.predictive.groups import as_numbers
 from bayesmake.checks.shared.predictive.predictors import PredictorTable
 from bayesmake.checks.shared.predictive.rows import Predictor, Rows
 from bayesmake.checks.shared.predictive.terms import Terms
-from bayesmake.data.value import Integers, Value
+from bayesmake.data.value import Integers
 from bayesmake.engine.group_prior import Scores
 from bayesmake.program.description import Outcome
 
@@ -204,29 +204,24 @@ class Stack:
 
     def _bound(self, terms: Integers, owners: Integers) -> Rows:
         averager, predictors = self.averager, self.averager.predictors
-        changes = {}
-        for name in dict.fromkeys(
-            name for each in self.scenarios for name in each.changes if name in predictors.by_name
-        ):
-            column, setters = (
-                predictors.table[name],
-                [at for at, each in enumerate(self.scenarios) if name in each.changes],
-            )
-            given = pd.Series(
-                [self.scenarios[at].changes[name] for at in setters],
-                dtype=float if column.dtype.kind in "iuf" else column.dtype,
-            )
-            setter = pd.Index(setters).get_indexer(owners)
-            pool = pd.concat([column, given], ignore_index=True)
-            changes[predictors.by_name[name]] = pool.iloc[np.where(setter < 0, terms, len(column) + setter)]
+        table, changed = predictors.table, dict[str, pd.Series]()
+        for name in dict.fromkeys(name for each in self.scenarios for name in each.changes):
+            given = {at: each.changes[name] for at, each in enumerate(self.scenarios) if name in each.changes}
+            kind = float if table[name].dtype.kind in "iuf" else table[name].dtype
+            pool = pd.concat([table[name], pd.Series(list(given.values()), dtype=kind)], ignore_index=True)
+            setter = pd.Index(given).get_indexer(owners)
+            changed[name] = pool.iloc[np.where(setter < 0, terms, len(table) + setter)]
+        for name, factors in predictors.products.items():
+            if changed.keys() & factors:
+                changed[name] = pd.Series(
+                    np.multiply(*(as_numbers(changed.get(each, table[each].iloc[terms])) for each in factors))
+                )
+        changes = {column: changed[name] for name, column in predictors.by_name.items() if name in changed}
         sources = predictors.columns.positions(averager.variable, averager.terms.index[terms])
         rows = predictors.columns.copy(averager.variable, sources, changes)
-        for name, value in (
-            change for each in self.scenarios for change in each.changes.items() if change[0] in predictors.per_group
-        ):
+        for name in changed.keys() & predictors.per_group:
             whole = predictors.columns.own[name]
-            assert isinstance(whole, Value)
-            rows.values[name] = replace(whole, data=np.full_like(whole.data, value))
+            rows.values[name] = replace(whole, data=np.full_like(whole.data, changed[name].iloc[0]))
         try:
             return averager.predictor.on(rows, averager.draw)
         except Interrupted:

@@ -40,13 +40,8 @@ class Columns:
     def coded(self, program: Program) -> set[str]:
         """Returns the columns that the model takes as names even if they are numbers: groups and factors."""
         bound, nesting = self.bound, self.bound.account.nesting
-        indices = [
-            each.name
-            for each in program.data
-            if each.base == "int" and each.lower == "1" and each.upper in bound.values
-        ]
         observed = {outcome.variable for outcome in program.outcomes}
-        variables = [name for name in (*indices, *bound.codings) if name not in observed]
+        variables = [name for name in (*program.indices, *bound.codings) if name not in observed]
         sources = [name for variable in variables for name in bound.sources.get(variable, [])]
         return {*sources, *([nesting.column] if nesting else [])}
 

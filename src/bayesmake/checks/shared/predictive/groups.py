@@ -1,5 +1,6 @@
 """Cuts terms into groups along a column or dimension, for means that can be drawn as a curve."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,6 +42,10 @@ class Groups:
 
 def is_number_line(column: pd.Series) -> bool:
     return column.dtype.kind in "iufM"
+
+
+def is_categorical(column: pd.Series, coded: Collection[str]) -> bool:
+    return column.name in coded or not is_number_line(column)
 
 
 def as_numbers(column: pd.Series) -> Floats:

@@ -1,0 +1,28 @@
+"""Finds the parameters that vary by group under a common prior, and the columns that name the groups."""
+
+from bayesmake.data.bound import Bound
+from bayesmake.program.description import Program
+
+
+class Grouping:
+    def __init__(self, bound: Bound, program: Program) -> None:
+        indices = program.indices
+        nesting, outcomes = bound.account.nesting, [each.variable or "" for each in program.outcomes]
+        nests = {bound.sizes[name][0] for name in outcomes if nesting and bound.sizes.get(name)}
+        self.sizes = {
+            each.name: size
+            for each in program.parameters
+            for size in each.sizes[::-1]
+            if each.name in program.group_level and size in {*indices.values(), *nests}
+        }
+        """This has the size that counts each such parameter's groups."""
+        self.axes = {
+            each.name: each.sizes.index(self.sizes[each.name]) for each in program.parameters if each.name in self.sizes
+        }
+        self.columns = {
+            root: size
+            for name, size in indices.items()
+            if size in self.sizes.values()
+            for root in bound.roots.get(name, [])
+        }
+        self.columns |= {nesting.column: min(pooled)} if nesting and (pooled := nests & {*self.sizes.values()}) else {}
