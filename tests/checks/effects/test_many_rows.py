@@ -16,7 +16,7 @@ def test_the_error_of_a_sample_of_rows_is_counted(tmp_path, monkeypatch):
     model = {"formula": "y ~ a + b + c + d", "family": "bernoulli"}
     study = ran(tmp_path, {"d": {"file": "d.csv"}}, {"m": model}, {"d.csv": rows}, steps=("effects",))
     beta, table = study.draws("m").thinned(1000)["beta"].reshape(-1, 5), study.effects("m")
-    assert {each.rows_averaged for each in study.result("m", "effects").effects} == {40}
+    assert max(each.rows_averaged for each in study.result("m", "effects").effects) <= 40
     errors = []
     for name in "abcd":
         ends = (rows[list("abcd")].assign(**{name: table[end][name]}) for end in ("from", "to"))

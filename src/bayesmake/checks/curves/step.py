@@ -18,9 +18,10 @@ from bayesmake.checks.curves.arithmetic import (
     ribbons,
     sweep,
 )
-from bayesmake.checks.shared.predictive.averaging import Averager, Averages, NoAverages, RowSample, Scenario
+from bayesmake.checks.shared.predictive.averaging import Averager, Averages, NoAverages, Scenario
 from bayesmake.checks.shared.predictive.groups import as_numbers
 from bayesmake.checks.shared.predictive.panels import point_name
+from bayesmake.checks.shared.predictive.row_sample import RowSample
 from bayesmake.checks.shared.predictive.rows import Predictor
 from bayesmake.checks.shared.predictive.scatter import scatter
 from bayesmake.checks.shared.predictive.terms import MOST_COMPONENTS, Terms, replicable
@@ -75,7 +76,6 @@ class _Curves:
     def __init__(self, averager: Averager, names: list[str]) -> None:
         self.averager, self.predictors = averager, averager.predictors
         self.sweeps = {name: sweep(self.predictors, name) for name in names}
-        self.most_rows = averager.rows_within(_CELLS, sum(len(each.values) for each in self.sweeps.values()))
         self.lines = {name: self._line(along, {}) for name, along in self.sweeps.items()}
         self.two_way = {pair: self._lines_by(*pair) for pair in list(dict.fromkeys(self._pairs()))[:_MOST_PAIRS]}
         plain = [each for line in self.lines.values() for each in line]
@@ -96,8 +96,10 @@ class _Curves:
         return [self._of(terms) for terms in self.averager.components[:MOST_COMPONENTS]]
 
     def _line(self, along: Sweep, fixed: dict[str, object]) -> list[Scenario]:
-        everyone = np.arange(len(self.predictors.table))
-        rows = self.averager.sample(everyone, [*along.values, *fixed], self.most_rows)
+        everyone, sampler = np.arange(len(self.predictors.table)), self.averager.sampler
+        rows = sampler.sample(
+            everyone, [*along.values, *fixed], sampler.rows_within(_CELLS // len(self.sweeps), len(along.values))
+        )
         return [Scenario(rows, fixed | point) for point in along.values.to_dict("records")]
 
     def _pairs(self) -> Iterator[tuple[str, str]]:
@@ -149,7 +151,7 @@ class _Curves:
             curves=curves,
             two_way=two_way,
             rows=len(table),
-            rows_averaged=round(min(line[0].rows.share for line in self.lines.values()) * len(table)),
+            rows_averaged=min(line[0].rows.size for line in self.lines.values()),
             counts_successes=observed.trials is not None,
             left_out=list(self.predictors.leaders)[MOST_CURVES:],
         )

@@ -124,9 +124,10 @@ def _answers(
 ) -> list[tuple[Question, list[Averages], int]]:
     """Answers the questions in one go or, if that is refused, each by itself. Each comes with its count of rows."""
     groups, count = questions[0].settings.groups, sum(len(each.strata) * len(each.values) for each in questions)
-    most = averager.rows_within(_CELLS[result.were_asked_for] // (4 if groups == "new" else 1), count)
+    most = averager.sampler.rows_within(_CELLS[result.were_asked_for] // (4 if groups == "new" else 1), count)
     samples = [
-        [averager.sample(terms, list(each.changes[0]), most) for terms in each.strata.values()] for each in questions
+        [averager.sampler.sample(terms, list(each.changes[0]), most) for terms in each.strata.values()]
+        for each in questions
     ]
     scenarios = [
         [Scenario(rows, changes) for rows in own for changes in each.changes]
@@ -140,11 +141,10 @@ def _answers(
         names, outcome = quoted([each.name for each in questions]), averager.terms.observed.name
         result.refusals.append(f"No effect of {names} on `{outcome}` is given. {reason}")
         return []
-    answers = []
-    for each, own, asked in zip(questions, samples, scenarios, strict=True):
-        rows = sum(sample.share * len(terms) for sample, terms in zip(own, each.strata.values(), strict=True))
-        answers.append((each, [averages[scenario] for scenario in asked], round(rows)))
-    return answers
+    return [
+        (each, [averages[scenario] for scenario in asked], sum(rows.size for rows in own))
+        for each, own, asked in zip(questions, samples, scenarios, strict=True)
+    ]
 
 
 def _effects(

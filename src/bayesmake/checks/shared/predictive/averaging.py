@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from bayesmake.base.draws import Draws, Floats, evenly_spaced
+from bayesmake.base.draws import Draws, Floats
 from bayesmake.base.errors import Interrupted, NotApplicable, UserError
 from bayesmake.checks.shared.predictive.groups import as_numbers
 from bayesmake.checks.shared.predictive.predictors import PredictorTable
+from bayesmake.checks.shared.predictive.row_sample import RowSample, RowSampler
 from bayesmake.checks.shared.predictive.rows import Predictor, Rows
 from bayesmake.checks.shared.predictive.terms import Terms
 from bayesmake.data.value import Integers
@@ -23,25 +24,11 @@ type GroupEffects = Literal["observed", "typical", "new"]
 
 NEW_GROUPS = 32
 """Each fitted group gives way to this many new ones in turn."""
-_FEWEST_ROWS, _ROWS_PER_PREDICTOR = (30, 100), 10
-"""A sample has at least this many rows for each predictor, within these limits."""
 _WITNESSES = 40
-_FEWEST_COLUMNS = 10
-"""A row costs about this many cells, however few its predictors."""
-_MOST_ROWS_REGRESSED = 5000
 
 
 class NoAverages(NotApplicable):
     """No scenario of the outcome can be averaged, whichever columns it sets."""
-
-
-@dataclass(frozen=True, eq=False)
-class RowSample:
-    terms: Integers
-    weights: Floats
-    """They add up to 1."""
-    share: float
-    """This share of the rows that it stands for is in it, or exactly like a row that is."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,30 +67,9 @@ class Averager:
         self.draw = Draws(fit.draws.columns, fit.draws.values[:1, -1:])
         self._random = np.random.default_rng(predictor.job.settings.seed)
 
-    def rows_within(self, cells: int, scenarios: int) -> int:
-        """Returns how many rows each scenario may have, if all together are to hold about this many values."""
-        width = self.predictors.table.shape[1]
-        fewest = int(np.clip(_ROWS_PER_PREDICTOR * width, *_FEWEST_ROWS))
-        return max(cells // (scenarios * max(width, _FEWEST_COLUMNS)), fewest)
-
-    def sample(self, among: Integers, changed: Sequence[str], most: int) -> RowSample:
-        """Takes each kind of row once, with its weight, or if they are too many an even sample by fitted value."""
-        others = self.predictors.table.drop(columns=list(changed)).iloc[among]
-        kinds = np.arange(len(among))
-        if self.predictors.is_whole:
-            kinds = (
-                others.groupby(list(others), dropna=False, observed=True).ngroup().to_numpy()
-                if others.shape[1]
-                else 0 * kinds
-            )
-        _, firsts, counts = np.unique(kinds, return_index=True, return_counts=True)
-        if len(firsts) <= most:
-            return RowSample(among[firsts], counts / len(among), 1)
-        # Once they are set, the changed columns no longer tell the rows apart, so their part is left out of the order.
-        rest = self.fitted_values[:, 0] - sum(self._linear_parts[name] for name in changed)
-        ordered = among[np.argsort(rest[among], kind="stable")]
-        chosen = ordered[((np.arange(most) + 0.5) * len(among) / most).astype(int)]
-        return RowSample(chosen, np.full(most, 1 / most), most / len(among))
+    @cached_property
+    def sampler(self) -> RowSampler:
+        return RowSampler(self.predictors, self.fitted_values[:, -1])
 
     def stacks(self, scenarios: Sequence[Scenario]) -> list["Stack"]:
         """Binds the scenarios as few datasets as it can. In each, a group can have but one value of a column."""
@@ -128,13 +94,12 @@ class Averager:
             if not np.isfinite(means).all():
                 raise NotApplicable("Its expected value is not finite in every row and draw.")
             for scenario, own, by_row in zip(stack.scenarios, means.swapaxes(0, 1), stack.by_row, strict=True):
-                rows, size, error = scenario.rows, len(by_row), 0
-                if rows.share < 1 and not self.terms.observed.circle:
-                    # The variance of a systematic sample follows from the steps between its neighbours. Scenarios with
-                    # the same rows share their shocks, so that a difference between them gets its own, smaller, error.
+                rows, error = scenario.rows, 0
+                if not rows.is_exact and not self.terms.observed.circle:
+                    # Scenarios with the same rows share their shocks, so that their difference has its own error.
                     if rows not in shocks:
-                        shocks[rows] = self._random.standard_normal((draws.count, size - 1))
-                    error = shocks[rows] @ np.diff(by_row, axis=0) * np.sqrt((1 - rows.share) / (2 * size * (size - 1)))
+                        shocks[rows] = self._random.standard_normal((draws.count, len(by_row)))
+                    error = shocks[rows] @ rows.errors(by_row)
                 found[scenario] = Averages(own + error, own)
         return found
 
@@ -160,20 +125,6 @@ class Averager:
     @cached_property
     def fitted_values(self) -> Floats:
         return self.values_of(self.predictor.fitted, self.terms)
-
-    @cached_property
-    def _linear_parts(self) -> dict[str, Floats]:
-        """Returns roughly what each column adds to the fitted values. A poor guess only makes a sample less precise."""
-        table, predictors = self.predictors.table, self.predictors
-        rows = evenly_spaced(len(table), _MOST_ROWS_REGRESSED)
-        fitted, columns = np.nan_to_num(self.fitted_values[:, 0], posinf=0, neginf=0), {}
-        for name, column in table.items():
-            is_named = predictors.is_categorical(name)
-            values = pd.Series(fitted).groupby(pd.factorize(column)[0]).transform("mean") if is_named else column
-            values = np.nan_to_num(as_numbers(values), posinf=0, neginf=0)
-            columns[name] = (values - values[rows].mean()) / (values.std() or 1)
-        slopes = np.linalg.lstsq(np.column_stack([each[rows] for each in columns.values()]), fitted[rows])[0]
-        return {name: slope * values for (name, values), slope in zip(columns.items(), slopes, strict=True)}
 
     def values_of(self, rows: Rows, terms: Terms) -> Floats:
         """Returns term × category expected values at one draw or, for want of those, the log-likelihood."""
