@@ -10,7 +10,7 @@ from bayesmake.base.draws import declared_name
 from bayesmake.base.errors import NotApplicable, UserError
 from bayesmake.base.wording import count
 from bayesmake.checks import loo, ppc
-from bayesmake.checks.effects.preview import effect_labels
+from bayesmake.checks.effects.preview import EffectPreview
 from bayesmake.checks.hypotheses.arithmetic import bare, blaming, names_used, require_known, statement, truth
 from bayesmake.checks.plots.arithmetic import places_of
 from bayesmake.checks.predict.new_groups import NewGroups
@@ -20,7 +20,7 @@ from bayesmake.data.bound import Bound
 from bayesmake.data.convert import convert
 from bayesmake.data.dataset import Dataset
 from bayesmake.engine.starts import check_inits
-from bayesmake.page.estimates import Estimate, Estimates, unknown_focus
+from bayesmake.page.estimates import in_focus, unknown_focus
 from bayesmake.pipeline.setup import install
 from bayesmake.program.description import Program
 from bayesmake.program.source import takes_data
@@ -88,25 +88,30 @@ class _Review:
                     binder.new(NewGroups(bound, program, self.datasets[name]).rows)
 
     def _questions(self, fit: PlannedFit, program: Program, bound: Bound) -> None:
-        """Checks every name under `focus`, `effects`, `hypotheses` and `plots`."""
+        """Checks every name under `plots`, `focus`, `effects` and `hypotheses`."""
         model, prefix = self.study.models[fit.model], f"Model {fit.model} on {fit.dataset}: "
         for plot in model.plots:
             with self._collecting(prefix):
                 places_of(plot, program, bound)
-        effects = None
-        if model.effects or model.hypotheses:
-            with self._collecting(prefix):
-                effects = dict.fromkeys(map(bare, effect_labels(program, bound, model.effects)))
         names, unsized = foreseen(program, bound) if model.focus or model.hypotheses else ([], set())
-        estimates = Estimates([Estimate(variable=name) for name in names], bound.labels, model.focus)
-        for name in (name for name in estimates.unknown if _variable_in(name) not in unsized):
-            self.problems[prefix + unknown_focus(name, estimates)] = None
-        known = dict.fromkeys(map(bare, names))
-        for name, expression in model.hypotheses.items() if effects is not None else ():
+        for name in (name for name in model.focus if _variable_in(name) not in unsized and not in_focus(name, names)):
+            self.problems[prefix + unknown_focus(name, names)] = None
+        if not (model.effects or model.hypotheses):
+            return
+        preview, effects, estimates = EffectPreview(program, bound), dict[str, None](), dict.fromkeys(map(bare, names))
+        self.notes |= dict.fromkeys(prefix + refusal for refusal in preview.refusals if model.effects)
+        for name, settings in (preview.defaults if model.effects is None else model.effects).items():
+            # A hypothesis about an effect that cannot be had is no second mistake.
+            unsized.add(name)
+            with self._collecting(prefix):
+                if labels := list(preview.labels(name, settings)):
+                    effects |= dict.fromkeys(map(bare, labels))
+                    unsized.remove(name)
+        for name, expression in model.hypotheses.items():
             with self._collecting(prefix), blaming(name, expression):
-                used = names_used(expression, known)
+                used = names_used(expression, estimates)
                 sized = [each for each in used if _variable_in(each) not in unsized]
-                require_known(sized, known, effects or {}, model.effects is not None)
+                require_known(sized, estimates, effects, model.effects is not None)
                 truth(statement(expression), {each: np.arange(1.0, 4) for each in used})
 
     @contextmanager

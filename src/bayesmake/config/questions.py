@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from bayesmake.config.base import Names, Settings
 
+GroupEffects = Literal["observed", "typical", "new"]
 Level = Annotated[bool | float | str, BeforeValidator(lambda v: v.isoformat() if isinstance(v, date | datetime) else v)]
 
 
@@ -18,7 +19,7 @@ class EffectSettings(Settings, serialize_by_alias=True):
     to: Level | None = Field(None, description="The second: by default the upper quartile, or each other level.")
     by: str | None = Field(None, description="A column within each of whose levels the effect is averaged.")
     at: dict[str, Level] = Field({}, description="Values that other columns are given in every row.")
-    groups: Literal["observed", "typical", "new"] = Field(
+    groups: GroupEffects = Field(
         "observed",
         description="Each row keeps its group's effects, or all are zero, or fresh groups are averaged over.",
     )

@@ -69,7 +69,7 @@ class TrainedFormula:
         outcome, groupings = self.specification.outcome, self.predictors.groupings
         expressions = {
             "y": [outcome.expression],
-            "trials": outcome.expressions[1:],
+            "trials": outcome.expressions[0 if outcome.failures else 1 :],
             "X": [variable for term in self.predictors.terms for variable in term],
             "offsets": self.predictors.offsets,
             "Z": [variable for each in groupings for term in each.effects for variable in term],

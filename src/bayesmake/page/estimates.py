@@ -1,14 +1,14 @@
 """Chooses the estimates that lead a fit's report, and makes their table and forest plots."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter
 
 from bayesmake.base.result import Result
-from bayesmake.base.wording import MISSING, count, listed, suggestion
+from bayesmake.base.wording import count, listed, suggestion
 from bayesmake.config.report import Interval
 from bayesmake.data.labels import Labels
 from bayesmake.formula.description import Regression
@@ -63,11 +63,7 @@ class Estimate(Result, extra="ignore"):
     @property
     def chance(self) -> str:
         """Writes the probability of being positive. The effective draws limit how near 0 or 1 it can be known."""
-        return (
-            MISSING
-            if math.isnan(self.p_positive + self.ess_bulk)
-            else probability(self.p_positive, max(self.ess_bulk, 1))
-        )
+        return probability(self.p_positive, self.ess_bulk)
 
     def rounded(self, value: float) -> str:
         """Writes one of the row's numbers to the digits that the least certain, the interval's ends, support."""
@@ -103,13 +99,10 @@ class Estimates:
         for row in rows:
             is_coefficient = owners.get(row.variable) == "beta"
             self.variables.setdefault(COEFFICIENTS if is_coefficient else _stem(row.variable), []).append(row)
-        asked = {name: self._matching(name) for name in focus}
+        by_name = {row.variable: row for row in rows}
+        asked = {name: [by_name[each] for each in in_focus(name, by_name)] for name in focus}
         self.unknown = [name for name, found in asked.items() if not found]
         self.focused = list({row.variable: row for found in asked.values() for row in found}.values())
-
-    def _matching(self, name: str) -> list[Estimate]:
-        wanted = name.replace(" ", "")
-        return [row for row in self.rows if wanted in (bare := row.variable.replace(" ", ""), _stem(bare))]
 
     @property
     def leading(self) -> list[Estimate]:
@@ -157,7 +150,7 @@ def section(estimates: Estimates, canvas: Canvas) -> Section:
     blocks += [_forest(title, forests[title], canvas) for title in list(forests)[:MOST_FORESTS]]
     if canvas.enabled and len(forests) > MOST_FORESTS:
         blocks.append(Paragraph(f"Not plotted: {listed(list(forests)[MOST_FORESTS:], code=True)}.", tone="note"))
-    attention = [unknown_focus(name, estimates) for name in estimates.unknown]
+    attention = [unknown_focus(name, _names(estimates.rows)) for name in estimates.unknown]
     lead = [f"The posterior mean is {in_words(estimates.leading, interval_name(canvas.interval))}."]
     return Section(id="estimates", title="Estimates", lead=lead, attention=attention, blocks=blocks)
 
@@ -174,8 +167,13 @@ def in_words(rows: list[Estimate], interval: str) -> str:
     return listed(parts, most=MOST_IN_FOCUS)
 
 
-def unknown_focus(name: str, estimates: Estimates) -> str:
-    known = list(dict.fromkeys(_stem(row.variable) for row in estimates.rows))
+def in_focus(name: str, estimates: Iterable[str]) -> list[str]:
+    wanted = name.replace(" ", "")
+    return [each for each in estimates if wanted in (bare := each.replace(" ", ""), _stem(bare))]
+
+
+def unknown_focus(name: str, estimates: Iterable[str]) -> str:
+    known = list(dict.fromkeys(map(_stem, estimates)))
     return f"`focus:` names `{name}`, which the model does not estimate. {suggestion(name, known)}"
 
 

@@ -30,6 +30,17 @@ def section(regression: Regression, estimates: list[Estimate], canvas: Canvas) -
     )
 
 
+def scale_note(regression: Regression) -> Paragraph:
+    scale = regression.scale.removesuffix(" scale")
+    return Paragraph(f"Coefficients are on the {scale} scale. {_references(regression)}".strip(), tone="note")
+
+
+def _references(regression: Regression) -> str:
+    levels = [f"`{level}` for `{factor}`" for factor, level in regression.references.items()]
+    subject = "levels are" if len(levels) > 1 else "level is"
+    return f"The reference {subject} {listed(levels, most=len(levels))}." if levels else ""
+
+
 def _prior_sentence(regression: Regression) -> str:
     given = [each.parameter for each in regression.priors if not each.is_default]
     if not given:
@@ -60,9 +71,7 @@ def _coding(regression: Regression) -> str:
     if regression.success:
         sentences.append(f"The model gives the probability that `{regression.outcome}` is `{regression.success}`.")
     if regression.references:
-        levels = [f"`{level}` for `{factor}`" for factor, level in regression.references.items()]
-        subject = "levels are" if len(levels) > 1 else "level is"
-        sentences.append(f"The reference {subject} {listed(levels, most=len(levels))}.")
+        sentences.append(_references(regression))
     if regression.groups:
         groups = [f"the {count(levels, 'level')} of `{group}`" for group, levels in regression.groups.items()]
         sentences.append(f"Effects vary over {listed(groups, most=len(groups))}, normally distributed around 0.")

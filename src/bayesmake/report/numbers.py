@@ -80,7 +80,9 @@ def percent(share: float, decimals: int = 0) -> str:
 
 def probability(share: float, draws: float = 1000) -> str:
     """A share of the draws never shows a probability to be 0 or 1."""
-    digits = min(max(_power(draws), 1), 3)
+    if math.isnan(share + draws):
+        return MISSING
+    digits = min(_power(max(draws, 10)), 3)
     if share < 10.0**-digits:
         return f"under {fixed(10.0**-digits, digits)}"
     if share > 1 - 10.0**-digits:

@@ -99,6 +99,8 @@ class Check(Step):
     method: Method | None = None
     trusts_draws: bool = True
     """If true, its section is void when the fit fails its convergence checks."""
+    shows_estimates: bool = False
+    """If true, its section gets a note on the scale of a formula's coefficients."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -5,7 +5,6 @@ from predictive_study import ran
 from scipy import special
 
 from bayesmake.checks.effects import step
-from bayesmake.checks.shared.predictive.made_columns import along_a_curve
 
 
 def test_the_error_of_a_sample_of_rows_is_counted(tmp_path, monkeypatch):
@@ -16,7 +15,7 @@ def test_the_error_of_a_sample_of_rows_is_counted(tmp_path, monkeypatch):
     model = {"formula": "y ~ a + b + c + d", "family": "bernoulli"}
     study = ran(tmp_path, {"d": {"file": "d.csv"}}, {"m": model}, {"d.csv": rows}, steps=("effects",))
     beta, table = study.draws("m").thinned(1000)["beta"].reshape(-1, 5), study.effects("m")
-    assert max(each.rows_averaged for each in study.result("m", "effects").effects) <= 40
+    assert all(20 <= each.rows_averaged <= 40 for each in study.result("m", "effects").effects)
     errors = []
     for name in "abcd":
         ends = (rows[list("abcd")].assign(**{name: table[end][name]}) for end in ("from", "to"))
@@ -24,14 +23,6 @@ def test_the_error_of_a_sample_of_rows_is_counted(tmp_path, monkeypatch):
         errors.append((table["mean"][name] - (after - before).mean()) / table.mcse[name])
         assert table.sd[name] == pytest.approx(np.hypot((after - before).std(), table.mcse[name]), rel=0.1)
     assert 0.2 < np.sqrt(np.mean(np.square(errors))) < 2.2
-
-
-def test_a_spline_basis_is_told_from_a_matrix_of_predictors():
-    random = np.random.default_rng(0)
-    x, others = random.uniform(size=200), random.normal(size=(200, 4))
-    basis = np.exp(-20 * np.subtract.outer(x, np.linspace(0, 1, 5)) ** 2)
-    assert along_a_curve(np.column_stack([basis, x, others[:, 0]]), [0, 1, 2, 3, 4]).tolist() == [True] * 6 + [False]
-    assert not along_a_curve(others, [0, 1, 2, 3]).any()
 
 
 def test_whole_numbers_and_codes_are_set_to_values_that_occur(tmp_path):

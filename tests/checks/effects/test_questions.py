@@ -163,6 +163,13 @@ def test_check_passes_what_runs(study):
     ("keys", "message"),
     [
         ({"hypotheses": {"h": "sloep[1] > 0"}}, "Did you mean `slope[1]`"),
+        ({"hypotheses": {"h": "x:kind > 0"}}, "back-quotes"),
+        ({"hypotheses": {"h": "sort.ratio[b] > 1"}}, "no estimate or effect"),
+        ({"plots": {"y": "survival", "x": "x"}}, "equally long"),
+        (
+            {"effects": {"e": {"of": "knid"}, "f": {"of": "x", "at": {"z": 1}}}, "hypotheses": {"h": "e > 0"}},
+            "2 problems",
+        ),
         ({"hypotheses": {"h": "slope[6] > 0"}}, "no estimate or effect `slope[6]`"),
         ({"hypotheses": {"h": "sort[d] > 0"}}, "no estimate or effect `sort[d]`"),
         ({"hypotheses": {"h": "mean(shape) > 0"}}, "in each draw by itself"),

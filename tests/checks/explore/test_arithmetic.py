@@ -6,7 +6,6 @@ from scipy import stats
 from bayesmake.checks.explore.arithmetic import MOST_PANELS, DataLook, describe, relations
 from bayesmake.checks.explore.section import section
 from bayesmake.checks.shared.predictive.groups import grouped
-from bayesmake.checks.shared.predictive.made_columns import companions
 from bayesmake.checks.shared.predictive.types import Observations
 from bayesmake.report.canvas import Canvas
 
@@ -61,9 +60,3 @@ def test_odd_columns_are_described_and_drawn(rng, tmp_path):
     table, *figures = section(look, Canvas(tmp_path)).blocks
     assert table.rows[0][-3:] == ["2020-01-01", "2020-04-09", "2020-07-18"]
     assert table.rows[3][1:4] == ["197", "0", "2"] and len(figures) == 2
-
-
-def test_only_functions_of_a_predictor_are_its_companions(rng):
-    x = rng.uniform(1, 5, 60)
-    table = pd.DataFrame({"x": x, "square": (x - 3) ** 2, "log": np.log(x), "near": x + rng.normal(0, 0.1, 60)})
-    assert companions(table, ()) == {"x": ["square", "log"], "near": []}

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesmake.base.draws import Floats
 from bayesmake.base.result import Result
-from bayesmake.checks.shared.predictive.groups import as_numbers, level_name
+from bayesmake.checks.shared.predictive.groups import as_numbers, level_name, takes_only_its_own_values
 from bayesmake.checks.shared.predictive.made_columns import FEW_VALUES
 from bayesmake.checks.shared.predictive.predictors import PredictorTable
 from bayesmake.checks.shared.predictive.scatter import Scatter
@@ -69,6 +69,7 @@ class OutcomeCurves(Result):
     rows: int = 0
     rows_averaged: int = 0
     counts_successes: bool = False
+    is_censored: bool = False
     held: dict[str, str | float] = {}
     trials: float | None = None
     """Version 0.1.0 stored the curves of one row, with these values and this many trials, and not averages."""
@@ -87,41 +88,38 @@ class Sweep:
 
     axis: Axis
     is_discrete: bool
-    values: pd.DataFrame
-    """The columns are the predictor and its companions."""
+    values: pd.Series
     moving: list[str]
-    """These columns move with it: those companions, and products."""
+    """These columns were made from it, and move with it."""
 
     def placed(self, column: pd.Series) -> pd.Series:
         """Returns the observed predictor in a form that falls on this axis."""
         if self.axis.labels is None:
             return column
-        codes = pd.Index(self.values[self.axis.name].tolist()).get_indexer(column.tolist())
+        codes = pd.Index(self.values.tolist()).get_indexer(column.tolist())
         return pd.Series(pd.Categorical.from_codes(codes, self.axis.labels))
 
 
 def sweep(predictors: PredictorTable, name: str) -> Sweep:
-    column, together = predictors.table[name].dropna(), predictors.leaders[name]
-    distinct = predictors.table.loc[predictors.levels(name).index, [name, *together]]
+    column, distinct = predictors.table[name].dropna(), predictors.levels(name)
     if predictors.is_categorical(name):
-        labels = [level_name(level) for level in distinct[name]]
+        labels = [level_name(level) for level in distinct]
         return Sweep(
             Axis(name=name, at=np.arange(len(labels)), labels=labels), True, distinct, predictors.moving_with(name)
         )
     points = _POINTS_FOR_GROUPS if name in predictors.group_level else _POINTS
-    numbers = as_numbers(distinct[name])
+    numbers = as_numbers(distinct)
     even = np.linspace(numbers[0], numbers[-1], points)
     is_discrete = len(numbers) <= min(FEW_VALUES, len(column) / 2)
-    if is_discrete or together or column.dtype.kind == "M" or np.all(numbers % 1 == 0):
-        # Only values that occur are sure to be legal, and to come with their companions.
+    if is_discrete or takes_only_its_own_values(column):
         nearest = np.round(np.interp(even, numbers, np.arange(len(numbers)))).astype(int)
         values = distinct if len(numbers) <= points else distinct.iloc[np.unique(nearest)]
     else:
         # A skewed predictor bends its curve most where its values crowd, so some points go by rank.
         ranked = np.quantile(numbers, np.linspace(0, 1, points))
-        values = pd.DataFrame({name: np.clip(0.7 * even + 0.3 * ranked, numbers[0], numbers[-1])})
+        values = pd.Series(np.clip(0.7 * even + 0.3 * ranked, numbers[0], numbers[-1]))
     return Sweep(
-        Axis(name=name, at=as_numbers(values[name]), is_date=column.dtype.kind == "M"),
+        Axis(name=name, at=as_numbers(values), is_date=column.dtype.kind == "M"),
         is_discrete,
         values,
         predictors.moving_with(name),

@@ -166,6 +166,8 @@ def _figure(outcome: OutcomeCurves, plots: list[tuple[Curve, str]], canvas: Canv
         sentences.append(f"A new observation has {count(outcome.trials, 'trial')}, the median.")
     if len(outcome.curves[0].expected) > 1:
         sentences.append("The points are observed shares, and the bands hold 50%, 80%, 89% and 95%.")
+    if outcome.is_censored:
+        sentences.append("The points take censored values as they were recorded, so they need not follow the curve.")
     if outcome.left_out:
         sentences.append(f"Not drawn, for want of room: {listed(outcome.left_out, code=True)}.")
     names = listed([curve.axis.name for curve in outcome.curves])
@@ -211,7 +213,7 @@ def _two_way_figure(outcome: OutcomeCurves, canvas: Canvas) -> Figure | None:
     names = listed([f"{pair.axis.name} with {pair.by}" for pair in outcome.two_way])
     caption = (
         f"The expected `{outcome.name}` for each interaction ({names}), with 95% intervals. Both predictors are set in "
-        "every row, and the rows are averaged. Unless the lines are parallel, one effect depends on the other."
+        "every row, and the rows are averaged."
     )
     alt = f"Two-way curves of {outcome.name}: {names}."
     return canvas.figure(

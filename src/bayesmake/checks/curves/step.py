@@ -1,7 +1,6 @@
 """Averages the fit over its rows, with each predictor in turn set to every point of a grid."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import combinations
 
 import numpy as np
@@ -45,7 +44,9 @@ def run(job: Job[Evaluating]) -> None:
     )
     for outcome in outcomes:
         try:
-            result.outcomes += _with_those_that_work(Averager(predictor, outcome), result.notes).of_each_component()
+            curves = _with_those_that_work(Averager(predictor, outcome))
+            result.outcomes += curves.of_each_component()
+            result.notes += curves.notes
         except (NotApplicable, StanError) as reason:
             result.notes.append(f"No curve is drawn for `{fit.labels.of_outcome(outcome.name)}`. {reason}")
     if not result.outcomes:
@@ -53,8 +54,8 @@ def run(job: Job[Evaluating]) -> None:
     job.save_details(result)
 
 
-def _with_those_that_work(averager: Averager, notes: list[str]) -> "_Curves":
-    if not (names := list(averager.predictors.leaders)[:MOST_CURVES]):
+def _with_those_that_work(averager: Averager) -> "_Curves":
+    if not (names := averager.predictors.leaders[:MOST_CURVES]):
         raise NotApplicable("It has no predictor that varies, other than groups and exposures.")
     try:
         return _Curves(averager, names)
@@ -68,7 +69,7 @@ def _with_those_that_work(averager: Averager, notes: list[str]) -> "_Curves":
         except (NotApplicable, StanError) as reason:
             refusals[name] = f"No curve of `{averager.terms.observed.name}` is drawn along `{name}`. {reason}"
     curves = _Curves(averager, [name for name in names if name not in refusals] or names[:1])
-    notes += refusals.values()
+    curves.notes += refusals.values()
     return curves
 
 
@@ -84,23 +85,31 @@ class _Curves:
         draws = averager.predictor.fit.draws.thinned(int(np.clip(_ROW_DRAWS // rows, *_DRAWS)))
         self.averages: dict[Scenario, Averages] = {}
         self.replicates: dict[Scenario, Floats] = {}
-        if is_simulated := averager.outcome.has_replicate and averager.terms.observed.is_numeric:
+        if averager.outcome.has_replicate and averager.terms.observed.is_numeric:
             most = _REPLICATES // min(len(each.rows.terms) for each in plain)
             for stack in (stack for stack in stacks if stack.scenarios):
                 self.replicates |= zip(stack.scenarios, stack.replicates(draws, most), strict=True)
-        # New observations are worth drawing even where they have no mean.
-        with suppress(*[NotApplicable] * is_simulated):
-            self.averages = averager.averages(stacks, draws)
+        self.notes: list[str] = []
+        try:
+            self.averages = averager.averages(stacks, draws) if averager.outcome.has_expected else {}
+        except NotApplicable as reason:
+            if not self.replicates:
+                raise
+            self.notes.append(f"Only new observations of `{averager.terms.observed.name}` are drawn. {reason}")
+        if not (self.averages or self.replicates):
+            raise NoAverages("Its probabilities are not derived.")
 
     def of_each_component(self) -> list[OutcomeCurves]:
         return [self._of(terms) for terms in self.averager.components[:MOST_COMPONENTS]]
 
     def _line(self, along: Sweep, fixed: dict[str, object]) -> list[Scenario]:
+        name = along.axis.name
+        fixed = self.predictors.other_dummies(name) | fixed
         everyone, sampler = np.arange(len(self.predictors.table)), self.averager.sampler
         rows = sampler.sample(
-            everyone, [*along.values, *fixed], sampler.rows_within(_CELLS // len(self.sweeps), len(along.values))
+            everyone, [name, *fixed], sampler.rows_within(_CELLS // len(self.sweeps), len(along.values))
         )
-        return [Scenario(rows, fixed | point) for point in along.values.to_dict("records")]
+        return [Scenario(rows, fixed | {name: value}) for value in along.values]
 
     def _pairs(self) -> Iterator[tuple[str, str]]:
         """Yields the columns of a formula's interactions. The one with more values comes first, and is the axis."""
@@ -116,8 +125,7 @@ class _Curves:
         if other.axis.labels is None and len(other.values) > _MOST_LINES:
             usual = np.nanquantile(as_numbers(self.predictors.table[by]), [0.1, 0.5, 0.9])
             chosen = np.unique(np.abs(np.subtract.outer(usual, other.axis.at)).argmin(axis=1))
-        points = other.values.to_dict("records")
-        return {point_name(other.axis, at): self._line(self.sweeps[name], points[at]) for at in chosen}
+        return {point_name(other.axis, at): self._line(self.sweeps[name], {by: other.values.iloc[at]}) for at in chosen}
 
     def _expected(self, line: list[Scenario], terms: Terms) -> Floats | None:
         """Returns draw × point, or that × category. Counts of successes become shares of the trials."""
@@ -153,7 +161,8 @@ class _Curves:
             rows=len(table),
             rows_averaged=min(line[0].rows.size for line in self.lines.values()),
             counts_successes=observed.trials is not None,
-            left_out=list(self.predictors.leaders)[MOST_CURVES:],
+            is_censored=terms.outcome.censored,
+            left_out=self.predictors.leaders[MOST_CURVES:],
         )
 
 

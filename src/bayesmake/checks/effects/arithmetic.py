@@ -1,5 +1,6 @@
 """Turns the averages of an effect's scenarios into differences, ratios and means, draw by draw."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
@@ -23,8 +24,16 @@ class Contrast:
     draws: Floats
 
 
-def categories_of(observed: Observations, count: int) -> list[str]:
-    return observed.categories(np.array([count]))[:count] if observed.support in ("ordinal", "categorical") else [""]
+def may_have_ratio(observed: Observations) -> bool:
+    """A ratio means nothing on a scale with no true zero, such as a formula's `log(y)`."""
+    return bool(observed.values.min() >= 0) and not re.search(r"\blog\w*\(", observed.name)
+
+
+def _compared(second: Floats, first: Floats, scale: str) -> Floats:
+    """What is equal by the model's form must not show its rounding errors as a probability."""
+    is_same = np.allclose(second, first, rtol=1e-9, atol=0)
+    second = first if is_same else second
+    return second - first if scale == "difference" else second / first
 
 
 def contrasts(
@@ -43,12 +52,12 @@ def contrasts(
         own = means[..., number]
         for start, end in question.pairs:
             pair = "" if len(question.pairs) == 1 else values[end] + f" - {values[start]}" * (start > 0)
-            for scale, compare in {"difference": np.subtract, **({"ratio": np.divide} if has_ratio else {})}.items():
-                effects = compare(own[..., end], own[..., start])
+            for scale in ("difference", "ratio")[: 1 + has_ratio]:
+                effects = _compared(own[..., end], own[..., start], scale)
                 found = [(name, effects[..., at], False) for at, name in enumerate(strata)]
                 sign = "-" if scale == "difference" else "/"
                 found += [
-                    (f"{strata[b]} {sign} {strata[a]}", compare(effects[..., b], effects[..., a]), True)
+                    (f"{strata[b]} {sign} {strata[a]}", _compared(effects[..., b], effects[..., a], scale), True)
                     for a, b in levels
                 ]
                 for by, draws, is_between in found:

@@ -10,11 +10,13 @@ import pandas as pd
 
 from bayesmake.base.errors import NotApplicable, UserError
 from bayesmake.base.wording import quoted, suggestion
-from bayesmake.checks.shared.predictive.groups import as_numbers, in_level_order, level_name
+from bayesmake.checks.shared.predictive.averaging import require_rows_that_stand_alone
+from bayesmake.checks.shared.predictive.groups import in_level_order, level_name, takes_only_its_own_values
 from bayesmake.checks.shared.predictive.predictors import PredictorTable
 from bayesmake.checks.shared.predictive.types import MOST_LEVELS
 from bayesmake.config.questions import EffectSettings
 from bayesmake.data.value import Integers
+from bayesmake.program.description import Outcome
 
 MOST_LEVELS_IN_PAIRS = 5
 
@@ -42,16 +44,26 @@ def as_text(value: Any) -> str:
     return f"{value:.10g}" if isinstance(value, float) else level_name(value)
 
 
+def require_effects(outcome: Outcome) -> None:
+    require_rows_that_stand_alone(outcome)
+    if not outcome.has_expected:
+        raise NotApplicable(
+            "Its expected value could not be derived. Compute it in `generated quantities`, and name it with "
+            f"`outcomes: {{{outcome.name}: {{expected: …}}}}`."
+        )
+
+
 def asked_of(
     name: str, settings: EffectSettings, tables: Mapping[str, tuple[PredictorTable, str, Integers]]
 ) -> dict[str, Question]:
     """Returns the question for each outcome that reads the column. Each comes with its variable and its elements."""
-    found = {}
+    found, every = {}, [each for each, _, _ in tables.values()]
+    for key, column in [("of", settings.of), *(("at", column) for column in settings.at)] if every else ():
+        if not any(_spelt(column, each) in each.table for each in every):
+            raise _no_predictor(f"effects.{name}.{key}", column, every)
     for outcome, (predictors, variable, index) in tables.items():
         if (column := _spelt(settings.of, predictors)) in predictors.table:
             found[outcome] = question(name, settings, column, predictors, variable, index)
-    if not found and tables:
-        raise _no_predictor(f"effects.{name}.of", settings.of, [each for each, _, _ in tables.values()])
     return found
 
 
@@ -59,7 +71,7 @@ def question(
     name: str, settings: EffectSettings, column: str, predictors: PredictorTable, variable: str, index: Integers
 ) -> Question:
     where, is_factor = f"effects.{name}", predictors.is_categorical(column)
-    if column in predictors.grouping.columns and settings.groups != "observed":
+    if column in predictors.group_columns and settings.groups != "observed":
         raise UserError(
             f"`{where}`: `groups: {settings.groups}` takes away the differences between the levels of `{column}`."
         )
@@ -70,17 +82,16 @@ def question(
     values = _levels(column, predictors, start, end, where) if is_factor else _ends(column, predictors, start, end)
     if len({as_text(value) for value in values}) < max(len(values), 2):
         raise UserError(f"`{where}` goes from {as_text(values[0])} to the same value. Give another `from` and `to`.")
-    fixed: dict[str, Any] = {}
+    fixed: dict[str, Any] = predictors.other_dummies(column)
     for other, value in settings.at.items():
-        if (spelt := _spelt(other, predictors)) not in predictors.table:
-            raise _no_predictor(f"{where}.at", other, [predictors])
-        fixed |= _with_companions(spelt, _matched(value, spelt, predictors, f"{where}.at.{other}"), predictors)
+        if (spelt := _spelt(other, predictors)) in predictors.table:
+            fixed[spelt] = _matched(value, spelt, predictors, f"{where}.at.{other}")
     pairs = list(combinations(range(len(values)), 2))
     if start is None and end is not None:
         pairs = [(0, 1)]
     elif start is not None or len(values) > MOST_LEVELS_IN_PAIRS:
         pairs = pairs[: len(values) - 1]
-    changes = [fixed | _with_companions(column, value, predictors) for value in values]
+    changes = [fixed | {column: value} for value in values]
     strata = _strata(settings.by, predictors, variable, index, where)
     return Question(
         name,
@@ -159,27 +170,12 @@ def _levels(column: str, predictors: PredictorTable, start: Any, end: Any, where
 def _ends(column: str, predictors: PredictorTable, start: Any, end: Any) -> list[Any]:
     """Returns the given values, or else the quartiles, or else the extremes if the quartiles are one value."""
     series = predictors.table[column].dropna().sort_values()
-    # Only a value that occurs is sure to be legal, and to come with its companions.
-    must_occur = predictors.leaders.get(column) or series.dtype.kind == "M" or not (as_numbers(series) % 1).any()
+    must_occur = takes_only_its_own_values(series)
     usual = series.quantile(
         [0.25, 0.75], interpolation="nearest" if must_occur or series.nunique() <= 2 else "linear"
     ).tolist()
     usual = usual if usual[0] != usual[1] else series.iloc[[0, -1]].tolist()
     return [usual[0] if start is None else start, usual[1] if end is None else end]
-
-
-def _with_companions(column: str, value: Any, predictors: PredictorTable) -> dict[str, Any]:
-    leader = next((leader for leader, others in predictors.leaders.items() if column in others), None)
-    leader = predictors.products[column][0] if column in predictors.products else leader
-    others = predictors.leaders.get(column, [])
-    rows = predictors.table.loc[predictors.table[column] == value, others] if others else pd.DataFrame()
-    if leader or (others and rows.empty):
-        source, made = (leader, [column]) if leader else (column, others)
-        raise NotApplicable(
-            f"In the file, {quoted(made)} is a function of `{source}`, and its value cannot be known here. "
-            f"Compute it under `columns:`, and set `{source}`."
-        )
-    return {column: value, **{name: rows[name].iloc[0] for name in others}}
 
 
 def _strata(

@@ -4,6 +4,7 @@ from typing import Literal
 
 from bayesmake.base.result import Result
 from bayesmake.checks.shared.predictive.types import Support
+from bayesmake.config.questions import GroupEffects
 
 
 class EffectValue(Result):
@@ -37,7 +38,7 @@ class Effect(Result):
     companions: list[str]
     by: str | None
     at: dict[str, str]
-    groups: Literal["observed", "typical", "new"] | None
+    groups: GroupEffects | None
     """It is None if the model has no group effects."""
     rows: int
     rows_averaged: int

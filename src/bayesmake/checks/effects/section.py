@@ -10,6 +10,7 @@ from bayesmake.report.canvas import Canvas, forest_height
 from bayesmake.report.numbers import estimate, interval_name, probability, significant, span
 
 _MOST_SENTENCES = 6
+_MOST_LEVELS_IN_WORDS = 4
 _MOST_LINES = 40
 _GROUPS = {
     None: "",
@@ -41,7 +42,7 @@ def section(result: Effects, canvas: Canvas) -> Section | None:
     return Section(
         lead=paragraphs([*sentences, causal]),
         answers=[
-            _sentence(effect, _leading(effect)[0], result.draws, canvas, is_brief=True)
+            _sentence(effect, _leading(effect)[0], result.draws, canvas, is_brief=True) + " It need not be causal."
             for effect in ranked[:_MOST_SENTENCES]
         ],
         attention=attention,
@@ -58,14 +59,17 @@ def _unclearness(effect: Effect) -> float:
 
 
 def _leading(effect: Effect) -> list[EffectValue]:
-    """Returns the first contrast at each level of `by` and between the levels, for the highest category."""
+    """Returns the first contrast, for the highest category, at each level of `by` or at its two extremes."""
     first, last = _differences(effect)[0], _differences(effect)[-1]
     found = [
         each
         for each in _differences(effect)
         if (each.start, each.end, each.category) == (first.start, first.end, last.category)
     ]
-    return found if len(found) <= 3 else found[:1]
+    levels = [each for each in found if not each.is_between_levels]
+    if len(levels) > _MOST_LEVELS_IN_WORDS:
+        return [pick(levels, key=lambda each: each.mean) for pick in (min, max)]
+    return found if len(levels) < 3 else levels
 
 
 def _quantity(effect: Effect, category: str) -> str:
@@ -87,7 +91,13 @@ def _rounded(value: EffectValue) -> tuple[str, str]:
 def _sentence(effect: Effect, value: EffectValue, draws: int, canvas: Canvas, is_brief: bool = False) -> str:
     mean, interval = _rounded(value)
     amount = f"{mean} ({'' if is_brief else interval_name(canvas.interval, short=True) + ' '}{interval})"
-    chance = "" if is_brief else f" The probability that this is positive is {probability(value.p_positive, draws)}."
+    chance = (
+        ""
+        if is_brief or not value.sd
+        else f" The probability that this is positive is {probability(value.p_positive, draws)}."
+    )
+    if value.is_between_levels and not value.sd:
+        return f"The model makes that effect the same at each level of `{effect.by}`."
     if value.is_between_levels:
         return f"Between the levels of `{effect.by}` ({value.by}), that effect differs by {amount}.{chance}"
     rows = f"the rows where `{effect.by}` is {value.by}" if value.by else f"the {count(effect.rows, 'row')}"
@@ -104,7 +114,11 @@ def _sentence(effect: Effect, value: EffectValue, draws: int, canvas: Canvas, is
 
 def _contrast(effect: Effect, value: EffectValue) -> str:
     ends = " → ".join(dict.fromkeys(map(_number, (value.start, value.end))))
-    parts = [f"`{effect.predictor}`: {ends}", value.by and f"{effect.by} {value.by}", value.category]
+    parts = [
+        f"`{effect.predictor}`: {ends}",
+        value.by and f"{effect.by} {value.by}",
+        value.category and f"{effect.outcome} = {value.category}",
+    ]
     return ", ".join(filter(None, parts))
 
 
@@ -135,7 +149,7 @@ def _figure(outcome: str, result: Effects, canvas: Canvas) -> Figure | None:
     if len(lines) < 3:
         return None
     is_chance = effects[0].support in ("binary", "ordinal", "categorical")
-    quantity = f"Change in the {'probability of' if is_chance else 'expected'} {outcome}"
+    quantity = "Change in probability" if is_chance else f"Change in the expected {outcome}"
 
     def draw(axes: list[Axes]) -> None:
         places, values = range(len(lines)), [value for _, value in lines]
@@ -143,7 +157,8 @@ def _figure(outcome: str, result: Effects, canvas: Canvas) -> Figure | None:
         axes[0].plot([each.mean for each in values], places, "o", color=style.POSTERIOR)
         axes[0].axvline(0, color=style.REFERENCE, lw=0.7, ls=(0, (3, 3)), zorder=0)
         names = [
-            value.label if result.were_asked_for else unmarked(_contrast(effect, value)) for effect, value in lines
+            value.label if result.were_asked_for and not value.category else unmarked(_contrast(effect, value))
+            for effect, value in lines
         ]
         axes[0].set_yticks(places, names)
         axes[0].set(xlabel=quantity, ylim=(len(lines) - 0.3, -0.7))

@@ -10,8 +10,8 @@ from bayesmake.base.draws import Draws, Floats
 from bayesmake.base.errors import NotApplicable
 from bayesmake.base.wording import quoted
 from bayesmake.checks.effects import DRAWS, TABLE, EffectInputs
-from bayesmake.checks.effects.arithmetic import Contrast, categories_of, contrasts
-from bayesmake.checks.effects.question import Question, as_text, asked_of, question
+from bayesmake.checks.effects.arithmetic import Contrast, contrasts, may_have_ratio
+from bayesmake.checks.effects.question import Question, as_text, asked_of, question, require_effects
 from bayesmake.checks.effects.result import Effect, Effects, EffectValue
 from bayesmake.checks.shared.predictive.averaging import NEW_GROUPS, Averager, Averages, NoAverages, Scenario
 from bayesmake.checks.shared.predictive.rows import Predictor
@@ -41,7 +41,7 @@ def run(job: Job[EffectInputs]) -> None:
             result.refusals.append(f"No effect on `{fit.labels.of_outcome(outcome.name)}` is given. {reason}")
     if asked and not fit.outcomes:
         result.refusals.append("No effect is given, since the program has no outcome.")
-    questions = _asked(asked, averagers, result) if asked else _by_default(averagers, result)
+    questions = _asked(asked, averagers) if asked else _by_default(averagers, result)
     draws = fit.draws.thinned(_most_draws(questions, averagers, predictor, result.were_asked_for))
     labelled: dict[str, Floats] = {}
     for name, averager in averagers.items():
@@ -66,30 +66,23 @@ def run(job: Job[EffectInputs]) -> None:
 
 
 def _averager(predictor: Predictor, outcome: Outcome) -> Averager:
+    require_effects(outcome)
     averager = Averager(predictor, outcome)
     if averager.terms.observed.circle:
         raise NotApplicable("Its values are angles, whose changes have no plain average.")
     return averager
 
 
-def _asked(
-    asked: dict[str, EffectSettings], averagers: dict[str, Averager], result: Effects
-) -> dict[str, list[Question]]:
+def _asked(asked: dict[str, EffectSettings], averagers: dict[str, Averager]) -> dict[str, list[Question]]:
     tables = {name: (each.predictors, each.variable, each.terms.index) for name, each in averagers.items()}
-    questions: dict[str, list[Question]] = {name: [] for name in averagers}
-    for name, settings in asked.items():
-        try:
-            for outcome, found in asked_of(name, settings, tables).items():
-                questions[outcome].append(found)
-        except NotApplicable as reason:
-            result.refusals.append(f"The effect `{name}` is not given. {reason}")
-    return questions
+    answered = [asked_of(name, settings, tables) for name, settings in asked.items()]
+    return {outcome: [each[outcome] for each in answered if outcome in each] for outcome in averagers}
 
 
 def _by_default(averagers: dict[str, Averager], result: Effects) -> dict[str, list[Question]]:
     questions = {}
     for outcome, each in averagers.items():
-        names = list(each.predictors.leaders)
+        names = each.predictors.leaders
         questions[outcome] = [
             question(name, EffectSettings(of=name), name, each.predictors, each.variable, each.terms.index)
             for name in names[:MOST_BY_DEFAULT]
@@ -158,13 +151,14 @@ def _effects(
     labelled: dict[str, Floats],
 ) -> Iterator[Effect]:
     """Yields an effect for each component of the outcome, and adds the draws of its values to `labelled`."""
+    predictors = averager.predictors
     shape = (2, *draws.values.shape[:2], len(asked.strata), len(asked.values), -1)
     means = np.stack([(each.values, each.exact_for_sample) for each in averages], axis=2).reshape(shape)
     for terms in averager.components:
         observed = terms.observed
         own = means if terms.component is None else means[..., [terms.component]]
-        categories = categories_of(observed, own.shape[-1])
-        has_ratio = bool(observed.values.min() >= 0 and own.min() > 0)
+        categories = observed.modelled_categories(own.shape[-1]) or [""]
+        has_ratio = may_have_ratio(observed) and bool(own.min() > 0)
         part = observed.name * (is_shared or terms.component is not None)
         values = []
         for each in contrasts(asked, own, categories, has_ratio, part):
@@ -181,8 +175,10 @@ def _effects(
                 predictor=asked.column,
                 companions=asked.companions,
                 by=asked.settings.by,
-                at={name: as_text(value) for name, value in asked.settings.at.items()},
-                groups=asked.settings.groups if averager.predictors.grouping.axes else None,
+                at={name: as_text(value) for name, value in asked.changes[0].items() if name != asked.column},
+                groups=asked.settings.groups
+                if predictors.grouping.axes and asked.column not in predictors.group_columns
+                else None,
                 rows=len(terms.index),
                 rows_averaged=rows,
                 values=values,
@@ -199,7 +195,7 @@ def _summarised(contrast: Contrast, job: Job[EffectInputs]) -> EffectValue:
         sd=draws.std(ddof=1),
         lower=lower,
         upper=upper,
-        p_positive=np.mean(draws > (contrast.scale == "ratio")),
+        p_positive=np.mean(draws > (contrast.scale == "ratio")) if np.ptp(draws) else np.nan,
         mcse=np.hypot(mean_error(exact_for_sample), np.std(draws - exact_for_sample)),
     )
 

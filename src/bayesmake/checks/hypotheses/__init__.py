@@ -23,6 +23,7 @@ CHECK = Check(
     title="Hypotheses",
     activity="weighing the hypotheses of",
     place=55,
+    shows_estimates=True,
     settings=HypothesisInputs,
     reads={**FITTED, EFFECTS: ALL_FILES},
     outputs=(TABLE,),

@@ -10,7 +10,7 @@ import numpy as np
 from bayesmake.base.draws import Floats
 from bayesmake.base.errors import UserError
 from bayesmake.base.result import Result
-from bayesmake.base.wording import suggestion
+from bayesmake.base.wording import quoted, suggestion
 from bayesmake.checks.shared.summary import interval, mean_error
 from bayesmake.config.report import Interval
 from bayesmake.data.expression import evaluate
@@ -53,6 +53,8 @@ def statement(expression: str) -> Node:
     def named(node: Any) -> Any:
         if not isinstance(node, Call):
             return Name(bare(node.name)) if isinstance(node, Name) else node
+        if node.function in (":", "|") and any(isinstance(part, Name) for part in node.arguments):
+            raise BadValue(f"put a name that holds `{node.function}` in back-quotes")
         if node.function == "[" and isinstance(node.arguments[0], Name):
             return Name(bare(f"{node.arguments[0].name}[{','.join(map(position, node.arguments[1:]))}]"))
         return replace(node, arguments=tuple(map(named, node.arguments)))
@@ -75,7 +77,10 @@ def names_used(expression: str, estimates: Collection[str]) -> list[str]:
 def require_known(used: list[str], estimates: Collection[str], effects: Collection[str], were_asked_for: bool) -> None:
     for name in used:
         if name not in estimates and name not in effects:
-            raise BadValue(f"there is no estimate or effect `{name}`. {suggestion(name, [*effects, *estimates])}")
+            known = [*effects, *estimates]
+            elements = [each for each in known if each.startswith(name.partition("[")[0] + "[")]
+            hint = f"Its elements are {quoted(elements, 12)}." if elements else suggestion(name, known)
+            raise BadValue(f"there is no estimate or effect `{name}`. {hint}")
         if were_asked_for and name in estimates and name in effects:
             raise BadValue(f"`{name}` is both an estimate and an effect; give the effect another name")
 

@@ -38,6 +38,12 @@ def run(job: Job[HypothesisInputs]) -> None:
                 why = f"there is no `{unknown[0]}`. {found.refusals[0]}"
                 result.refusals.append(f"The hypothesis `{name}` is not weighed, since {why}")
                 continue
+            if ratios := [
+                each for each in used if each not in of_effects and each.replace(".ratio", "", 1) in of_effects
+            ]:
+                why = f"there is no `{ratios[0]}`: a ratio needs an expected outcome that is always positive."
+                result.refusals.append(f"The hypothesis `{name}` is not weighed, since {why}")
+                continue
             require_known(used, estimates, of_effects, found.were_asked_for)
             result.estimates_meant += [each for each in used if each in estimates and each in of_effects]
             # Effects are found for some of the draws, and the estimates beside them must be of the same ones.

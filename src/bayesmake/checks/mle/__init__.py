@@ -12,6 +12,7 @@ CHECK = Check(
     title="Maximum likelihood",
     activity="maximising the likelihood of",
     place=120,
+    shows_estimates=True,
     word="mle",
     settings=Summarising,
     reads=FITTED,

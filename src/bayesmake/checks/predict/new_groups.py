@@ -55,6 +55,12 @@ class NewGroups:
         """Returns the rows with draws in which their groups' parameters are fresh from the prior."""
         draws = predictor.fit.draws
         new = predictor.on(self.rows, draws)
+        if (
+            self._is_formula
+            and self.lacking
+            and (new.bound.values["J"] > self._bound.values["J"]).sum() < len(self.lacking)
+        ):
+            raise NotApplicable(f"It lacks {quoted(list(self.lacking))}. Give it a value that names a new group.")
         if self._is_formula or not self.lacking:
             return new
         self._require_no_trace_of_the_lender(predictor, new)

@@ -14,7 +14,6 @@ from bayesmake.checks.predict.new_groups import NewGroups
 from bayesmake.checks.shared.predictive.row_dependence import RowDependence, RowProbe
 from bayesmake.checks.shared.predictive.rows import Predictor, Rows
 from bayesmake.checks.shared.predictive.terms import MOST_VALUES, Terms, complete_draws, replicable
-from bayesmake.checks.shared.predictive.types import Observations
 from bayesmake.data.dataset import Dataset
 from bayesmake.data.value import Integers
 from bayesmake.program.description import Outcome
@@ -218,17 +217,10 @@ def _summaries(
             assert drawn is not None
             if not isinstance(complete_draws(drawn), slice):
                 raise NotApplicable(f"Stan could not simulate `{terms.observed.name}` at every draw. {cause}")
-            categories = _categories(terms.observed, means)
+            categories = terms.observed.modelled_categories(None if means is None else means.shape[-1])
             table = summarise(drawn, means, categories, predictor.job.settings.interval, terms.observed.circle)
             tables.append((table, kept_draws(drawn, means, categories, len(new.draws.values), kept)))
     return tables
-
-
-def _categories(observed: Observations, expected: Floats | None) -> list[str]:
-    if observed.support not in ("ordinal", "categorical"):
-        return []
-    count = None if expected is None else expected.shape[2]
-    return observed.categories(np.array([count or 1]))[:count]
 
 
 def _places(new: Rows, terms: Terms) -> pd.DataFrame:

@@ -19,6 +19,7 @@ CHECK = Check(
     title="Prior checks",
     activity="checking the prior of",
     place=40,
+    shows_estimates=True,
     word="prior",
     settings=PriorInputs,
     reads=FITTED,

@@ -21,6 +21,7 @@ CHECK = Check(
     title="Parameter recovery",
     activity="recovering the parameters of",
     place=100,
+    shows_estimates=True,
     word="recovery",
     settings=RecoveryInputs,
     reads=FITTED,

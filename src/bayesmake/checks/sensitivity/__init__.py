@@ -13,6 +13,7 @@ CHECK = Check(
     title="Prior sensitivity",
     activity="weighing the priors of",
     place=90,
+    shows_estimates=True,
     word="sensitivity",
     settings=Sampling,
     reads=FITTED,

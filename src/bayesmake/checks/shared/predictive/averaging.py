@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,16 +11,17 @@ from scipy.special import ndtri
 
 from bayesmake.base.draws import Draws, Floats
 from bayesmake.base.errors import Interrupted, NotApplicable, UserError
+from bayesmake.base.wording import quoted
 from bayesmake.checks.shared.predictive.groups import as_numbers
 from bayesmake.checks.shared.predictive.predictors import PredictorTable
 from bayesmake.checks.shared.predictive.row_sample import RowSample, RowSampler
 from bayesmake.checks.shared.predictive.rows import Predictor, Rows
 from bayesmake.checks.shared.predictive.terms import Terms
+from bayesmake.config.questions import GroupEffects
+from bayesmake.data.bound import Bound
 from bayesmake.data.value import Integers
 from bayesmake.engine.group_prior import Scores
 from bayesmake.program.description import Outcome
-
-type GroupEffects = Literal["observed", "typical", "new"]
 
 NEW_GROUPS = 32
 """Each fitted group gives way to this many new ones in turn."""
@@ -46,14 +47,20 @@ class Averages:
     exact_for_sample: Floats
 
 
+def require_rows_that_stand_alone(outcome: Outcome) -> None:
+    if outcome.variable in outcome.conditions_on:
+        raise NotApplicable("Each observation depends on earlier ones, so no row can be changed by itself.")
+    if outcome.per_observation:
+        raise NotApplicable(f"Each observation has its own element of `{outcome.per_observation[0]}`.")
+
+
 class Averager:
+    """Evaluates one outcome in scenarios, each of which is some of the fitted rows with some columns set."""
+
     def __init__(self, predictor: Predictor, outcome: Outcome) -> None:
         self.predictor, self.outcome, fit = predictor, outcome, predictor.fit
         self.components = predictor.fitted.trained[outcome.name]
-        if outcome.variable in outcome.conditions_on:
-            raise NotApplicable("Each observation depends on earlier ones, so no row can be changed by itself.")
-        if outcome.per_observation:
-            raise NotApplicable(f"Each observation has its own element of `{outcome.per_observation[0]}`.")
+        require_rows_that_stand_alone(outcome)
         if not self.components or not (variable := self.components[0].variable):
             raise NotApplicable("Its terms cannot be matched with rows of the data.")
         self.terms, self.variable = self.components[0], variable
@@ -77,16 +84,11 @@ class Averager:
         for each in scenarios:
             of_groups = tuple(pair for pair in each.changes.items() if pair[0] in self.predictors.group_level)
             batches.setdefault(of_groups, []).append(each)
-        return [Stack(self, batch, with_witnesses=not key).checked() for key, batch in batches.items()]
+        return [Stack(self, batch, with_witnesses=not key) for key, batch in batches.items()]
 
     def averages(
         self, stacks: Sequence["Stack"], draws: Draws, groups: GroupEffects = "observed"
     ) -> dict[Scenario, Averages]:
-        if not self.outcome.has_expected:
-            raise NoAverages(
-                "Its expected value could not be derived. Compute it in `generated quantities`, and name it with "
-                f"`outcomes: {{{self.outcome.name}: {{expected: …}}}}`."
-            )
         scores, stacks = self._scores(draws, groups), [stack for stack in stacks if stack.scenarios]
         found, shocks = {}, dict[RowSample, Floats]()
         for stack in stacks:
@@ -100,11 +102,17 @@ class Averager:
                     if rows not in shocks:
                         shocks[rows] = self._random.standard_normal((draws.count, len(by_row)))
                     error = shocks[rows] @ rows.errors(by_row)
-                found[scenario] = Averages(own + error, own)
+                floor = own / 100 if min(by_row.min(), own.min()) > 0 else -np.inf
+                found[scenario] = Averages(np.maximum(own + error, floor), own)
         return found
 
     def _scores(self, draws: Draws, groups: GroupEffects) -> list[Scores] | None:
         """Returns the groups' scores for each round of averaging, or None to keep them as fitted."""
+        if groups != "observed" and (unplaced := self.predictors.grouping.unplaced):
+            raise NoAverages(
+                f"With `groups: {groups}`, it must be known whose effects {quoted(unplaced)} holds. Index it directly "
+                "by an array of the data block."
+            )
         if groups == "observed" or not self.predictors.grouping.axes:
             return None
         fitted = self.predictor.group_prior(draws, self.predictors.grouping.axes, {}).fitted_scores
@@ -150,45 +158,74 @@ class Stack:
         terms, owners = np.concatenate(parts), np.repeat(np.arange(len(parts)), list(map(len, parts)))
         # The copies of a row stay together and in the file's order, for a program that needs its groups in runs.
         order = np.argsort(terms, kind="stable")
-        self.new = self._bound(terms[order], owners[order])
+        self.new = self._rows(terms[order], owners[order])
         self._places = np.split(np.argsort(order), np.cumsum(list(map(len, parts)))[:-1])
+        self.terms, self._at, self.by_row = self._matched()
 
-    def _bound(self, terms: Integers, owners: Integers) -> Rows:
-        averager, predictors = self.averager, self.averager.predictors
-        table, changed = predictors.table, dict[str, pd.Series]()
+    def _rows(self, terms: Integers, owners: Integers) -> Rows:
+        averager, predictors, changed = self.averager, self.averager.predictors, self._changed(terms, owners)
+        try:
+            bound = self._bound(terms, changed)
+            if predictors.in_two_parts & changed.keys():
+                # The predictor changes, and the row stays in its group.
+                others = {name: values for name, values in changed.items() if name not in predictors.in_two_parts}
+                unmoved = self._bound(terms, others)
+                moved = [name for name, roots in bound.roots.items() if changed.keys() & roots]
+                unmoved.values |= {name: bound.values[name] for name in moved if name not in predictors.pooled_indices}
+                bound = unmoved
+            return averager.predictor.on(bound, averager.draw)
+        except Interrupted:
+            raise
+        except UserError as refusal:
+            raise NotApplicable(f"The rows are refused with their new values: {refusal}") from None
+
+    def _changed(self, terms: Integers, owners: Integers) -> dict[str, pd.Series]:
+        """Returns each column that some scenario sets, and each that was made from those."""
+        predictors, table, changed = self.averager.predictors, self.averager.predictors.table, dict[str, pd.Series]()
         for name in dict.fromkeys(name for each in self.scenarios for name in each.changes):
             given = {at: each.changes[name] for at, each in enumerate(self.scenarios) if name in each.changes}
             kind = float if table[name].dtype.kind in "iuf" else table[name].dtype
             pool = pd.concat([table[name], pd.Series(list(given.values()), dtype=kind)], ignore_index=True)
             setter = pd.Index(given).get_indexer(owners)
             changed[name] = pool.iloc[np.where(setter < 0, terms, len(table) + setter)]
-        for name, factors in predictors.products.items():
-            if changed.keys() & factors:
-                changed[name] = pd.Series(
-                    np.multiply(*(as_numbers(changed.get(each, table[each].iloc[terms])) for each in factors))
-                )
+        for name, recipe in ((name, each) for name, each in predictors.made.items() if changed.keys() & each.sources):
+            old = {each: table[each].iloc[terms] for each in (name, *recipe.sources)}
+            before, after = (
+                recipe(*(predictors.numbers(each, own[each]) for each in recipe.sources))
+                for own in (old, old | changed)
+            )
+            is_set = np.array([*(name in each.changes for each in self.scenarios), True])[owners]
+            values = as_numbers((old | changed)[name]) + np.where(is_set, 0, after - before)
+            changed[name] = pd.Series(np.where(np.abs(values - values.round()) < 1e-7, values.round(), values))
+        return changed
+
+    def _bound(self, terms: Integers, changed: Mapping[str, pd.Series]) -> Bound:
+        averager, predictors = self.averager, self.averager.predictors
         changes = {column: changed[name] for name, column in predictors.by_name.items() if name in changed}
         sources = predictors.columns.positions(averager.variable, averager.terms.index[terms])
         rows = predictors.columns.copy(averager.variable, sources, changes)
         for name in changed.keys() & predictors.per_group:
             whole = predictors.columns.own[name]
             rows.values[name] = replace(whole, data=np.full_like(whole.data, changed[name].iloc[0]))
-        try:
-            return averager.predictor.on(rows, averager.draw)
-        except Interrupted:
-            raise
-        except UserError as refusal:
-            raise NotApplicable(f"The rows are refused with their new values: {refusal}") from None
+        observed = set(predictors.bound.roots.get(averager.variable, []))
+        if (
+            rows.table is not None
+            and averager.outcome.has_expected
+            and changed.keys() & (observed | predictors.exposures)
+        ):
+            # The observed outcome may not be legal with the new values, as with fewer trials, and is not needed.
+            rows = replace(rows, table=rows.table.drop(columns=list(observed - {*predictors.table}), errors="ignore"))
+        return averager.predictor.binder.new(rows)
 
-    def checked(self) -> "Stack":
-        """Finds each row's term, and refuses a model in which one row's value depends on the others."""
+    def _matched(self) -> tuple[Terms, list[Integers], list[Floats]]:
+        """Finds each scenario's terms and their values at one draw. Refuses a model whose rows depend on each other."""
         averager, bound, count = self.averager, self.new.bound, sum(map(len, self._places))
         found = self.new.terms(averager.outcome, 1)
         if bound.passes is not None:
             raise NotApplicable("A group's rows would differ in a predictor that the program takes once a group.")
         if not found or not found[0].variable:
             raise NotApplicable("Its terms cannot be matched with rows of the data.")
-        self.terms = terms = found[0]
+        terms = found[0]
         # Nesting reorders a table, but each row keeps its number.
         first_axis = np.unravel_index(terms.index, bound.values[averager.variable].shape)[0]
         positions = pd.Index(
@@ -200,7 +237,7 @@ class Stack:
         )
         if len(positions) != count or not positions.is_unique:
             raise depends
-        *self._at, witnesses = (positions.get_indexer(each) for each in self._places)
+        *places, witnesses = (positions.get_indexer(each) for each in self._places)
         values, before = averager.values_of(self.new, terms), averager.fitted_values[self._witnesses]
         # A solver of differential equations gives only a few digits that are the same at any output times.
         slack = 1e-5 * np.abs(np.nan_to_num(before)).max(initial=0)
@@ -208,8 +245,7 @@ class Stack:
             values[witnesses], before, 1e-4, slack, equal_nan=True
         ):
             raise depends
-        self.by_row = [values[at] for at in self._at]
-        return self
+        return terms, places, [values[at] for at in places]
 
     def means(self, draws: Draws, scores: list[Scores] | None) -> Floats:
         seen = self.new.observed[self.averager.outcome.name]

@@ -28,13 +28,16 @@ class Columns:
         self.bound = bound
         self.own = bound.dataset.as_read() if bound.dataset is not None else Dataset("")
 
-    def predictors(self, outcome: Outcome) -> list[PredictorColumn]:
-        """Returns the predictors that have a value for each element of the outcome's variable."""
+    def predictors(self, outcome: Outcome, shared_too: bool = False) -> list[PredictorColumn]:
+        """Returns the predictors that have a value for each element of the outcome's variable.
+
+        With `shared_too`, they include columns that the outcome is also made from, such as a baseline.
+        """
         if not (variable := outcome.variable):
             return []
         used = [*outcome.predictors, *outcome.conditions_on]
         roots = dict.fromkeys(root for name in used for root in self.bound.roots.get(name, []))
-        own = self.bound.roots.get(variable, [])
+        own = [] if shared_too else self.bound.roots.get(variable, [])
         return [column for root in roots if root not in own for column in self._columns(root, outcome)]
 
     def coded(self, program: Program) -> set[str]:

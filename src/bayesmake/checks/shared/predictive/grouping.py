@@ -19,6 +19,9 @@ class Grouping:
         self.axes = {
             each.name: each.sizes.index(self.sizes[each.name]) for each in program.parameters if each.name in self.sizes
         }
+        containers = (each.name for each in program.parameters if each.sizes and each.name in program.group_level)
+        self.unplaced = [name for name in containers if name not in self.axes]
+        """These have a common prior too, but no index of the data block picks from them."""
         self.columns = {
             root: size
             for name, size in indices.items()

@@ -55,6 +55,11 @@ def as_numbers(column: pd.Series) -> Floats:
     return column.to_numpy(dtype=float, na_value=np.nan)
 
 
+def takes_only_its_own_values(column: pd.Series) -> bool:
+    """Between dates or whole numbers, only a value that occurs is sure to be legal."""
+    return column.dtype.kind == "M" or not (as_numbers(column) % 1).any()
+
+
 def level_name(level: object) -> str:
     return str(int(level)) if isinstance(level, float) and level.is_integer() else str(level)
 

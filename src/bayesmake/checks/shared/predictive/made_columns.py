@@ -1,41 +1,89 @@
-"""Finds the columns that were made from others before the file was saved: powers, products and spline bases."""
+"""Finds the columns that were made from others before the file was saved: powers, products, dummies and bases."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
-import pandas as pd
 
 from bayesmake.base.draws import Floats, evenly_spaced
-from bayesmake.checks.shared.predictive.groups import as_numbers, is_categorical
 from bayesmake.data.value import Integers
 
 FEW_VALUES = 6
-_MOST_ROWS_LOOKED_AT = 500
+MOST_ROWS_LOOKED_AT = 500
 _FEWEST_ROWS = 20
+_MOST_IN_PAIRS = 40
+_ROUNDING = 2e-5
+"""A made column may differ from its recipe by this share of its variance."""
 _CLOSE = 0.04
 """On a curve, a row's squared distance to its neighbour is under this share of what it would be by chance."""
 
+type Form = Callable[..., list[Floats]]
+_OF_ONE: list[Form] = [
+    lambda x: [x],
+    lambda x: [np.log(x)],
+    lambda x: [np.log1p(x)],
+    lambda x: [np.sqrt(x)],
+    lambda x: [1 / x],
+    lambda x: [x, x**2],
+    lambda x: [x, x**2, x**3],
+]
 
-def some_rows(table: pd.DataFrame) -> pd.DataFrame:
-    return table.iloc[evenly_spaced(len(table), _MOST_ROWS_LOOKED_AT)]
+
+@dataclass(frozen=True)
+class Recipe:
+    """A made column is a constant plus these multiples of some functions of its sources."""
+
+    sources: tuple[str, ...]
+    form: Form
+    slopes: Floats
+
+    def __call__(self, *sources: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            return self.slopes @ np.array(self.form(*sources))
 
 
-def products(table: pd.DataFrame, coded: Collection[str]) -> dict[str, tuple[str, str]]:
-    """Maps each column that is the product of two earlier ones to those two."""
-    names = [name for name, column in table.items() if column.dtype.kind in "iufb" and name not in coded]
-    if len(names) < 2 or len(table) < _FEWEST_ROWS:
+def recipes(columns: Mapping[str, Floats], candidates: list[str]) -> dict[str, Recipe]:
+    """Finds the candidates that follow from other columns, in the order in which they can be made."""
+    if len(columns) < 2 or not candidates or len(next(iter(columns.values()))) < _FEWEST_ROWS:
         return {}
-    values, found = np.column_stack([as_numbers(some_rows(table)[name]) for name in names]), {}
-    # One random sum of the rows finds the few pairs that are worth comparing in full.
-    weights = np.random.default_rng(0).uniform(size=len(values))
-    of_pairs, sizes = (values.T * weights) @ values, weights @ np.abs(values)
-    for at, name in enumerate(names):
-        for pair in np.argwhere(np.triu(np.abs(of_pairs[:at, :at] - weights @ values[:, at]) < 1e-6 * sizes[at])):
-            own, first, second = (as_numbers(table[names[each]]) for each in (at, *pair))
-            if np.allclose(own, first * second, 1e-6, 0) and (own != first).any() and (own != second).any():
-                found[name] = (names[pair[0]], names[pair[1]])
-                break
+    rows = evenly_spaced(len(next(iter(columns.values()))), MOST_ROWS_LOOKED_AT)
+    targets = np.column_stack([columns[name][rows] for name in candidates])
+    targets = np.nan_to_num(targets - targets.mean(axis=0))
+    found: dict[str, Recipe] = {}
+    for sources, form in _forms(list(columns)):
+        given = [columns[name][rows] for name in sources]
+        with np.errstate(all="ignore"):
+            design = np.column_stack(form(*given))
+            spread = design.std(axis=0)
+            design = (design - design.mean(axis=0)) / spread
+        if not np.isfinite(design).all() or found.keys() & sources:
+            continue
+        slopes, _, rank, _ = np.linalg.lstsq(design, targets)
+        is_close = (targets - design @ slopes).var(axis=0) < _ROUNDING * targets.var(axis=0)
+        for at in np.flatnonzero(is_close)[::-1]:
+            name, is_binary = candidates[at], all(len(np.unique(each)) == 2 for each in given)
+            # As many distinct rows as slopes fit anything, and a source that others are made from must stay one.
+            is_telling = is_binary or len(np.unique(np.column_stack(given), axis=0)) > rank + 1
+            is_source = name in sources or any(name in each.sources for each in found.values())
+            if is_telling and rank == len(spread) and name not in found and not is_source:
+                recipe = Recipe(sources, form, slopes[:, at] / spread)
+                if (columns[name] - recipe(*(columns[each] for each in sources))).var() < _ROUNDING * columns[
+                    name
+                ].var():
+                    found[name] = recipe
     return found
+
+
+def _forms(names: list[str]) -> Iterator[tuple[tuple[str, ...], Form]]:
+    yield from (((name,), form) for name in names for form in _OF_ONE)
+    yield from ((pair, lambda x, y: [x, y, x * y]) for pair in combinations(names[:_MOST_IN_PAIRS], 2))
+
+
+def are_dummies_of_one_factor(first: Floats, second: Floats) -> bool:
+    """Tells whether two columns of 0 and 1 are never both 1, where by chance they often would be."""
+    is_binary = all(np.isin(each, (0, 1)).all() for each in (first, second))
+    return bool(is_binary and not first @ second and first.sum() * second.mean() >= 5)
 
 
 def along_a_curve(values: Floats, basis: list[int]) -> np.ndarray:
@@ -56,29 +104,3 @@ def along_a_curve(values: Floats, basis: list[int]) -> np.ndarray:
     is_smooth &= np.array([len(np.unique(column)) > FEW_VALUES for column in values.T])
     is_smooth[basis] = True
     return is_smooth & (usual < _CLOSE * by_chance)
-
-
-def companions(table: pd.DataFrame, coded: Collection[str]) -> dict[str, list[str]]:
-    """Maps each leading predictor to the later ones that are functions of it, such as its square or its log."""
-    sample = some_rows(table)
-    numbers = {
-        name: as_numbers(column)
-        for name, column in sample.items()
-        if not is_categorical(column, coded) and column.nunique() > 2 * FEW_VALUES
-    }
-    leaders: dict[str, list[str]] = {}
-    for name in table.columns:
-        able = (first for first in leaders if first in numbers and name in numbers)
-        if source := next((first for first in able if _is_function_of(numbers[name], numbers[first])), None):
-            leaders[source].append(name)
-        else:
-            leaders[name] = []
-    return leaders
-
-
-def _is_function_of(column: Floats, source: Floats) -> bool:
-    """Tells whether the column turns at most twice as the source rises, which a dozen unrelated values seldom do."""
-    order = np.argsort(source, kind="stable")
-    steps, is_tie = np.diff(column[order]), np.diff(source[order]) == 0
-    directions = np.sign(steps[steps != 0])
-    return bool(not steps[is_tie].any() and np.count_nonzero(np.diff(directions)) <= 2)

@@ -61,9 +61,7 @@ class RowSampler:
 
     def sample(self, among: Integers, changed: Sequence[str], most: int) -> RowSample:
         """Takes each kind of row once or, if the kinds are too many, one row from each stratum of the fitted values."""
-        kinds = np.zeros(len(among), int) if self._predictors.is_whole else np.arange(len(among))
-        for codes in (codes for name, codes in self._codes.items() if name not in changed):
-            kinds = pd.factorize(kinds * (codes.max() + 1) + codes[among])[0]
+        kinds = self._kinds(among, changed) if self._may_merge else np.arange(len(among))
         _, firsts, counts = np.unique(kinds, return_index=True, return_counts=True)
         if len(firsts) <= most:
             return RowSample(among[firsts], counts, is_exact=True)
@@ -78,6 +76,18 @@ class RowSampler:
         strata = np.split(keys, starts[1:])
         middles = starts + np.array([np.abs(each - each.mean()).argmin() for each in strata])
         return RowSample(among[order[middles]], counts, is_exact=False)
+
+    def _kinds(self, among: Integers, ignored: Sequence[str]) -> Integers:
+        kinds = np.zeros(len(among), int)
+        for codes in (codes for name, codes in self._codes.items() if name not in ignored):
+            kinds = pd.factorize(kinds * (codes.max() + 1) + codes[among])[0]
+        return kinds
+
+    @cached_property
+    def _may_merge(self) -> bool:
+        """If rows that look alike have other fitted values, the model reads more of them than the table has."""
+        _, firsts, kinds = np.unique(self._kinds(np.arange(len(self._fitted)), ()), True, True)
+        return self._predictors.is_whole and np.allclose(self._fitted, self._fitted[firsts][kinds], 1e-8, 0)
 
     @cached_property
     def _codes(self) -> dict[str, Integers]:

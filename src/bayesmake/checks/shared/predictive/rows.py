@@ -115,8 +115,8 @@ class Predictor:
     def binder(self) -> Binder:
         return stored_binder(self.job)
 
-    def on(self, rows: Dataset, draws: Draws) -> Rows:
-        bound, fit, seed = self.binder.new(rows), self.fit, self.job.settings.seed
+    def on(self, rows: Dataset | Bound, draws: Draws) -> Rows:
+        bound, fit, seed = rows if isinstance(rows, Bound) else self.binder.new(rows), self.fit, self.job.settings.seed
         if self.job.settings.model.formula is None:
             model = fit.replicator.on_new_data(bound.values, draws)
         else:

@@ -49,6 +49,10 @@ class Observations:
         highest = 1 if self.support == "binary" else max(int(codes.max()) for codes in (self.values, *simulated))
         return [*named, *map(str, range(self.first_code + len(named), highest + 1))]
 
+    def modelled_categories(self, count: int | None) -> list[str]:
+        """Names the categories of which the model gives `count` probabilities. Other outcomes have none."""
+        return self.categories(np.array([count or 1]))[:count] if self.support in ("ordinal", "categorical") else []
+
     def commonest(self, most: int) -> list[int]:
         """Returns the codes of the categories that were observed most often, in their own order."""
         counts = np.bincount(self.values.astype(int), minlength=self.first_code + len(self.categories()))
