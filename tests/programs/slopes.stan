@@ -17,5 +17,8 @@ model {
   mu ~ normal(0, 10);
   beta ~ normal(0, 10);
   own ~ multi_normal(mu, [[4, 1], [1, 2]]);
-  for (n in 1:N) y[n] ~ normal(own[person[n], 1] + own[person[n], 2] * day[n] + beta[1] * dose[n] + beta[2] * both[n], 1);
+  for (n in 1:N) {
+    int j = person[n];
+    y[n] ~ normal(own[j, 1] + own[j, 2] * day[n] + beta[1] * dose[n] + beta[2] * both[n], 1);
+  }
 }

@@ -28,12 +28,14 @@ from bayesmake.program.tree import (
     Statement,
     Tilde,
     Tree,
+    assigned,
     call,
     calls_in,
     declared,
     find,
     indexed,
     names_in,
+    writes_in,
 )
 
 _CODED = ("binary", "ordinal", "categorical")
@@ -98,12 +100,16 @@ class Analysis:
         whole = {
             name: each.shape for name, each in self._data.items() if each.shape.element == "int" and each.shape.axes
         }
+        copies = {name: name for name in whole}
+        for step in writes_in(*tree.transformed_data, *tree.transformed_parameters, *tree.model):
+            if step.value and (source := indexed(step.value)[0]).op == "name" and source.text in copies:
+                copies |= dict.fromkeys(assigned(step), copies[source.text])
         for base, indices in map(indexed, find(Expr, *tree.transformed_parameters, *tree.model)):
             for size, index in zip(
                 estimated[base.text].shape.axes if base.text in estimated else (), indices, strict=False
             ):
-                if (picker := indexed(index)[0]).op == "name" and picker.text in whole:
-                    found[picker.text] = show(size)
+                if (picker := indexed(index)[0]).op == "name" and picker.text in copies:
+                    found[copies[picker.text]] = show(size)
         for name, shape in whole.items():
             lower, upper = shape.bound("lower"), shape.bound("upper")
             if lower and lower.text == "1" and upper and upper.text in self._data:
