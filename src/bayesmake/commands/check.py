@@ -43,7 +43,8 @@ def main(configfile: Path) -> None:
         raise UserError(
             *(f"{problem}\n" for problem in problems[:MOST_PROBLEMS]), f"{count(len(problems), 'problem')}{cut_note}."
         )
-    print(f"No problems in {count(len(review.fits), 'fit')}.")
+    but = f", but see the {count(len(review.notes), 'note')}" * bool(review.notes)
+    print(f"No problems in {count(len(review.fits), 'fit')}{but}.")
 
 
 class _Review:
@@ -63,7 +64,9 @@ class _Review:
         for name, model in study.models.items():
             if model.stan is None or Path(model.stan).is_file():
                 with self._collecting(f"Model {name}: "):
-                    self.programs[name] = inspect_model(model).program
+                    inspection = inspect_model(model)
+                    self.programs[name] = inspection.program
+                    self.notes |= dict.fromkeys(f"Model {name}: {slip}" for slip in inspection.notes.slips)
                     check_inits(study.sampler_of(name), self.programs[name])
         self.fits, mistakes = fits_of(config, parts, takes_data)
         self.problems |= dict.fromkeys(mistakes)

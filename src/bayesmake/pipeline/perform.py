@@ -17,7 +17,7 @@ from bayesmake.pipeline.digests import file_digest
 from bayesmake.pipeline.records import Record, WrittenFile
 from bayesmake.pipeline.store import link
 from bayesmake.pipeline.tasks import Task
-from bayesmake.steps.core import INSPECT
+from bayesmake.steps.core import CHAIN, INSPECT, SAMPLE
 from bayesmake.steps.inspected import load_notes
 from bayesmake.steps.job import Job, Status, StudyStatus
 
@@ -107,6 +107,10 @@ def _failure(order: Order, error: Exception) -> Record:
         message = str(error)
         if DERIVED_TEXT in message and order.task.step is not INSPECT:
             message = load_notes(order.results, order.task.model).explain(message)
+        if order.task.step in (CHAIN, SAMPLE) and not isinstance(error, Interrupted):
+            # A value that is not a number is the likeliest cause of Stan's complaint, and makes the usual advice wrong.
+            unset = [str(each) for each in load_notes(order.results, order.task.model).slips if each.kind == "unset"]
+            message = "\n".join([*unset, message.partition("\nDeclare the bounds")[0]]) if unset else message
         return order.failure(message, isinstance(error, Interrupted))
     if isinstance(error, MemoryError):
         return order.failure("The machine ran out of memory.", worth_retrying=True)

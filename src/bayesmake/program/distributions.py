@@ -36,6 +36,10 @@ class Distribution:
         return rank is not None and argument.type.rank > rank
 
 
+POSITIVE = (
+    *("lognormal", "exponential", "gamma", "inv_gamma", "chi_square", "inv_chi_square", "scaled_inv_chi_square"),
+    *("weibull", "frechet", "rayleigh", "loglogistic", "pareto", "beta", "beta_proportion"),
+)
 _MEANS = {
     **dict.fromkeys(["normal", "logistic", "double_exponential", "beta_proportion", "von_mises"], "{0}"),
     "std_normal": "0",

@@ -15,6 +15,7 @@ from bayesmake.program.notes import Notes
 from bayesmake.program.own import quantities_of
 from bayesmake.program.printing import Line, lines_of, show, show_shape, text_of
 from bayesmake.program.reductions import pools_rows, summaries_in
+from bayesmake.program.review import review
 from bayesmake.program.source import Source
 from bayesmake.program.stanc import Rejected, run_stanc
 from bayesmake.program.tree import Body, Declare, Tree, calls_in, declared, sizes_of
@@ -48,6 +49,7 @@ def inspect_source(source: Source, outcomes: Mapping[str, OutcomeSettings]) -> I
         notes = Notes(
             converted=converted,
             obstacles=analysis.obstacles(),
+            slips=review(tree, analysis),
             suggestions=analysis.own.suggestions,
             statements=graph.statements(),
             definitions=graph.definitions(),

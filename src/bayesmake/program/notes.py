@@ -1,7 +1,7 @@
 """Holds what the report says of a program. Unlike its description, this names the user's files and lines."""
 
 import re
-from typing import Literal
+from typing import Literal, get_args
 
 from bayesmake.base.result import Result
 
@@ -21,6 +21,45 @@ class Obstacle(Result):
     """This sentence says what is left out, and why."""
     advice: str
     """This sentence says what to add by hand."""
+
+
+SlipKind = Literal[
+    "repeated_likelihood",
+    "no_likelihood",
+    "unset",
+    "repeated_prior",
+    "integer_division",
+    "no_jacobian",
+    "two_priors",
+    "missing_bound",
+    "unused_parameter",
+    "unused_data",
+]
+"""The gravest come first."""
+
+
+class Slip(Result):
+    """A slip is something that Stan accepts, and that the author is unlikely to have meant."""
+
+    kind: SlipKind
+    place: Place | None
+    problem: str
+    advice: str
+
+    @property
+    def rank(self) -> int:
+        return get_args(SlipKind).index(self.kind)
+
+    @property
+    def spoils_the_fit(self) -> bool:
+        return self.kind in ("repeated_likelihood", "no_likelihood")
+
+    @property
+    def located(self) -> str:
+        return f"{self.problem.removesuffix('.')} ({self.place})." if self.place else self.problem
+
+    def __str__(self) -> str:
+        return f"{self.located} {self.advice}"
 
 
 class StatementNote(Result):
@@ -67,6 +106,7 @@ class Notes(Result):
     converted: bool = False
     """If true, the program was in the syntax from before Stan 2.33."""
     obstacles: list[Obstacle] = []
+    slips: list[Slip] = []
     suggestions: list[str] = []
     statements: list[StatementNote] = []
     definitions: list[Definition] = []

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bayesmake.program.distributions import normalised, without_glm
+from bayesmake.program.distributions import POSITIVE, normalised, without_glm
 from bayesmake.program.origins import LOG, flat
 from bayesmake.program.printing import atom, show
 from bayesmake.program.sites import Site
@@ -30,10 +30,6 @@ from bayesmake.program.tree import (
 )
 
 _MOST_REJECTIONS = 50
-_POSITIVE = (
-    *("lognormal", "exponential", "gamma", "inv_gamma", "chi_square", "inv_chi_square", "scaled_inv_chi_square"),
-    *("weibull", "frechet", "rayleigh", "loglogistic", "pareto", "beta", "beta_proportion"),
-)
 
 
 def with_constants[Changed: Node](node: Changed) -> Changed:
@@ -178,7 +174,7 @@ class Term:
         if has_lower:
             low = "$lower - 1" if self._is_discrete else "$lower"
         else:
-            low = "-1" if self._is_discrete else "0" if family in _POSITIVE else "$upper - 1"
+            low = "-1" if self._is_discrete else "0" if family in POSITIVE else "$upper - 1"
         high = "$upper" if has_upper else "1" if family.startswith("beta") and not self._is_discrete else "$lower + 1"
         inside = " && ".join(["$drawn >= $lower"] * has_lower + ["$drawn <= $upper"] * has_upper)
         lines = [

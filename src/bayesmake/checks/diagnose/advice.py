@@ -11,6 +11,7 @@ from bayesmake.engine import convergence
 from bayesmake.engine.geometry import MARKED_RANK
 from bayesmake.engine.verdicts import Attempt, Finding, Kind, Problem
 from bayesmake.program.description import Program
+from bayesmake.program.notes import Slip
 from bayesmake.report.numbers import fixed, percent, significant
 
 _CAUSES = ("improper", "modes", "stranded", "funnel", "unidentified", "frozen")
@@ -48,6 +49,10 @@ def findings(problems: list[Problem], context: FitContext) -> list[Finding]:
             Finding(kind=problem.kind, severity=severity, variables=words.variables, message=message, advice=advice)
         )
     return found
+
+
+def slip_finding(slip: Slip) -> Finding:
+    return Finding(kind=slip.kind, severity="warn", variables=[], message=slip.located, advice=slip.advice)
 
 
 def self_check_finding(text: str) -> Finding:

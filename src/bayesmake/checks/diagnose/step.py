@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayesmake.checks.diagnose import DIAGNOSTICS, SUMMARY, evidence
-from bayesmake.checks.diagnose.advice import FitContext, findings, self_check_finding
+from bayesmake.checks.diagnose.advice import FitContext, findings, self_check_finding, slip_finding
 from bayesmake.checks.shared.summary import summary
 from bayesmake.engine.convergence import judged, was_sampled
 from bayesmake.engine.geometry import divergence_sites
@@ -35,7 +35,8 @@ def run(job: Job[Summarising]) -> None:
     declared = declarations(program) if stored.labels.hidden else [each.name for each in program.parameters]
     parameters = draws.only(set(declared) - set(stored.labels.hidden))
     sites = divergence_sites(parameters) if statistics.divergences else {}
-    explain = load_notes(job.results, job.model).explain if record.complaints or record.self_check.findings else str
+    of_program = load_notes(job.results, job.model)
+    explain, slips = of_program.explain, [each for each in of_program.slips if each.spoils_the_fit]
     context = FitContext(
         program=program,
         given=job.settings.sampler,
@@ -47,8 +48,8 @@ def run(job: Job[Summarising]) -> None:
     )
     notes = [self_check_finding(explain(text)) for text in record.self_check.findings]
     diagnostics = Diagnostics(
-        verdict=verdict_of(problems),
-        findings=findings(problems, context) + notes,
+        verdict="warn" if slips and not problems else verdict_of(problems),
+        findings=[*map(slip_finding, slips)] + findings(problems, context) + notes,
         statistics=statistics,
         attempts=record.attempts,
     )

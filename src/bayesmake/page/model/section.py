@@ -7,7 +7,7 @@ from bayesmake.config.study import ModelSettings
 from bayesmake.formula.description import Regression
 from bayesmake.page.model import diagram, notation
 from bayesmake.program.description import Program
-from bayesmake.program.notes import Notes, Obstacle
+from bayesmake.program.notes import Notes, Obstacle, Slip
 from bayesmake.report.blocks import Block, Fold, Listing, Paragraph, Rendered, Section
 from bayesmake.report.style import fitted_label
 
@@ -19,7 +19,8 @@ def model_section(
     settings: ModelSettings, text: str, program: Program, notes: Notes, regression: Regression | None, out: Path
 ) -> Section:
     """Saves the notation and the diagram under `out`. A formula has its `regression` once it has met data."""
-    marked = [each.place.line for each in notes.obstacles if each.place and _is_main_file(each.place.file, settings)]
+    remarks: list[Slip | Obstacle] = [*notes.slips, *notes.obstacles]
+    marked = [each.place.line for each in remarks if each.place and _is_main_file(each.place.file, settings)]
     listing = Listing(text=text, language="stan", numbered=True, marked=marked)
     title = f"The program, `{settings.stan}`" if settings.stan else "The Stan program written for this formula"
     if settings.formula:
@@ -31,7 +32,10 @@ def model_section(
     if notes.converted:
         text = f"The program is in Stan's syntax from before 2.33. `bayesmake upgrade {settings.stan}` rewrites it."
         blocks.append(Paragraph(text, tone="note"))
-    attention = list(dict.fromkeys(map(_obstacle, notes.obstacles)))[:MOST_OBSTACLES]
+    blocks += [Paragraph(str(each), tone="note") for each in notes.slips if each.kind == "unused_data"][:MOST_OBSTACLES]
+    # One that spoils a fit is among that fit's findings.
+    slips = [str(each) for each in notes.slips if each.kind != "unused_data" and not each.spoils_the_fit]
+    attention = list(dict.fromkeys([*slips, *map(_obstacle, notes.obstacles)]))[:MOST_OBSTACLES]
     return Section(id="model", title="Model", lead=_lead(settings, program), attention=attention, blocks=blocks)
 
 

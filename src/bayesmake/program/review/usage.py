@@ -1,0 +1,68 @@
+"""Finds data that are counted more than once or never, and variables that nothing uses."""
+
+from collections.abc import Iterator
+
+from bayesmake.program.analysis import Analysis
+from bayesmake.program.distributions import is_density
+from bayesmake.program.flow import variables
+from bayesmake.program.notes import Slip
+from bayesmake.program.printing import show
+from bayesmake.program.slicing import has_jump, written_in
+from bayesmake.program.tree import Expr, Tree, calls_in, declared, find, names_in
+
+
+def repeated_statements(analysis: Analysis) -> Iterator[Slip]:
+    containers = {name for name, each in declared(analysis.tree.data).items() if each.shape.axes}
+    for site in analysis.all_sites:
+        if not (site.left and is_density(site.value)) or site.role not in ("terms", "lump", "prior"):
+            continue
+        is_prior = site.role == "prior"
+        if not is_prior and not variables(site.context.reads(site.left), "value") & containers:
+            continue
+        for loop in (loop for loop in site.context.loops if loop.name and not has_jump(loop)):
+            moving = {loop.name, *written_in(*loop.body), *(each.name for each in site.context.loops if loop.name in names_in(each.over))}
+            if not moving & names_in(site.left, *site.context.conditions):
+                left, counter = f"`{show(site.left)}`".replace("$", ""), f"`{loop.name}`"
+                what = f"The prior of {left} is applied" if is_prior else f"Each observation in {left} is counted"
+                yield Slip(
+                    kind="repeated_prior" if is_prior else "repeated_likelihood",
+                    place=site.statement.place,
+                    problem=f"{what} once for every {counter}, which makes the posterior too narrow.",
+                    advice=f"Index it by {counter}, or move the statement out of that loop.",
+                )
+                break
+
+
+def missing_likelihood(written: Tree, analysis: Analysis) -> Iterator[Slip]:
+    """A program that only simulates from its priors is right, and uses all its data as predictors or in priors."""
+    if not (written.parameters and analysis.derives) or analysis.no_prior:
+        return
+    if any(site.role in ("terms", "lump", "given") for site in analysis.sites):
+        return
+    stated = names_in(*(each.args[0] for each in calls_in(*written.generated_quantities) if is_density(each)))
+    used = names_in(written) - stated
+    if idle := [each for name, each in declared(written.data).items() if each.shape.axes and name not in used]:
+        yield Slip(
+            kind="no_likelihood",
+            place=idle[-1].place,
+            problem=f"The model block gives `{idle[-1].name}` no likelihood, so the posterior is only the prior.",
+            advice=f"Add a statement `{idle[-1].name} ~ …;` to the model block.",
+        )
+
+
+def unused_variables(written: Tree) -> Iterator[Slip]:
+    mentions = [each.text for each in find(Expr, written) if each.op == "name"]
+    # A parameter's own prior is no use of it, unless it is drawn given others, as a prediction is.
+    parameters = declared(written.parameters)
+    for density in (each for each in calls_in(*written.model) if is_density(each) and each.args[0].op == "name"):
+        if density.args[0].text in parameters and not names_in(*density.args[1:]) - set(declared(written.data)):
+            mentions.remove(density.args[0].text)
+    has_likelihood = any(each.shape.axes and name in mentions for name, each in declared(written.data).items())
+    for name, each in parameters.items():
+        if name not in mentions and (has_likelihood or name not in names_in(written)):
+            problem = f"Nothing depends on the parameter `{name}`, so the data say nothing about it."
+            yield Slip(kind="unused_parameter", place=each.place, problem=problem, advice="Use it, or remove it.")
+    for name, each in declared(written.data).items():
+        if name not in mentions:
+            problem = f"Nothing uses the data variable `{name}`."
+            yield Slip(kind="unused_data", place=each.place, problem=problem, advice="Use it, or remove it.")
