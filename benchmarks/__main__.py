@@ -28,7 +28,7 @@ def race(name: str, random: Generator, folder: Path) -> Iterator[str]:
     theirs = studies.write(folder / "baseline", study, None)
     baseline = measured(BASELINE, theirs, with_stock_cmdstan())
     for label, checks in [(f"{name}, default checks", None), (name, AS_THE_BASELINE)]:
-        ours = studies.write(folder / label, study, checks)
+        ours = studies.write(folder / label, study, checks, has_effects=checks is None)
         environment = with_no_executables(ours / "cache")
         yield _row(label, baseline, measured(BAYESMAKE, ours, environment), theirs, ours)
     if name == "small":
@@ -39,7 +39,7 @@ def race(name: str, random: Generator, folder: Path) -> Iterator[str]:
 
 
 def idle(random: Generator, folder: Path) -> Iterator[str]:
-    study, empty = studies.write(folder / "study", studies.small(random), None), folder / "empty"
+    study, empty = studies.write(folder / "study", studies.small(random), None, True), folder / "empty"
     measured(BAYESMAKE, study)
     empty.mkdir()
     (empty / "Snakefile").write_text('rule all:\n    input: "Snakefile"\n')
@@ -53,15 +53,27 @@ def planning(random: Generator, folder: Path) -> Iterator[str]:
     for fits, options in [(100, []), (1000, []), (5000, []), (5000, ["--profile", "profiles/slurm"])]:
         study = {"regression": {f"site{i}": simulated.regression(random, 200, 3) for i in range(fits)}}
         cost = measured(
-            [*BAYESMAKE, "--dry-run", *options], studies.write(folder / f"{fits}{len(options)}", study, None)
+            [*BAYESMAKE, "--dry-run", *options], studies.write(folder / f"{fits}{len(options)}", study, None, True)
         )
         yield f"Planning {fits:,} fits{' for SLURM' * bool(options)}: {cost.seconds:.1f} s, {cost.megabytes:.0f} MB."
 
 
+def effects(random: Generator, folder: Path) -> Iterator[str]:
+    for name in ("small", "many", "wide"):
+        study, seconds = studies.STUDIES[name](random), []
+        for has_effects in (False, True):
+            ours = studies.write(folder / f"{name}-{has_effects}", study, AS_THE_BASELINE, has_effects)
+            seconds.append(measured(BAYESMAKE, ours, with_no_executables(ours / "cache")).seconds)
+        yield f"Default effects in {name}: from {seconds[0]:.1f} s to {seconds[1]:.1f} s."
+
+
 def large(random: Generator, folder: Path) -> Iterator[str]:
     study = {"logistic": {"cases": simulated.regression(random, 100_000, 10, binary=True)}}
-    cost = measured(BAYESMAKE, studies.write(folder, study, AS_THE_BASELINE), with_no_executables(folder / "cache"))
-    yield f"Logistic, n = 100,000: {cost.seconds:.0f} s, {cost.megabytes:.0f} MB, {_verdicts(folder)}."
+    ours = studies.write(folder, study, AS_THE_BASELINE, has_effects=True)
+    cost = measured(BAYESMAKE, ours, with_no_executables(folder / "cache"))
+    (timing,) = ours.glob("results/benchmarks/effects/*.tsv")
+    of_effects = f"{float(timing.read_text().splitlines()[1].split()[0]):.0f} s of it for effects"
+    yield f"Logistic, n = 100,000: {cost.seconds:.0f} s ({of_effects}), {cost.megabytes:.0f} MB, {_verdicts(folder)}."
 
 
 def gradient(random: Generator, folder: Path) -> Iterator[str]:
@@ -101,7 +113,7 @@ def _verdicts(study: Path) -> str:
 
 PARTS: dict[str, Callable[[Generator, Path], Iterator[str]]] = {
     **{name: partial(race, name) for name in studies.STUDIES},
-    **{part.__name__: part for part in (idle, planning, large, gradient, libraries)},
+    **{part.__name__: part for part in (idle, effects, planning, large, gradient, libraries)},
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -35,7 +35,7 @@ STUDIES: dict[str, Callable[[Generator], Study]] = {
 }
 
 
-def write(folder: Path, study: Study, checks: list[str] | None) -> Path:
+def write(folder: Path, study: Study, checks: list[str] | None, has_effects: bool = False) -> Path:
     for name in ("config", "stan", "data"):
         (folder / name).mkdir(parents=True)
     datasets = {name: data for by_name in study.values() for name, data in by_name.items()}
@@ -43,8 +43,7 @@ def write(folder: Path, study: Study, checks: list[str] | None) -> Path:
         (folder / "data" / f"{name}.json").write_bytes(stan_json(data))
     for program in study:
         shutil.copy(PROGRAMS / f"{program}.stan", folder / "stan")
-    # With the baseline's checks go its effects, which are none.
-    own: dict[str, object] = {"effects": {}} if checks else {}
+    own: dict[str, object] = {} if has_effects else {"effects": {}}
     config = {
         **({"checks": checks} if checks else {}),
         "datasets": {name: {"file": f"data/{name}.json"} for name in datasets},
