@@ -130,6 +130,36 @@ class Finite:
         return self.probabilities
 
 
+class Mixed:
+    """A mixture of SciPy distributions, with perhaps a probability of its own at zero."""
+
+    def __init__(self, weights, laws, at_zero=0.0):
+        self.parts, self.at_zero = list(zip(weights, laws, strict=True)), at_zero
+
+    def logpdf(self, values):
+        density = sum(weight * law.pdf(values) for weight, law in self.parts)
+        return np.log(np.where(values == 0, self.at_zero, density))
+
+    def cdf(self, values):
+        """The ranks of zeros are spread evenly over their share."""
+        below = self.at_zero + sum(weight * law.cdf(values) for weight, law in self.parts)
+        return np.where(values == 0, _rng.uniform(size=np.shape(values)) * self.at_zero, below)
+
+    def mean(self):
+        return sum(weight * law.mean() for weight, law in self.parts) * np.ones(N)
+
+
+class Counts(Finite):
+    def __init__(self, chances):
+        super().__init__(np.broadcast_to(chances, (N, np.shape(chances)[-1])), first=0)
+
+    def mean(self):
+        return self.probabilities @ np.arange(self.probabilities.shape[1])
+
+
+COUNTS = np.arange(400)
+
+
 class Vectors:
     """A multivariate distribution for each term, with the distribution of every component."""
 
@@ -345,9 +375,48 @@ def series(a, b, s):
 def mixtures_and_censoring(a, b, s):
     weibull = stats.weibull_min(2, scale=s)
     return {
-        "y": Truth(D.y, log_lik=logsumexp([stats.norm.logpdf(D.y, mean, s) for mean in (a, b)], axis=0, b=0.5)),
-        "k": Truth(D.k, log_lik=np.log(expit(a) * (D.k == 0) + expit(-a) * stats.poisson.pmf(D.k, s))),
+        "y": Truth(D.y, Mixed([0.5, 0.5], [stats.norm(a, s), stats.norm(b, s)])),
+        "k": Truth(D.k, Counts(expit(a) * (COUNTS == 0) + expit(-a) * stats.poisson.pmf(COUNTS, s))),
         "pos": Truth(D.pos, log_lik=np.where(D.hit, weibull.logpdf(D.pos), weibull.logsf(D.pos))),
+    }
+
+
+@case(
+    """for (i in 1:N) {
+      real rate = exp(a + b * x[i]);
+      if (k[i] == 0) 1 ~ bernoulli_logit(b); else { 0 ~ bernoulli_logit(b); k[i] ~ poisson(rate) T[1, ]; }
+      k2[i] ~ inflated(rate, s, inv_logit(b));
+      target += pos[i] == 0 ? log(0.25) : log(0.75)
+        + log_mix(inv_logit(a), lognormal_lpdf(pos[i] | x[i], s), gamma_lpdf(pos[i] | 4, 1));
+    }""",
+    functions="""real inflated_lpmf(int v, real m, real w, real p) {
+      if (v == 0) return log_mix(p, 0, neg_binomial_2_lpmf(0 | m, w));
+      return log1m(p) + neg_binomial_2_lpmf(v | m, w); }""",
+)
+def hurdles(a, b, s):
+    rate, p = np.exp(a + b * D.x)[:, None], expit(b)
+    beyond = stats.poisson.pmf(COUNTS, rate) / -np.expm1(-rate)
+    return {
+        "k": Truth(D.k, Counts(np.where(COUNTS == 0, p, (1 - p) * beyond))),
+        "k2": Truth(D.k2, Counts(p * (COUNTS == 0) + (1 - p) * _negative_binomial(rate, s).pmf(COUNTS))),
+        "pos": Truth(D.pos, Mixed(0.75 * expit([a, -a]), [stats.lognorm(s, scale=np.exp(D.x)), stats.gamma(4)], 0.25)),
+    }
+
+
+@case(
+    """vector[N] guess; vector[N] miss; guess[1] = a; miss[1] = y[1] - guess[1];
+    for (t in 2:N) { guess[t] = a + b * y[t - 1] + 0.4 * miss[t - 1]; miss[t] = y[t] - guess[t]; }
+    miss ~ normal(0, s); z - a - b * x ~ student_t(4, 0.5, s);
+    vector[N] left = pos - a; target += logistic_lpdf(left | 0, s);"""
+)
+def residuals(a, b, s):
+    guesses = [a]
+    for previous in D.y[:-1]:
+        guesses.append(a + b * previous + 0.4 * (previous - guesses[-1]))
+    return {
+        "y": Truth(D.y, stats.norm(guesses, s)),
+        "z": Truth(D.z, stats.t(4, a + b * D.x + 0.5, s)),
+        "pos": Truth(D.pos, stats.logistic(np.full(N, a), s)),
     }
 
 

@@ -29,7 +29,18 @@ BOTH, TERMS_ONLY, NEITHER = (True, True), (True, False), (False, False)
         ("vector[N] m = a + b * y; y ~ normal(m, s);", {"y": TERMS_ONLY}),
         ("for (i in 1:N) { real m = y[i] > 0 ? a : b; y[i] ~ normal(m, s); }", {"y": TERMS_ONLY}),
         ("for (i in 1:N) if (y[i] > 0) y[i] ~ normal(a, s); else y[i] ~ normal(a, 1);", {"y": TERMS_ONLY}),
-        ("for (i in 1:N) if (k[i] == 0) target += -s; else k[i] ~ poisson(s) T[1, ];", {"k": TERMS_ONLY}),
+        (
+            "for (i in 2:N) target += log_mix(0.5, poisson_lpmf(k[i] | s), poisson_lpmf(k[i] | 1 + k[i - 1]));",
+            {"k": TERMS_ONLY},
+        ),
+        (
+            "vector[N] m = to_vector(k); for (i in 1:N) target += poisson_lpmf(k[i] | s) * inv_logit(a * m[i]);",
+            {"k": TERMS_ONLY},
+        ),
+        (
+            "real t = 0; for (i in 1:N) { t += s; target += log_mix(0.5, normal_lpdf(y[i] | t, 1), -9); }",
+            {"y": TERMS_ONLY},
+        ),
         ("for (i in 1:N) { k[i] ~ poisson(s); target += -log1m_exp(-s); }", {"k": NEITHER}),
         ("k ~ poisson(s); target += -N * log1m_exp(-s);", {"k": NEITHER}),
         ("y ~ normal(a, s); target += -N * normal_lccdf(0 | a, s);", {"y": NEITHER}),
@@ -42,8 +53,8 @@ BOTH, TERMS_ONLY, NEITHER = (True, True), (True, False), (False, False)
             target += f; k ~ poisson(s);""",
             {"y": NEITHER, "k": BOTH},
         ),
-        ("(y - a) ~ normal(0, s);", {}),
-        ("vector[N] residual = y - b * x; residual ~ normal(0, s); k ~ poisson(s);", {"k": BOTH}),
+        ("(y - a) / s ~ normal(0, 1);", {}),
+        ("vector[N] residual = y - b * x; residual *= 2; residual ~ normal(0, s); k ~ poisson(s);", {"k": BOTH}),
         ("y ~ normal(a, s); target += 0.1 * target();", {"y": NEITHER}),
     ],
 )
@@ -89,7 +100,7 @@ def test_a_bare_statement_about_data_is_never_taken_for_a_prior():
     beside = inspect(f"y ~ normal(a, s); {alone}")
     assert roles(beside) == ["likelihood", "unknown"] and beside.program.no_prior
     named = inspect(f"y ~ normal(a, s); {alone}", {"level": {}})
-    assert offered(named.program) == {"y": BOTH, "level": TERMS_ONLY} and not named.program.no_prior
+    assert offered(named.program) == {"y": BOTH, "level": BOTH} and not named.program.no_prior
 
 
 def test_a_transform_that_is_not_monotone_is_an_outcome_of_its_own():

@@ -59,6 +59,8 @@ RIGHT = [
     program("log(s) ~ normal(0, 1); target += -log(s);" + LIKELIHOOD),
     program("2 * m + 1 ~ normal(0, 1); y[N / 2] ~ normal(m * (N * (N - 1) / 2), s);"),
     program("b[1] ~ normal(0, 1); for (k in 2:3) b[k] ~ normal(b[k - 1], 1);" + LIKELIHOOD, "vector[3] b;"),
+    program("for (n in 1:N) if (y[n] > 0) for (t in 1:3) 1 ~ bernoulli_logit(m * t);" + LIKELIHOOD),
+    program("vector[0] none; y ~ normal(m + sum(none), s);", "real<lower=m> above;"),
     program("ahead ~ normal(m, s);" + LIKELIHOOD, "real ahead;"),
     program("m ~ normal(0, s);") + "generated quantities { array[N] real made = normal_rng(m * y, s); }",
     *(file.read_text() for file in [*(REPOSITORY / "stan").glob("*.stan"), PROGRAMS / "trial.stan"]),

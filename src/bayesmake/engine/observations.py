@@ -126,7 +126,7 @@ class Layout:
         owners, distinct = _owners(term_of, positions)
         grid = _grid(owners[term_of][distinct], np.flatnonzero(distinct))
         is_plain = bool(distinct.all())
-        if not is_plain:
+        if not is_plain and not self._share_their_draws(cells, positions):
             ran = [factor.model_copy(update={"has_replicate": False, "has_expected": False}) for factor in ran]
         outcome = outcome.made_of(ran)
         if grid.shape[1] > 1:
@@ -148,6 +148,13 @@ class Layout:
             self._factors[cells[firsts]],
             bool(is_expanded) or _has_each_twice(values[positions < 0]),
         )
+
+    def _share_their_draws(self, cells: Ints, positions: Ints) -> bool:
+        """Tells whether the statements about each observation ran once each, in one pass of one probed loop."""
+        factors = self._factors[cells]
+        probes = np.array([each.probe or 0 for each in self.runner.program.factors])[factors]
+        kinds = [len(np.unique(np.column_stack([positions, each]), axis=0)) for each in (factors, probes)]
+        return bool(probes.all()) and kinds == [len(cells), len(np.unique(positions))]
 
     def _checked(self, cells: Ints, variable: Floats) -> tuple[Floats, Ints]:
         """A copy that the program has since overwritten no longer is the element that it was copied from."""

@@ -14,6 +14,8 @@ from bayesmake.program.description import Outcome
 from bayesmake.program.protocol import Likelihood, Total
 
 _DRAWS = 12
+_SOLVER_ERROR = 0.02
+"""A solver may move the log density by this share of its range over the posterior."""
 _MOST_CELLS_TO_SETTLE = 1000
 _MOST_REPLICATED_CELLS, _FEWEST_REPLICATES, _MOST_REPLICATES = 2_000_000, 100, 500
 """A check that uses replicates also looks at its own, so a rarer failure cannot reach a result."""
@@ -27,9 +29,12 @@ class SelfCheck(Result):
     findings: list[str] = []
 
 
-def _differ_by_a_constant(first: Floats, second: Floats) -> bool:
-    both = np.concatenate([first, second])
-    return bool(np.isfinite(both).all() and np.ptp(first - second) <= 1e-7 + 1e-10 * np.abs(both).max())
+def _differ_by_a_constant(first: Floats, second: Floats, has_solver: bool) -> bool:
+    if not np.isfinite(both := np.concatenate([first, second])).all():
+        return False
+    return bool(
+        np.ptp(first - second) <= 1e-7 + 1e-10 * np.abs(both).max() + _SOLVER_ERROR * np.ptp(first) * has_solver
+    )
 
 
 def self_check(runner: ProgramRunner, reader_of: Callable[[], PointwiseReader], draws: Draws) -> SelfCheck:
@@ -46,11 +51,17 @@ def self_check(runner: ProgramRunner, reader_of: Callable[[], PointwiseReader], 
     likelihood = totals[:, Total.POINTWISE] + totals[:, Total.LUMP]
     log_prior = totals[:, [Total.TOP_PRIOR, Total.GROUP_PRIOR, Total.GIVEN]].sum(axis=1)
     is_steady = (totals[:, Total.TERMS] == layout.terms).all() and np.ptp(totals[:, Total.ORDER]) == 0
-    holds = _differ_by_a_constant(whole, prior + likelihood) and not layout.complaints and bool(is_steady)
-    prior_holds = not program.no_prior and holds and _differ_by_a_constant(prior, log_prior)
+    holds = (
+        _differ_by_a_constant(whole, prior + likelihood, program.has_solver)
+        and not layout.complaints
+        and bool(is_steady)
+    )
+    prior_holds = not program.no_prior and holds and _differ_by_a_constant(prior, log_prior, program.has_solver)
     findings: list[str] = []
     outcomes = [_with_usable_replicate(name, reader, draws, findings) for name in layout.outcomes]
     outcomes = [_with_usable_log_lik(outcome, reader, findings) for outcome in outcomes]
+    if holds and any(factor.probe for factor in program.factors):
+        outcomes = _with_probes_that_work(outcomes, reader, some, findings)
     if not holds:
         said = "".join(f" Stan said: {text}" for text in (layout.complaints or output.generated.complaints)[:1])
         findings.append(
@@ -74,6 +85,25 @@ def self_check(runner: ProgramRunner, reader_of: Callable[[], PointwiseReader], 
 
 def _without_derived(outcome: Outcome) -> Outcome:
     return outcome.made_of([]).model_copy(update={"distributions": outcome.distributions})
+
+
+def _with_probes_that_work(
+    outcomes: list[Outcome], reader: PointwiseReader, draws: Draws, findings: list[str]
+) -> list[Outcome]:
+    """Only running it shows whether a hand-written likelihood is normalised, and can be tried at other values."""
+    layout, kept = reader.layout, []
+    output = layout.runner.run(draws, walks=1, replicates=layout.cells)
+    probed = {factor.outcome for factor in layout.runner.program.factors if factor.probe}
+    for outcome in outcomes:
+        if output.generated.complaints and outcome.name in probed:
+            if not outcome.own_replicate:
+                said = output.generated.complaints[0].rstrip(". ")
+                advice = f"Add `{outcome.name}_rep` to `generated quantities`."
+                findings.append(f"No replicates of `{outcome.name}` could be derived: {said}. {advice}")
+            flags = {"has_replicate": bool(outcome.own_replicate), "has_expected": bool(outcome.own_expected)}
+            outcome = outcome.model_copy(update=flags)
+        kept.append(outcome)
+    return kept
 
 
 def _with_usable_replicate(name: str, reader: PointwiseReader, draws: Draws, findings: list[str]) -> Outcome:

@@ -13,6 +13,7 @@ from bayesmake.program.obstacles import Soundness, obstacle, obstacle_for
 from bayesmake.program.origins import Origins
 from bayesmake.program.own import OwnQuantities, outcomes_by_hand, quantities_of, unknown_name
 from bayesmake.program.printing import show
+from bayesmake.program.probing import component
 from bayesmake.program.reductions import with_named_summaries
 from bayesmake.program.simulation import ForwardSimulation
 from bayesmake.program.sites import Classifier, Site
@@ -56,7 +57,7 @@ class Analysis:
         self._opaque = _first_opaque(self.tree.model)
         self.derives = derives and self._opaque is None
         self.sites = self.all_sites if self.derives else []
-        self.soundness = Soundness(self.sites, self._data, classifier.observed)
+        self.soundness = Soundness(self.sites, self.tree, classifier.observed)
         self.simulation = ForwardSimulation(self.tree, self.flow, self.origins, self.soundness)
         self.outcome_names = self._outcome_names(classifier.observed, choices)
         self.own = OwnQuantities(self.tree, self.all_sites, self.outcome_names, choices)
@@ -129,11 +130,12 @@ class Analysis:
                 distribution=site.family.name if site.family else None,
                 support=self._support(site),
                 has_log_lik=self.soundness.has_log_lik(site.outcome),
-                has_replicate=site.can_draw,
-                has_expected=Term(site, 0).mean() is not None,
+                has_replicate=site.can_draw or site.probe is not None,
+                probe=site.probe,
+                has_expected=self._has_mean(site),
                 censored=any(found.text.endswith(("_lcdf", "_lccdf")) for found in calls_in(_added(site))),
                 is_of_copy=bool(site.origin and site.origin.copies & set(declared(self.tree.transformed_data))),
-                has_trials=bool(site.family and site.family.trials is not None),
+                has_trials=bool(site.family and site.family.trials is not None and not site.probe),
                 known_normalised=densities.is_normalised(site, self.soundness, self.tree.functions),
                 is_mixture=densities.mixed_densities(site, self.origins, self.tree.functions) is not None,
                 weighted=site.weight is not None,
@@ -143,11 +145,17 @@ class Analysis:
             for site in self.soundness.terms
         ]
 
+    def _has_mean(self, site: Site) -> bool:
+        if site.probe is None:
+            return Term(site, 0).mean() is not None
+        probe = self.soundness.probes[site.probe - 1]
+        return all(component(each, probe).mean() for each in probe.components)
+
     def _selecting_variables(self, site: Site) -> set[str]:
         return variables(site.context.control | site.context.reads(site.left), "control", "index")
 
     def _support(self, site: Site) -> Support:
-        if site.family is None:
+        if site.family is None or site.probe:
             return self._declared_support(site.outcome)
         # Shifted codes, as in `y - 1 ~ bernoulli(p)`, are no longer the distribution's own.
         is_shifted = site.origin is not None and bool(site.origin.steps)
@@ -170,6 +178,8 @@ class Analysis:
         ]
         reads = [read for site in sites for read in site.argument_reads | site.context.control]
         inputs = variables(reads, "value", "index", "control") if any(site.density for site in sites) else set()
+        if any(site.probe for site in sites):
+            inputs = variables(reads, "value", "index", "control") - {text}
         used = variables(reads, "value", "index")
         containers = [name for name, variable in self._data.items() if variable.shape.axes]
         real_scalars = {name for name, variable in self._data.items() if variable.shape.type == REAL}

@@ -104,7 +104,9 @@ def _generated_quantities(analysis: Analysis) -> Body:
         lines.append(f"vector[$passes ? {simulation.size} : 0] $simulated;")
     walks: list[Statement] = [simulation.walk] if simulation.walk else []
     if analysis.derives:
-        walks.insert(0, pointwise_walk(tree, analysis.sites, analysis.origins, analysis.group_priors))
+        walks.insert(
+            0, pointwise_walk(tree, analysis.sites, analysis.origins, analysis.group_priors, analysis.soundness.probes)
+        )
     return (Code("\n".join(lines)), *_own_quantities(tree), *[Code("\n".join(filling))] * bool(filling), *walks)
 
 

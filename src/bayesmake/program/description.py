@@ -49,6 +49,8 @@ class Factor(Result):
     """If true, its support may end at a place that is estimated."""
     chosen_by: list[str] = []
     """These outcomes' values decide whether it runs, or what it is about."""
+    probe: int | None = None
+    """Statements with one number share a draw, which is found by trying their observation at other values."""
 
 
 class Limit(Result):
@@ -152,6 +154,8 @@ class Program(Result):
     has_summaries: bool = False
     pools_rows: bool = False
     """If true, it computes something across rows of data that cannot be kept at its training value."""
+    has_solver: bool = False
+    """If true, it solves equations numerically, to other digits when it also needs gradients."""
     parameter_sizes: list[str] = []
     """The sizes of parameters depend on these data variables."""
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import count
 
 from bayesmake.program.distributions import definition, parts_of
+from bayesmake.program.residuals import Residuals
 from bayesmake.program.slicing import statements_behind
 from bayesmake.program.sums import signed, summands, weighted, with_truncations
 from bayesmake.program.totals import total_in, without_running_totals
@@ -56,7 +57,10 @@ def adds_to_target(*nodes: Node) -> bool:
 
 
 def expanded_model(tree: Tree) -> Body:
-    return _Expander(tree).body(tree.model, 0)
+    """Sampling runs the user's own statements, however they are rewritten."""
+    without_residuals = Residuals(tree).model()
+    plainer = _Expander(replace(tree, model=without_residuals)).body(without_residuals, 0)
+    return plainer if without_residuals == tree.model else (Expanded(tree.model, plainer),)
 
 
 class _Expander:

@@ -22,6 +22,8 @@ from bayesmake.program.tree import Body, Declare, Tree, calls_in, declared, size
 from bayesmake.program.upgrade import tree_in_any_syntax
 from bayesmake.toolchain import bundles
 
+_SOLVERS = ("ode_", "dae", "integrate_", "algebra_solver", "solve_newton", "solve_powell")
+
 
 @dataclass(frozen=True)
 class Inspection:
@@ -117,6 +119,7 @@ def _described(tree: Tree, analysis: Analysis, source: str, prefix: str) -> Prog
         feeds_back=simulation.walk is not None,
         has_summaries=bool(summaries_in(*analysis.tree.transformed_data)),
         pools_rows=pools_rows(analysis.tree),
+        has_solver=any(each.text.startswith(_SOLVERS) for each in calls_in(tree)),
         parameter_sizes=[text for text in declared(tree.data) if text in behind_sizes],
     )
 

@@ -6,8 +6,9 @@ from bayesmake.program.distributions import is_density, parts_of, without_glm
 from bayesmake.program.flow import Read, Reads, variables
 from bayesmake.program.notes import Obstacle
 from bayesmake.program.printing import show_statement
+from bayesmake.program.probes import Probe, probes_of
 from bayesmake.program.sites import Site, same_distribution, share_a_loop
-from bayesmake.program.tree import Declare, Expr, Statement, calls_in, find, names_in
+from bayesmake.program.tree import Expr, Statement, Tree, calls_in, declared, find, names_in
 
 BOTH, REPLICATES = "replicates and pointwise log-likelihood", "replicates"
 
@@ -23,8 +24,8 @@ class Loss:
 
 
 class Soundness:
-    def __init__(self, sites: list[Site], data: dict[str, Declare], observed: set[str]) -> None:
-        self.sites, self.data, self.observed = sites, data, observed
+    def __init__(self, sites: list[Site], tree: Tree, observed: set[str]) -> None:
+        self.sites, self.data, self.observed = sites, declared(tree.data), observed
         self.losses: list[Loss] = []
         self.terms = [site for site in self.sites if site.role == "terms"]
         for site in self.terms:
@@ -47,6 +48,19 @@ class Soundness:
             lost = [loss for loss in self.losses if loss.outcome == site.outcome]
             others = [other.statement for other in self.others_of_outcome(site)]
             site.can_draw = all(any(loss.statement is other for other in others) for loss in lost)
+        self.probes: list[Probe] = []
+        for outcome in dict.fromkeys(loss.outcome for loss in self.losses):
+            own = [site for site in self.terms if site.outcome == outcome]
+            lost = [loss for loss in self.losses if loss.outcome == outcome]
+            is_own_loss = all(
+                loss.what == REPLICATES and any(loss.statement is s.statement for s in own) for loss in lost
+            )
+            if own and is_own_loss and (found := probes_of(tree, own, len(self.probes) + 1)):
+                self.probes += found
+                self.losses = [loss for loss in self.losses if loss.outcome != outcome]
+        for probe in self.probes:
+            for site in probe.sites:
+                site.can_draw, site.probe = False, probe.number
 
     def others_of_outcome(self, site: Site) -> list[Site]:
         return [other for other in self.terms if other is not site and other.outcome == site.outcome]

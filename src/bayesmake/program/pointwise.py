@@ -1,12 +1,14 @@
 """Repeats the model block in generated quantities, where each statement records its terms instead of adding them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from bayesmake.program.densities import mixed_densities
 from bayesmake.program.flow import variables
 from bayesmake.program.origins import Origins
 from bayesmake.program.printing import atom, show, show_statement
+from bayesmake.program.probes import Probe
+from bayesmake.program.probing import UNDRAWN, categories, probing
 from bayesmake.program.protocol import Total
 from bayesmake.program.sites import Site
 from bayesmake.program.terms import Term, flat_text, with_constants
@@ -34,7 +36,9 @@ from bayesmake.program.tree import (
 )
 
 
-def walked(model: Body, sites: list[Site], origins: Origins, at_site: Callable[[Site], Body]) -> Body:
+def walked(
+    model: Body, sites: list[Site], origins: Origins, at_site: Callable[[Site], Body], probes: Sequence[Probe] = ()
+) -> Body:
     """Returns the model block's own logic, fit to run in generated quantities, with other code at each site."""
     by_statement = {id(site.statement): site for site in sites}
 
@@ -43,6 +47,10 @@ def walked(model: Body, sites: list[Site], origins: Origins, at_site: Callable[[
             return tuple(replace(new, place=statement.place) for new in at_site(site))
         if isinstance(statement, Expanded):
             return edited(statement.body, edit)
+        if isinstance(statement, Loop) and (own := [each for each in probes if each.loop is statement]):
+            # Only a mark is left for now, since a probe's copy of the body must not be traced or blanked.
+            marks = (Code(f"$probe {each.number}") for each in own)
+            return (replace(statement, body=(*marks, *edited(statement.body, edit))),)
         if isinstance(statement, Block):
             return (Block(edited(statement.body, edit)),)
         if isinstance(statement, Command) and statement.name == "print":
@@ -67,7 +75,9 @@ def comment(site: Site) -> Code:
     return Code(f"// {show_statement(site.statement)}")
 
 
-def pointwise_walk(tree: Tree, sites: list[Site], origins: Origins, group_priors: list[Site]) -> Statement:
+def pointwise_walk(
+    tree: Tree, sites: list[Site], origins: Origins, group_priors: list[Site], probes: list[Probe]
+) -> Statement:
     factors, parameters = [site for site in sites if site.role == "terms"], set(declared(tree.parameters))
     tests = [test for site in factors if (test := mixed_densities(site, origins, tree.functions))]
 
@@ -83,7 +93,7 @@ def pointwise_walk(tree: Tree, sites: list[Site], origins: Origins, group_priors
         if site.role == "terms":
             recorded = site if site.density else replace(site, statement=rewritten(site.statement, blank))
             term = Term(recorded, factors.index(site) + 1)
-            lines = [_recorded(term)]
+            lines = [_recorded_from(probes[site.probe - 1], term) if site.probe else _recorded(term)]
             if variables(site.context.control) & parameters:
                 outcome = [factor.outcome for factor in factors].index(site.outcome)
                 position = f"sum({flat_text(term.positions)})" if term.positions else "0"
@@ -97,7 +107,10 @@ def pointwise_walk(tree: Tree, sites: list[Site], origins: Origins, group_priors
     opening = Code(
         "int $term = 0;\nint $cell = 0;\nint $expectation = 0;\nvector[$terms] $each;\nvector[$expectations] $means;"
     )
-    body = [rewritten(statement, blank) for statement in walked(tree.model, sites, origins, at_site)]
+    body = tuple(rewritten(statement, blank) for statement in walked(tree.model, sites, origins, at_site, probes))
+    searches: dict[Statement, Body] = {Code(f"$probe {each.number}"): probing(each) for each in probes}
+    body = edited(body, lambda statement: searches.get(statement) if isinstance(statement, Code) else None)
+    body = (Code("real $tried = 0;"), *body) if probes else body
     closing = f"""
         if ($log_liks) $log_lik = $each;
         $expected = $averages ? rep_vector(0, $averages) : $means;
@@ -122,6 +135,28 @@ def _added(site: Site, total: Total) -> Body:
 def _row(*elements: str) -> str:
     """An error inside square brackets would abort the process, where inside braces it only spoils the draw."""
     return f"to_row_vector({{{', '.join(elements)}}})"
+
+
+def _recorded_from(probe: Probe, term: Term) -> str:
+    drawn, mean, count = f"$drawn_{probe.number}", f"$mean_{probe.number}", categories(probe)
+    row = _row(
+        f"{term.factor}.0",
+        "$term",
+        show(term.positions) if term.positions else "0",
+        show(probe.observation),
+        count or "0",
+    )
+    places = f"$expectation + 1:$expectation + {count}" if count else "$expectation + 1"
+    return f"""
+        $term += 1;
+        if ($terms) $each[$term] = {term.log_density()};
+        $cell += 1;
+        if ($cell <= $layout_room) $layout[$cell] = {row};
+        if ($replicates && is_nan({drawn})) reject("{UNDRAWN}");
+        if ($replicates) $replicate[$cell] = {drawn};
+        if ($expectations) $means[{places}] = {mean};
+        $expectation += {count or 1};
+        """
 
 
 def _recorded(term: Term) -> str:

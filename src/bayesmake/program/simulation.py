@@ -65,6 +65,8 @@ class ForwardSimulation:
             self.no_simulation = self.no_refit = "what the program computes from its outcomes cannot be computed again"
 
     def _inputs(self, site: Site) -> set[str]:
+        if site.probe:
+            return _unkept(site.reads) - {site.outcome}
         arguments = without_glm(site.density).args[1:] if site.density else ()
         arguments = tuple(argument for argument in arguments if argument != self._own_trials(site))
         return _unkept(site.context.reads(*arguments, *site.limits) | site.context.control)
@@ -82,8 +84,12 @@ class ForwardSimulation:
 
     def _why_no_simulation(self) -> str | None:
         sites, fixed = self._soundness.sites, self._data | declared(self._tree.transformed_data)
-        if any(site.role in ("lump", "unknown") for site in sites) or not all(site.can_draw for site in self._terms):
+        if any(site.role in ("lump", "unknown") for site in sites) or not all(
+            site.can_draw or site.probe for site in self._terms
+        ):
             return "part of the likelihood has no distribution to draw from"
+        if self._fed_back and self._soundness.probes:
+            return "an outcome feeds later statements, and part of the likelihood has no `_rng`"
         if not self._terms:
             return "the program has no likelihood"
         for site in sites:

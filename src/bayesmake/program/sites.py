@@ -47,6 +47,8 @@ class Site:
     origin: Origin | None = None
     outcome: str | None = None
     can_draw: bool = False
+    probe: int | None = None
+    """If it cannot draw by itself, the probe with this number draws for all the statements about its observation."""
     rescaled: tuple[Expr, Origin] | None = None
     """If a bare term's densities are of a transformed observation, this has that value and its transform."""
 

@@ -49,7 +49,7 @@ def run(job: Job[Summarising]) -> None:
     notes = [self_check_finding(explain(text)) for text in record.self_check.findings]
     diagnostics = Diagnostics(
         verdict="warn" if slips and not problems else verdict_of(problems),
-        findings=[*map(slip_finding, slips)] + findings(problems, context) + notes,
+        findings=[*map(slip_finding, slips), *findings(problems, context), *notes],
         statistics=statistics,
         attempts=record.attempts,
     )

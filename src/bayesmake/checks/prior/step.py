@@ -31,6 +31,11 @@ _CHAINS, _DRAWS, _ATTEMPTS = 2, 1000, 2
 
 def run(job: Job[PriorInputs]) -> None:
     fit, asked = StoredFit(job), job.settings.options.draws
+    if fit.program.has_solver and job.settings.options.draws is None:
+        raise NotApplicable(
+            "The program solves equations, which can take hours at the extremes of a prior. To run the check anyway, "
+            "set `prior: {draws: 100}`."
+        )
     _require_priors_before_data(fit)
     _require_proper_priors(fit)
     settings = SamplerSettings(

@@ -25,6 +25,7 @@ from bayesmake.program.tree import (
     declared,
     find,
     indexed,
+    number,
     writes_in,
 )
 
@@ -49,7 +50,7 @@ def _unset_reads(body: Body, unset: set[str], set_later: set[str]) -> Iterator[S
                 problem=f"`{name}` is read before it is set, when it is not a number.",
                 advice="Set it first. A running total starts at 0.",
             )
-        if isinstance(statement, Declare) and statement.value is None:
+        if isinstance(statement, Declare) and statement.value is None and number(0) not in statement.shape.axes:
             unset.add(statement.name)
         unset.difference_update(assigned(statement) if not isinstance(statement, Declare) or statement.value else ())
         if isinstance(statement, If | Loop) or has_jump(statement):
@@ -86,8 +87,18 @@ def integer_divisions(tree: Tree) -> Iterator[Slip]:
     for statement in find(Statement, tree):
         if not isinstance(statement, Assign | Declare | Tilde | Increment):
             continue
-        reals = [arg for each in find(Expr, statement) if each.op == "binary" and each.type.element != "int" for arg in each.args]
-        reals += [arg for each in calls_in(statement) if each.text.endswith("df") or each.calls(*_OF_REALS) for arg in each.args]
+        reals = [
+            arg
+            for each in find(Expr, statement)
+            if each.op == "binary" and each.type.element != "int"
+            for arg in each.args
+        ]
+        reals += [
+            arg
+            for each in calls_in(statement)
+            if each.text.endswith("df") or each.calls(*_OF_REALS)
+            for arg in each.args
+        ]
         if isinstance(statement, Assign | Declare) and statement.value and statement.left.type.element != "int":
             reals.append(statement.value)
         for division in (each for value in reals for each in _rounded_parts(value)):

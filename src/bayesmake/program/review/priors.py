@@ -10,7 +10,18 @@ from bayesmake.program.flow import variables
 from bayesmake.program.notes import Slip
 from bayesmake.program.printing import show
 from bayesmake.program.sites import Site
-from bayesmake.program.tree import Expr, Increment, assigned, calls_in, declared, find, indexed, names_in, number, writes_in
+from bayesmake.program.tree import (
+    Expr,
+    Increment,
+    assigned,
+    calls_in,
+    declared,
+    find,
+    indexed,
+    names_in,
+    number,
+    writes_in,
+)
 
 type Range = tuple[Expr | None, Expr | None]
 
@@ -43,7 +54,7 @@ def missing_bounds(analysis: Analysis) -> Iterator[Slip]:
                 yield Slip(
                     kind="missing_bound",
                     place=each.place,
-                    problem=f"`{each.name}` is declared with values that {role} rules out, so the sampler will stumble.",
+                    problem=f"`{each.name}` is declared with values that {role} rules out, which hinders sampling.",
                     advice=f"Declare it with `<{bounds}>`.",
                 )
 
@@ -78,7 +89,9 @@ def _number(expr: Expr) -> float:
 def second_priors(analysis: Analysis) -> Iterator[Slip]:
     parameters = declared(analysis.tree.parameters)
     priors = [(site, site.left) for site in analysis.all_sites if site.left and is_density(site.value)]
-    priors = [(site, left) for site, left in priors if indexed(left)[0].text in parameters and not site.context.conditions]
+    priors = [
+        (site, left) for site, left in priors if indexed(left)[0].text in parameters and not site.context.conditions
+    ]
     for (first, one), (second, other) in combinations(priors, 2):
         ranges = [[(loop.name, loop.over) for loop in site.context.loops] for site in (first, second)]
         is_fixed = not names_in(one) - {*parameters, *declared(analysis.tree.data), *(name for name, _ in ranges[0])}
@@ -120,6 +133,6 @@ def missing_jacobians(analysis: Analysis) -> Iterator[Slip]:
             yield Slip(
                 kind="no_jacobian",
                 place=site.statement.place,
-                problem=f"`{left}` is a non-linear function of parameters, so without a Jacobian this is not its prior.",
+                problem=f"`{left}` is a non-linear function of parameters, so with no Jacobian this is not its prior.",
                 advice=f"Make `{left}` the parameter, or add the log of its absolute derivative with `target +=`.",
             )

@@ -14,13 +14,21 @@ from bayesmake.program.tree import Expr, Tree, calls_in, declared, find, names_i
 def repeated_statements(analysis: Analysis) -> Iterator[Slip]:
     containers = {name for name, each in declared(analysis.tree.data).items() if each.shape.axes}
     for site in analysis.all_sites:
-        if not (site.left and is_density(site.value)) or site.role not in ("terms", "lump", "prior"):
+        if not (site.left and is_density(site.value) and site.left == site.value.args[0]) or site.role not in (
+            "terms",
+            "lump",
+            "prior",
+        ):
             continue
         is_prior = site.role == "prior"
         if not is_prior and not variables(site.context.reads(site.left), "value") & containers:
             continue
         for loop in (loop for loop in site.context.loops if loop.name and not has_jump(loop)):
-            moving = {loop.name, *written_in(*loop.body), *(each.name for each in site.context.loops if loop.name in names_in(each.over))}
+            moving = {
+                loop.name,
+                *written_in(*loop.body),
+                *(each.name for each in site.context.loops if loop.name in names_in(each.over)),
+            }
             if not moving & names_in(site.left, *site.context.conditions):
                 left, counter = f"`{show(site.left)}`".replace("$", ""), f"`{loop.name}`"
                 what = f"The prior of {left} is applied" if is_prior else f"Each observation in {left} is counted"
@@ -59,7 +67,8 @@ def unused_variables(written: Tree) -> Iterator[Slip]:
             mentions.remove(density.args[0].text)
     has_likelihood = any(each.shape.axes and name in mentions for name, each in declared(written.data).items())
     for name, each in parameters.items():
-        if name not in mentions and (has_likelihood or name not in names_in(written)):
+        is_tied = names_in(each.shape) & set(parameters)
+        if name not in mentions and not is_tied and (has_likelihood or name not in names_in(written)):
             problem = f"Nothing depends on the parameter `{name}`, so the data say nothing about it."
             yield Slip(kind="unused_parameter", place=each.place, problem=problem, advice="Use it, or remove it.")
     for name, each in declared(written.data).items():

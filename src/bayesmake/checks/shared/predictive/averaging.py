@@ -26,6 +26,7 @@ from bayesmake.program.description import Outcome
 NEW_GROUPS = 32
 """Each fitted group gives way to this many new ones in turn."""
 _WITNESSES = 40
+_COST_OF_A_PROBE = 20
 
 
 class NoAverages(NotApplicable):
@@ -76,7 +77,8 @@ class Averager:
 
     @cached_property
     def sampler(self) -> RowSampler:
-        return RowSampler(self.predictors, self.fitted_values[:, -1])
+        is_probed = any(factor.probe for factor in self.predictor.fit.program.factors)
+        return RowSampler(self.predictors, self.fitted_values[:, -1], _COST_OF_A_PROBE if is_probed else 1)
 
     def stacks(self, scenarios: Sequence[Scenario]) -> list["Stack"]:
         """Binds the scenarios as few datasets as it can. In each, a group can have but one value of a column."""

@@ -49,15 +49,16 @@ class RowSample:
 
 
 class RowSampler:
-    def __init__(self, predictors: PredictorTable, fitted: Floats) -> None:
-        """`fitted` has each row's value at one draw."""
+    def __init__(self, predictors: PredictorTable, fitted: Floats, cost: int = 1) -> None:
+        """`fitted` has each row's value at one draw, and a row takes `cost` times the usual work."""
+        self._cost = cost
         self._predictors, self._fitted = predictors, np.nan_to_num(fitted, posinf=0, neginf=0)
 
     def rows_within(self, cells: int, scenarios: int) -> int:
         """Returns how many rows each scenario may have, if all together are to hold about this many values."""
         width = self._predictors.table.shape[1]
         fewest = int(np.clip(_ROWS_PER_PREDICTOR * width, *_FEWEST_ROWS))
-        return max(cells // (scenarios * max(width, _FEWEST_COLUMNS)), fewest)
+        return max(cells // (scenarios * self._cost * max(width, _FEWEST_COLUMNS)), fewest)
 
     def sample(self, among: Integers, changed: Sequence[str], most: int) -> RowSample:
         """Takes each kind of row once or, if the kinds are too many, one row from each stratum of the fitted values."""
