@@ -63,8 +63,8 @@ def test_simulated_data_keep_the_scaling_that_they_were_made_with(tmp_path):
 
 
 def test_what_cannot_be_simulated_or_refitted_says_why(tmp_path):
-    with pytest.raises(NotApplicable, match="no distribution to draw from"):
-        model_of(CASES["mixtures_and_censoring"].text, tmp_path).simulate(DRAWS)
+    with pytest.raises(NotApplicable, match="when a simulated `pos` would be censored"):
+        _ = model_of(CASES["mixtures_and_censoring"].text, tmp_path).simulate(DRAWS)[0].data
     simulated = model_of(CASES["prepared_outcomes"].text, tmp_path).simulate(DRAWS)[0]
     assert simulated.outcomes["change"].shape == (N,)
     with pytest.raises(NotApplicable, match="`change` is not a variable of the data block"):

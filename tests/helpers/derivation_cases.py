@@ -311,7 +311,7 @@ def own_densities(a, b, s):
     return {
         "y": Truth(D.y, stats.laplace(a * D.x, s), has_mean=False),
         "pos": Truth(D.pos, stats.expon(scale=np.full(N, 1 / s)), has_mean=False),
-        "z": Truth(D.z, log_lik=stats.cauchy.logpdf(D.z, b)),
+        "z": Truth(D.z, stats.cauchy(np.full(N, b)), has_mean=False),
     }
 
 
@@ -373,11 +373,11 @@ def series(a, b, s):
     for (i in 1:N) { if (hit[i]) pos[i] ~ weibull(2, s); else target += weibull_lccdf(pos[i] | 2, s); }"""
 )
 def mixtures_and_censoring(a, b, s):
-    weibull = stats.weibull_min(2, scale=s)
+    weibull = stats.weibull_min(2, scale=np.full(N, s))
     return {
         "y": Truth(D.y, Mixed([0.5, 0.5], [stats.norm(a, s), stats.norm(b, s)])),
         "k": Truth(D.k, Counts(expit(a) * (COUNTS == 0) + expit(-a) * stats.poisson.pmf(COUNTS, s))),
-        "pos": Truth(D.pos, log_lik=np.where(D.hit, weibull.logpdf(D.pos), weibull.logsf(D.pos))),
+        "pos": Truth(D.pos, weibull, log_lik=np.where(D.hit, weibull.logpdf(D.pos), weibull.logsf(D.pos))),
     }
 
 
@@ -417,6 +417,29 @@ def residuals(a, b, s):
         "y": Truth(D.y, stats.norm(guesses, s)),
         "z": Truth(D.z, stats.t(4, a + b * D.x + 0.5, s)),
         "pos": Truth(D.pos, stats.logistic(np.full(N, a), s)),
+    }
+
+
+@case(
+    """scaled ~ normal(a, s); pos ~ weibull(2, s * exp(b * x)); target += weibull_lccdf(pos2 | 2, s * exp(b * unit));
+    real miss = z[1] - a + b; miss ~ normal(0, s);
+    for (t in 2:N) { miss = z[t] - (a + b * miss); miss ~ normal(0, s); }
+    for (i in 1:N) if (k2[i] > 0) target += poisson_lpmf(k2[i] | s) - log1m_exp(-s);
+    for (i in 1:N) target += log(softmax([0, a, b]')[level[i]]) + 0 * poisson_lpmf(level[i] | 1);""",
+    prepared="vector[N] scaled = y; scaled = scaled - mean(y); for (i in 1:N) scaled[i] /= sd(y);",
+)
+def rescaled_and_censored_apart(a, b, s):
+    spread, late = D.y.std(ddof=1), stats.weibull_min(2, scale=s * np.exp(b * D.unit))
+    guesses = [a - b]
+    for previous in D.z[:-1]:
+        guesses.append(a + b * (previous - guesses[-1]))
+    return {
+        "y": Truth(D.y, stats.norm(np.full(N, D.y.mean() + spread * a), spread * s)),
+        "pos": Truth(D.pos, stats.weibull_min(2, scale=s * np.exp(b * D.x))),
+        "pos2": Truth(D.pos2, late, log_lik=late.logsf(D.pos2)),
+        "z": Truth(D.z, stats.norm(guesses, s)),
+        "k2": Truth(D.k2, Counts(stats.poisson.pmf(COUNTS, s) * (COUNTS > 0))),
+        "level": Truth(D.level, Counts([0, *softmax([0, a, b])])),
     }
 
 
@@ -529,7 +552,7 @@ def compositions(a, b, s):
     }
 
 
-@case("y ~ multi_normal(a + b * x, diag_matrix(rep_vector(s, N)) + 0.3);", slow=True)
+@case("(y + 0) ~ multi_normal(a + b * x, diag_matrix(rep_vector(s, N)) + 0.3);", slow=True)
 def one_joint_observation(a, b, s):
     mean = a + b * D.x
     law = stats.multivariate_normal(mean, s * np.eye(N) + 0.3)

@@ -45,7 +45,7 @@ BOTH, TERMS_ONLY, NEITHER = (True, True), (True, False), (False, False)
         ("k ~ poisson(s); target += -N * log1m_exp(-s);", {"k": NEITHER}),
         ("y ~ normal(a, s); target += -N * normal_lccdf(0 | a, s);", {"y": NEITHER}),
         ("y ~ normal(a, s); target += one * normal_lccdf(2 | a, s);", {"y": NEITHER}),
-        ("pos ~ weibull(2, s); target += weibull_lccdf(pos2 | 2, s);", {"pos": TERMS_ONLY, "pos2": TERMS_ONLY}),
+        ("pos ~ weibull(2, s); target += weibull_lcdf(pos2 | 2, s);", {"pos": TERMS_ONLY, "pos2": TERMS_ONLY}),
         ("y ~ normal(a, s); for (i in 1:N) 1 ~ bernoulli(Phi(a - x[i]));", {"y": TERMS_ONLY}),
         ("target += log_mix(0.5, normal_lpdf(y | a, s), normal_lpdf(y | b, s));", {"y": NEITHER}),
         (
@@ -61,8 +61,8 @@ BOTH, TERMS_ONLY, NEITHER = (True, True), (True, False), (False, False)
 def test_what_would_be_unsound_is_left_out_with_its_line(model, expected):
     inspection = inspect(model)
     assert offered(inspection.program) == expected
-    assert inspection.program.no_simulation
     obstacle = inspection.notes.obstacles[0]
+    assert bool(inspection.program.no_simulation) != obstacle.may_be_searched
     assert obstacle.place.line >= 7 and obstacle.statement and "generated quantities" in obstacle.advice
 
 
@@ -229,3 +229,32 @@ def test_a_program_of_300_lines_takes_under_a_second():
     start = time.process_time()
     assert len(inspect(model).program.factors) == 90
     assert time.process_time() - start < 1
+
+
+def test_data_less_a_parameter_each_may_be_the_means_of_a_prior():
+    text = """data { int K; vector[K] b0; vector[9] y; } parameters { vector[K] b; }
+    model { b0 - b ~ normal(0, 1); y ~ normal(sum(b), 1); }"""
+    assert [outcome.name for outcome in inspect_text(text).program.outcomes] == ["y"]
+
+
+def test_a_bounded_count_is_no_category():
+    text = """data { array[5] int<lower=1, upper=1000> y; } parameters { real<lower=0> s; }
+    model { for (n in 1:5) target += poisson_lpmf(y[n] | s) - log1m_exp(-s); }"""
+    assert inspect_text(text).program.outcomes[0].support == "count"
+
+
+def test_only_a_solver_that_the_density_needs_counts():
+    functions = """real ode_like(real v) { return v; } vector rate(real t, vector v) { return -v; }
+    real solved(real v) { return ode_rk45(rate, [v]', 0.0, {1.0})[1, 1]; }"""
+    assert inspect("y ~ normal(solved(a), s);", functions=functions).program.has_solver
+    assert not inspect("y ~ normal(ode_like(a), s);", functions=functions, own="real v = solved(a);").program.has_solver
+
+
+def test_advice_names_the_programs_own_data():
+    advice = [each.advice for each in inspect("(pos - a) / s ~ normal(0, 1);").notes.obstacles]
+    assert "`outcomes: {pos: {}}`" in advice[-1] and not any("`y`" in each for each in advice)
+
+
+def test_replicates_under_another_name_are_not_reported():
+    own = "array[N] real made = normal_rng(a + b * x, s); vector[N] mean_of = a + b * x; real next = normal_rng(a, s);"
+    assert inspect("y ~ normal(a + b * x, s);", own=own).program.other_replicates == ["made"]

@@ -52,12 +52,18 @@ def settles(layout: Layout, draws: Draws, passes: int) -> bool:
     return bool(layout.runner.run(first, passes=passes).total(Total.UNSETTLED)[0] != 1)
 
 
-def simulated(layout: Layout, draws: Draws) -> list[Simulated]:
+def simulated(layout: Layout, draws: Draws, searched: dict[str, Floats]) -> list[Simulated]:
+    """`searched` has the replicates of the outcomes that the derived program cannot draw."""
     runner, program = layout.runner, layout.runner.program
     untraced = _why_untraced(layout) if program.feeds_back else None
     reason = program.no_simulation or next(iter(layout.complaints), untraced)
-    if reason or not layout.outcomes or any(found.cells is None for found in layout.outcomes.values()):
+    undrawn = {name for name, found in layout.outcomes.items() if found.cells is None} - set(searched)
+    if reason or not layout.outcomes or undrawn:
         raise NotApplicable(f"Data cannot be simulated: {reason or 'an outcome has no one distribution to draw from'}.")
+    for name, values in searched.items():
+        if np.isnan(values).reshape(len(values), -1).all(axis=1).any():
+            why = f"`{name}` has no `_rng`, and at some draws it is too unlike the data to be found by trying values"
+            raise NotApplicable(f"Data cannot be simulated: {why}.")
     sizes = [np.size(runner.data[variable]) for variable in program.simulated]
     if program.feeds_back:
         output = _in_passes(layout, draws)
@@ -67,11 +73,11 @@ def simulated(layout: Layout, draws: Draws) -> list[Simulated]:
         output = runner.run(draws, walks=1, replicates=layout.cells)
         outcomes, variables = {}, {}
         for name, found in layout.outcomes.items():
-            outcomes[name] = picked(output["replicate"], found.cells)  # type: ignore[arg-type]
+            outcomes[name] = searched[name] if found.cells is None else picked(output["replicate"], found.cells)
             if name in program.simulated:
-                cells = np.full(sizes[program.simulated.index(name)] + 1, -1)
-                cells[found.positions] = found.cells
-                variables[name] = picked(output["replicate"], cells[:-1])
+                places = np.full(sizes[program.simulated.index(name)] + 1, -1)
+                places[found.positions.ravel()] = np.arange(found.positions.size)
+                variables[name] = picked(outcomes[name].reshape(draws.count, -1), places[:-1])
     for name, found in layout.outcomes.items():
         outcomes[name] = found.as_written(outcomes[name])
         if name in variables:

@@ -1,7 +1,7 @@
 """Gives the checks all that they ask of a compiled derived program with its data."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,12 +14,13 @@ from bayesmake.engine.circle import Circle
 from bayesmake.engine.cmdstan import Generated, Instance, StanError
 from bayesmake.engine.forward import Simulated, simulated
 from bayesmake.engine.newdata import layout_for_prediction
-from bayesmake.engine.observations import Ints, Layout
+from bayesmake.engine.observations import Flags, Ints, Layout
 from bayesmake.engine.perturbed import PerturbedOutcome
 from bayesmake.engine.pointwise import Pointwise, PointwiseReader
 from bayesmake.engine.runs import ProgramRunner
+from bayesmake.engine.search import Search, search_for
 from bayesmake.engine.selfcheck import SelfCheck, self_check
-from bayesmake.program.description import Program
+from bayesmake.program.description import Outcome, Program
 from bayesmake.program.protocol import Likelihood, Total
 
 Mode = Literal["posterior", "prior", "likelihood"]
@@ -35,6 +36,8 @@ class Observed:
     grouped: bool
     """It is true if the user's own log-likelihood has other terms than these, and is the only one."""
     circle: Circle | None = None
+    censored: Flags | None = None
+    """If some values are right-censored, this marks them."""
 
 
 class Model:
@@ -44,6 +47,7 @@ class Model:
         self.program, self.data, self.seed, self.scratch = program, data, seed, scratch
         self._runner = ProgramRunner(program, data, seed, scratch)
         self._known: PointwiseReader | None = None
+        self._searches: dict[str, Search | None] = {}
 
     def _reader(self, draws: Draws) -> PointwiseReader:
         if self._known is None:
@@ -78,7 +82,11 @@ class Model:
         observed = {}
         for name, found in reader.layout.outcomes.items():
             index = found.positions if found.positions.ndim == 1 else found.positions[:, 0]
-            observed[name] = Observed(found.values, index, found.trials, reader.is_grouped(name), found.circle)
+            is_tail = np.array([each.is_right_censored for each in self.program.factors], bool)[found.factors]
+            censored = is_tail if is_tail.any() and found.cells is not None else None
+            observed[name] = Observed(
+                found.values, index, found.trials, reader.is_grouped(name), found.circle, censored
+            )
         return observed
 
     def own_groups(self, name: str, draws: Draws) -> Ints | None:
@@ -88,7 +96,21 @@ class Model:
     def pointwise(
         self, draws: Draws, log_lik: bool = False, replicate: bool = False, expected: bool = False
     ) -> dict[str, Pointwise]:
-        return self._reader(draws).read(draws, log_lik, replicate, expected)
+        made = self._reader(draws).read(draws, log_lik, replicate, expected)
+        lacking = [name for name, each in made.items() if replicate and each.replicate is None]
+        return made | {
+            name: replace(made[name], replicate=each) for name, each in self._searched(lacking, draws).items()
+        }
+
+    def _searched(self, names: list[str], draws: Draws) -> dict[str, Floats]:
+        reader, found = self._reader(draws), {}
+        for number, name in enumerate(names):
+            outcome = reader.layout.outcomes[name].outcome
+            if name not in self._searches and outcome.may_be_searched and not outcome.cannot_be_tried:
+                self._searches[name] = search_for(self.perturbed(name, reader.layout.draw))
+            if search := self._searches.get(name):
+                found[name] = search.drawn(draws, self.seed + number)
+        return found
 
     def expected_averages(self, name: str, draws: Draws, bins: Ints, weights: Floats) -> Floats:
         """Returns draw × bin × category or component. Each term is weighted into one bin, or with −1 into none."""
@@ -97,10 +119,14 @@ class Model:
     def without(self, quantities: Collection[str | None]) -> "Model":
         """Puts derived replicates and terms, or none, in the place of these quantities of the user's own."""
         fields = ("own_replicate", "own_log_lik")
-        outcomes = [
-            each.model_copy(update={own: None for own in fields if getattr(each, own) in quantities})
-            for each in self.program.outcomes
-        ]
+        return self.with_outcomes(
+            [
+                each.model_copy(update={own: None for own in fields if getattr(each, own) in quantities})
+                for each in self.program.outcomes
+            ]
+        )
+
+    def with_outcomes(self, outcomes: list[Outcome]) -> "Model":
         if outcomes == self.program.outcomes:
             return self
         return Model(self.program.model_copy(update={"outcomes": outcomes}), self.data, self.seed, self.scratch)
@@ -152,13 +178,18 @@ class Model:
 
     def simulate(self, draws: Draws) -> list[Simulated]:
         """Simulates a dataset for each draw, in which an outcome that feeds later ones has its simulated value."""
-        return simulated(self._reader(draws).layout, draws)
+        layout = self._reader(draws).layout
+        lacking = [
+            name for name, each in layout.outcomes.items() if each.cells is None and not self.program.no_simulation
+        ]
+        return simulated(layout, draws, self._searched(lacking, draws))
 
     def on_new_data(self, data: Mapping[str, Any], draws: Draws) -> "Model":
         """Makes the model of other rows, which keeps the training data's summaries. `draws` are the training fit's."""
         layout = layout_for_prediction(self._reader(draws).layout, data, draws)
         model = Model(layout.runner.program, layout.runner.data, self.seed, self.scratch)
-        model._known = PointwiseReader(layout)
+        # A search takes its range from observed values, and new rows have only stand-ins.
+        model._known, model._searches = PointwiseReader(layout), dict.fromkeys(layout.outcomes)
         return model
 
     def self_check(self, draws: Draws) -> SelfCheck:

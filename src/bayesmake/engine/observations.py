@@ -129,10 +129,15 @@ class Layout:
         if not is_plain and not self._share_their_draws(cells, positions):
             ran = [factor.model_copy(update={"has_replicate": False, "has_expected": False}) for factor in ran]
         outcome = outcome.made_of(ran)
+        if outcome.has_conditionals:
+            places = cells[grid[0]]
+            outcome, means = outcome.model_copy(update={"support": "continuous"}), self._expectations(places, outcome)
+            return OutcomeTerms(outcome, values[grid[0]], positions[grid[0]], cells=places, expectations=means)
         if grid.shape[1] > 1:
             outcome = outcome.model_copy(update={"support": "multivariate"})
         grid = grid if outcome.support == "multivariate" else grid[:, 0]
         places = np.where(grid < 0, -1, cells[grid])
+        is_tried = not outcome.cannot_be_tried
         has_trials = is_plain and all(factor.has_trials for factor in ran)
         turn = self._turns[self._factors[cells]].min() if len(self._turns) and grid.ndim == 1 else 0
         return OutcomeTerms(
@@ -142,8 +147,8 @@ class Layout:
             self._rows[LayoutColumn.SIZE, cells] if has_trials else None,
             terms,
             owners,
-            places if all(factor.has_replicate for factor in ran) else None,
-            self._expectations(places, outcome) if all(factor.has_expected for factor in ran) else None,
+            places if is_tried and all(factor.has_replicate for factor in ran) else None,
+            self._expectations(places, outcome) if is_tried and all(factor.has_expected for factor in ran) else None,
             Circle.of(values, turn, *self.bounds.get(outcome.name, ())) if turn > 0 else None,
             self._factors[cells[firsts]],
             bool(is_expanded) or _has_each_twice(values[positions < 0]),

@@ -9,13 +9,14 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesmake.base.draws import Draws, Floats
+from bayesmake.base.draws import Draws, Floats, evenly_spaced
 from bayesmake.engine.cmdstan import StanError
 from bayesmake.engine.observations import Flags, Ints, Layout, OutcomeTerms
 from bayesmake.engine.pointwise import PointwiseReader
 from bayesmake.engine.runs import ProgramRunner
 from bayesmake.program.protocol import LayoutColumn, Total
 
+TRIED_SINGLY = 4
 _MOST_TERMS_A_BRANCH = 3
 
 
@@ -57,10 +58,18 @@ class PerturbedOutcome:
         assert self.positions is not None
         return np.append(self._variable, np.nan)[self.positions]
 
+    @cached_property
+    def levels(self) -> Floats:
+        """Returns the whole numbers that an observation may be: those that are declared, or some beyond the data."""
+        lower, upper = self.reader.layout.bounds.get(self.name, (np.nan, np.nan))
+        least, greatest = np.nanmin(self.values), np.nanmax(self.values)
+        beyond = greatest if greatest <= 1 else 1.5 * greatest + 8
+        return np.arange(lower if np.isfinite(lower) else min(least, 1), int(np.fmin(upper, beyond)) + 1)
+
     def _with(self, chosen: Ints, values: Floats, keeps_summaries: bool) -> ProgramRunner:
         assert self.positions is not None
         runner, changed, name = self.runner, np.append(self._variable, 0), self.found.outcome.variable or ""
-        changed[self.positions[chosen]] = values
+        changed[self.positions[chosen]] = np.nan_to_num(values)
         changed = changed[:-1].reshape(self._variable.shape)
         data = {**runner.data, name: changed.astype(int) if self.is_whole else changed}
         data = runner.keeping(data, self.reader.layout.summaries) if keeps_summaries else data
@@ -104,6 +113,32 @@ class PerturbedOutcome:
         output = runner.run(self.draws, walks=1, sums=1, terms=self.reader.layout.terms)
         return output.total(Total.POINTWISE) + output.total(Total.LUMP)
 
+    def changed(self, term: int, among: Ints) -> tuple[Floats, Floats] | None:
+        """Returns another value for one observation, and the change that this makes to every term."""
+        values = np.nan_to_num(self.values[among])
+        distances = np.abs(values - np.nan_to_num(self.values[term])).reshape(len(values), -1).sum(axis=1)
+        nearest = np.argsort(distances)[np.sum(distances == 0) :]
+        for other in nearest[[len(nearest) // 2, 0]] if len(nearest) else ():
+            change = self.log_liks(np.array([term]), values[[other]]) - self.unchanged
+            if np.isfinite(change[:, among]).all():
+                return values[[other]], np.nan_to_num(change)
+        return None
+
+    @cached_property
+    def unchanged(self) -> Floats:
+        return self.log_liks(np.arange(0), self.values[:0])
+
+    def mutual_pair(self, among: Ints) -> tuple[int, int] | None:
+        """Looks for two observations that are each given the other. Such terms are not the factors of a density."""
+        for term in among[evenly_spaced(len(among), TRIED_SINGLY)] if self.positions is not None else ():
+            if changed := self.changed(term, among):
+                effects = np.abs(changed[1]).max(axis=0)
+                effects[term] = 0
+                back = self.changed(int(effects.argmax()), among) if effects.max() > 1e-9 else None
+                if back and np.abs(back[1][:, term]).max() > 1e-9:
+                    return int(term), int(effects.argmax())
+        return None
+
     def mixes_to_one(self) -> Flags:
         """Says whether each term's densities have weights that come to 1, with each value counted once on every path.
 
@@ -123,19 +158,23 @@ class PerturbedOutcome:
         if not self.may_branch and not any(self.name in factor.chosen_by for factor in factors):
             return found.log_lik(runner.run(self.draws, walks=1, terms=layout.terms, log_liks=layout.terms)["log_lik"])
         # Other statements may now run, so the terms are traced to their observations again.
+        first = Draws(self.draws.columns, self.draws.values[:1, :1])
         room = _MOST_TERMS_A_BRANCH * layout.cells
-        output = runner.run(self.draws, walks=1, terms=room, log_liks=room, layout_room=room)
+        while (cells := (output := runner.run(first, walks=1, layout_room=room)).total(Total.CELLS)[0]) > room:
+            room = int(cells)
+        if np.isnan(cells):
+            return np.full((self.draws.count, len(found.values)), np.nan)
+        rows = output["layout"][0].reshape(len(LayoutColumn), -1)[:, : int(cells)]
+        factor, term, position = (
+            np.nan_to_num(rows[[LayoutColumn.FACTOR, LayoutColumn.TERM, LayoutColumn.POSITION]]).astype(int) - 1
+        )
         owner = np.full(self._variable.size + 1, -1)
         owner[found.positions.T] = np.arange(len(found.values))
         is_ours = np.array([factor.outcome == self.name for factor in factors])
-        result = np.full((self.draws.count, len(found.values)), np.nan)
-        for draw in np.flatnonzero(output.total(Total.CELLS) <= room):
-            cells = output["layout"][draw].reshape(len(LayoutColumn), -1)[:, : int(output.total(Total.CELLS)[draw])]
-            factor, term, position = (
-                np.nan_to_num(cells[[LayoutColumn.FACTOR, LayoutColumn.TERM, LayoutColumn.POSITION]]).astype(int) - 1
-            )
-            kept = np.flatnonzero(is_ours[factor] & (position >= 0) & (owner[position] >= 0))
-            kept = kept[np.unique(term[kept], return_index=True)[1]]
-            owners = owner[position[kept]]
-            result[draw, owners] = np.bincount(owners, output["log_lik"][draw, term[kept]])[owners]
+        kept = np.flatnonzero(is_ours[factor] & (position >= 0) & (owner[position] >= 0))
+        kept = kept[np.unique(term[kept], return_index=True)[1]]
+        count, owners = int(output.total(Total.TERMS)[0]), owner[position[kept]]
+        terms = runner.run(self.draws, walks=1, terms=count, log_liks=count)["log_lik"]
+        result = np.array([np.bincount(owners, each[term[kept]], len(found.values)) for each in terms], float)
+        result[:, np.bincount(owners, minlength=len(found.values)) == 0] = np.nan
         return result

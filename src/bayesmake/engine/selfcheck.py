@@ -1,6 +1,7 @@
 """Checks, at posterior draws, that what was derived adds up to the program's own log density."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,8 +9,10 @@ from bayesmake.base.draws import Draws, Floats
 from bayesmake.base.result import Result
 from bayesmake.engine.cmdstan import StanError
 from bayesmake.engine.forward import settles
+from bayesmake.engine.perturbed import PerturbedOutcome
 from bayesmake.engine.pointwise import PointwiseReader
 from bayesmake.engine.runs import ProgramRunner
+from bayesmake.engine.search import search_for
 from bayesmake.program.description import Outcome
 from bayesmake.program.protocol import Likelihood, Total
 
@@ -60,8 +63,8 @@ def self_check(runner: ProgramRunner, reader_of: Callable[[], PointwiseReader], 
     findings: list[str] = []
     outcomes = [_with_usable_replicate(name, reader, draws, findings) for name in layout.outcomes]
     outcomes = [_with_usable_log_lik(outcome, reader, findings) for outcome in outcomes]
-    if holds and any(factor.probe for factor in program.factors):
-        outcomes = _with_probes_that_work(outcomes, reader, some, findings)
+    if holds:
+        outcomes = [_tried_at_other_values(outcome, reader, some, findings) for outcome in outcomes]
     if not holds:
         said = "".join(f" Stan said: {text}" for text in (layout.complaints or output.generated.complaints)[:1])
         findings.append(
@@ -71,9 +74,7 @@ def self_check(runner: ProgramRunner, reader_of: Callable[[], PointwiseReader], 
         outcomes = [_without_derived(outcome) for outcome in outcomes]
     elif not prior_holds and not program.no_prior:
         findings.append("The derived log prior is not the program's own, so it is left out. Write `lprior` by hand.")
-    is_small = layout.cells <= _MOST_CELLS_TO_SETTLE
-    is_circular = holds and program.feeds_back and is_small and not settles(layout, some, layout.cells + 2)
-    if is_circular:
+    if holds and _is_circular(reader, some):
         findings.append(
             "The observations depend on each other in a circle, so the terms of the likelihood are not their "
             f"distributions. Derived replicates and pointwise terms are left out. {_BY_HAND}"
@@ -87,23 +88,43 @@ def _without_derived(outcome: Outcome) -> Outcome:
     return outcome.made_of([]).model_copy(update={"distributions": outcome.distributions})
 
 
-def _with_probes_that_work(
-    outcomes: list[Outcome], reader: PointwiseReader, draws: Draws, findings: list[str]
-) -> list[Outcome]:
-    """Only running it shows whether a hand-written likelihood is normalised, and can be tried at other values."""
-    layout, kept = reader.layout, []
-    output = layout.runner.run(draws, walks=1, replicates=layout.cells)
-    probed = {factor.outcome for factor in layout.runner.program.factors if factor.probe}
-    for outcome in outcomes:
-        if output.generated.complaints and outcome.name in probed:
-            if not outcome.own_replicate:
-                said = output.generated.complaints[0].rstrip(". ")
-                advice = f"Add `{outcome.name}_rep` to `generated quantities`."
-                findings.append(f"No replicates of `{outcome.name}` could be derived: {said}. {advice}")
-            flags = {"has_replicate": bool(outcome.own_replicate), "has_expected": bool(outcome.own_expected)}
-            outcome = outcome.model_copy(update=flags)
-        kept.append(outcome)
-    return kept
+def _is_circular(reader: PointwiseReader, draws: Draws) -> bool:
+    layout = reader.layout
+    if layout.runner.program.feeds_back and layout.cells <= _MOST_CELLS_TO_SETTLE:
+        return not settles(layout, draws, layout.cells + 2)
+    return any(
+        PerturbedOutcome(layout.runner, reader, name, layout.draw).mutual_pair(np.arange(len(found.values)))
+        for name, found in layout.outcomes.items()
+        if found.cells is not None and name in found.outcome.conditions_on
+    )
+
+
+def _tried_at_other_values(outcome: Outcome, reader: PointwiseReader, draws: Draws, findings: list[str]) -> Outcome:
+    """Only running it shows whether a hand-written likelihood is normalised, and can be drawn from."""
+    layout, program = reader.layout, reader.layout.runner.program
+    if layout.outcomes[outcome.name].cells is None:
+        if outcome.own_replicate or not outcome.may_be_searched:
+            return outcome
+        search = search_for(PerturbedOutcome(layout.runner, reader, outcome.name, layout.draw))
+        works = search is not None and (search.candidates.widths is None or np.isfinite(search.drawn(draws, 0)).all())
+        return outcome.model_copy(
+            update={"is_searched": bool(works), "has_replicate": bool(works), "cannot_be_tried": not works}
+        )
+    if not any(factor.probe and factor.outcome == outcome.name for factor in program.factors):
+        return outcome
+    alone = [each.model_copy(update={"cannot_be_tried": each.name != outcome.name}) for each in program.outcomes]
+    runner = replace(layout.runner, program=program.model_copy(update={"outcomes": alone}))
+    try:
+        complaints = runner.run(draws, walks=1, replicates=layout.cells).generated.complaints
+    except StanError as refusal:
+        complaints = [str(refusal)]
+    if not complaints:
+        return outcome
+    if not outcome.own_replicate:
+        advice = f"Add `{outcome.name}_rep` to `generated quantities`."
+        findings.append(f"No replicates of `{outcome.name}` could be derived: {complaints[0].rstrip('. ')}. {advice}")
+    flags = {"has_replicate": bool(outcome.own_replicate), "has_expected": bool(outcome.own_expected)}
+    return outcome.model_copy(update=flags | {"cannot_be_tried": True})
 
 
 def _with_usable_replicate(name: str, reader: PointwiseReader, draws: Draws, findings: list[str]) -> Outcome:

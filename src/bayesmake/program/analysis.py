@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from bayesmake.config.study import OutcomeSettings
 from bayesmake.program import densities, priors
+from bayesmake.program.conditionals import with_conditionals
 from bayesmake.program.description import Factor, Outcome, Support
 from bayesmake.program.expansion import adds_to_target, expanded_model, with_fixed_grains
 from bayesmake.program.flow import Flow, variables
@@ -13,6 +14,7 @@ from bayesmake.program.obstacles import Soundness, obstacle, obstacle_for
 from bayesmake.program.origins import Origins
 from bayesmake.program.own import OwnQuantities, outcomes_by_hand, quantities_of, unknown_name
 from bayesmake.program.printing import show
+from bayesmake.program.probes import declared_categories
 from bayesmake.program.probing import component
 from bayesmake.program.reductions import with_named_summaries
 from bayesmake.program.simulation import ForwardSimulation
@@ -40,13 +42,16 @@ from bayesmake.program.tree import (
 )
 
 _CODED = ("binary", "ordinal", "categorical")
+_SEARCHED = "The checks try to draw it by running the program at many values, but it gets no predictions or effects."
 _BY_HAND = "In `generated quantities`, add `y_rep` and `log_lik` for the checks, and `lprior` for sensitivity."
 
 
 class Analysis:
     def __init__(self, written: Tree, choices: Mapping[str, OutcomeSettings], derives: bool = True) -> None:
         """Without `derives`, the model block is left as it is, and only the user's own quantities are offered."""
-        tree = with_named_summaries(with_fixed_grains(written))
+        has_own = any(choice.log_lik for choice in choices.values())
+        self.written, self._joint = with_conditionals(written) if derives and not has_own else (written, [])
+        tree = with_named_summaries(with_fixed_grains(self.written))
         self.tree = replace(tree, model=expanded_model(tree))
         self._data = declared(tree.data)
         self.flow, self.origins = Flow(self.tree), Origins(self.tree)
@@ -134,6 +139,7 @@ class Analysis:
                 probe=site.probe,
                 has_expected=self._has_mean(site),
                 censored=any(found.text.endswith(("_lcdf", "_lccdf")) for found in calls_in(_added(site))),
+                is_right_censored=self.soundness.is_right_censored(site) and site.can_draw,
                 is_of_copy=bool(site.origin and site.origin.copies & set(declared(self.tree.transformed_data))),
                 has_trials=bool(site.family and site.family.trials is not None and not site.probe),
                 known_normalised=densities.is_normalised(site, self.soundness, self.tree.functions),
@@ -166,7 +172,8 @@ class Analysis:
         if shape is None or shape.element != "int":
             return "continuous"
         ends = [end and end.text for end in (shape.bound("lower"), shape.bound("upper"))]
-        return "binary" if ends == ["0", "1"] else "categorical" if ends[0] == "1" and ends[1] else "count"
+        is_code = declared_categories(self._data[outcome or ""], self.tree.model)
+        return "binary" if ends == ["0", "1"] else "categorical" if is_code else "count"
 
     def outcomes(self) -> list[Outcome]:
         factors = self.factors()
@@ -180,6 +187,7 @@ class Analysis:
         inputs = variables(reads, "value", "index", "control") if any(site.density for site in sites) else set()
         if any(site.probe for site in sites):
             inputs = variables(reads, "value", "index", "control") - {text}
+        inputs |= {text for site in sites if site.is_a_step and site.outcome}
         used = variables(reads, "value", "index")
         containers = [name for name, variable in self._data.items() if variable.shape.axes]
         real_scalars = {name for name, variable in self._data.items() if variable.shape.type == REAL}
@@ -196,6 +204,10 @@ class Analysis:
             own_expected=self.own.expected.get(text),
             predictors=[name for name in containers if name in used and name not in self.outcome_names],
             conditions_on=[name for name in self.outcome_names if name in inputs and name in self._data],
+            has_conditionals=text in self._joint and self.derives and self.soundness.has_log_lik(text),
+            censored_part_of=next(filter(None, map(self.soundness.uncensored_outcome, sites)), None),
+            may_be_searched=self.soundness.may_be_searched(text),
+            indicators=self._indicators(sites),
             per_observation=self._per_observation(text, sites, variables(reads)),
             in_priors=text in self._read_by_priors(),
             plugged_in=sorted(variables(reads, "summary") & {text} | variables(reads) & real_scalars),
@@ -203,6 +215,14 @@ class Analysis:
             written_limits=densities.written_limits(self.tree),
             limits=densities.limits(self.tree, self.flow),
         )
+
+    def _indicators(self, sites: list[Site]) -> list[str]:
+        tails = [site for site in sites if site.can_draw and self.soundness.is_right_censored(site)]
+        if len(sites) != 2 or not tails or len({site.density and site.density.args[1:] for site in sites}) > 1:
+            return []
+        others = (read for site in self.all_sites for read in site.reads if site not in sites or read.way != "control")
+        only = variables(tails[0].context.reads(*tails[0].context.conditions[-1:])) - variables(others)
+        return [name for name, each in self._data.items() if name in only and each.shape.axes]
 
     def _summarised_by(self, site: Site) -> set[str]:
         reads = [read for read in site.context.reads(site.left) if read.variable in self._data]
@@ -242,15 +262,21 @@ class Analysis:
             outcome = loss.outcome or lone
             lacks = (outcome not in self.own.replicates, outcome not in self.own.log_liks)
             if explained := obstacle_for(replace(loss, outcome=outcome), *lacks, is_lone=len(self.outcome_names) < 2):
+                explained.may_be_searched = bool(outcome) and self.soundness.may_be_searched(outcome)
+                if explained.may_be_searched:
+                    explained.problem = f"No `_rng` draws `{outcome}`, since {loss.reason}. {_SEARCHED}"
                 found.setdefault((outcome, loss.what), explained)
         unknown_roles = [site.statement for site in self.sites if site.role == "unknown"]
         doubtful = next(iter(unknown_roles), self._opaque_transform)
         problem = "The prior cannot be told from the likelihood here, so the checks that need it alone are left out."
-        advice = (
-            "Write the statement with only data, or only parameters, left of `~`, in the model block; or, if it is "
-            "the likelihood of a data variable `y`, add `outcomes: {y: {}}` to the model's entry."
-        )
+        advice = "Write the statement with only data, or only parameters, left of `~`, in the model block."
+        if read := self._containers_in(doubtful):
+            advice += f" If it is the likelihood of, say, `{read[-1]}`, add `outcomes: {{{read[-1]}: {{}}}}`."
         return [*found.values(), *([obstacle(doubtful, problem, advice)] if doubtful else [])]
+
+    def _containers_in(self, statement: Statement | None) -> list[str]:
+        read = {text for site in self.sites if site.statement is statement for text in variables(site.reads)}
+        return [text for text, each in self._data.items() if text in read and each.shape.axes]
 
 
 def _added(site: Site) -> Expr:

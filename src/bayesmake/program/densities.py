@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from bayesmake.program.description import Limit
-from bayesmake.program.distributions import definition, is_density, parts_of
+from bayesmake.program.distributions import is_built_in, is_density, parts_of
 from bayesmake.program.flow import Flow, variables
 from bayesmake.program.obstacles import Soundness
 from bayesmake.program.origins import Origins, flat
@@ -16,13 +16,9 @@ from bayesmake.program.tree import Body, Code, Declare, Expr, Tree, calls_in, ch
 _WITH_EDGES = ("uniform", "pareto", "pareto_type_2", "wiener")
 
 
-def _is_built_in(expr: Expr, functions: Body) -> bool:
-    return parts_of(expr) is not None and definition(functions, expr.text, expr.args) is None
-
-
 def is_normalised(site: Site, soundness: Soundness, functions: Body) -> bool:
     """Tells whether the term is one of Stan's densities or tail probabilities, and uses its observation only so."""
-    if not _is_built_in(site.value, functions):
+    if not is_built_in(site.value, functions):
         return False
     if has_edge(site, functions) and site.outcome in variables(site.argument_reads, "value"):
         return False
@@ -32,7 +28,7 @@ def is_normalised(site: Site, soundness: Soundness, functions: Body) -> bool:
         return all(
             same_distribution(*((site, other) if is_tail else (other, site)))
             if is_tail == is_density(other.value)
-            else is_tail and _is_built_in(other.value, functions)
+            else is_tail and is_built_in(other.value, functions)
             for other in soundness.others_of_outcome(site)
         )
     return not is_density(site.value) or (site.density is not None and not soundness.depends_on_itself(site))
@@ -40,7 +36,7 @@ def is_normalised(site: Site, soundness: Soundness, functions: Body) -> bool:
 
 def has_edge(site: Site, functions: Body) -> bool:
     """Tells whether the distribution's support may end at a place that is estimated."""
-    return any(site.limits) or not _is_built_in(site.value, functions) or site.value.text.startswith(_WITH_EDGES)
+    return any(site.limits) or not is_built_in(site.value, functions) or site.value.text.startswith(_WITH_EDGES)
 
 
 def mixed_densities(site: Site, origins: Origins, functions: Body) -> Callable[[Expr], bool] | None:
@@ -50,7 +46,7 @@ def mixed_densities(site: Site, origins: Origins, functions: Body) -> Callable[[
         return None
 
     def is_component(expr: Expr) -> bool:
-        is_plain = is_density(expr) and _is_built_in(expr, functions) and not expr.text.startswith("wiener")
+        is_plain = is_density(expr) and is_built_in(expr, functions) and not expr.text.startswith("wiener")
         origin = origins.of(expr.args[0]) if is_plain and flat(expr.args[0]) else None
         is_of_its_kind = site.left is not None and expr.text.endswith("mf") == (site.left.type.element == "int")
         return origin is not None and origin.variable == site.outcome and not origin.steps and is_of_its_kind

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from bayesmake.program.analysis import Analysis
 from bayesmake.program.densities import with_loose_bounds
+from bayesmake.program.hidden_markov import FORWARD_PASS
 from bayesmake.program.modes import KEPT_TERMS, switchable
 from bayesmake.program.own import quantities_of
 from bayesmake.program.pointwise import copies_in, pointwise_walk
@@ -34,7 +35,7 @@ def derived_tree(analysis: Analysis) -> Tree:
     has_parameters = any(variable.shape.type.rank == 0 for variable in declared(tree.parameters).values())
     return Tree(
         functions=(*tree.functions, *_functions(analysis)),
-        data=(*with_loose_bounds(tree.data, analysis.varied_outcomes), _controls(len(quantities_of(tree)))),
+        data=(*with_loose_bounds(tree.data, analysis.varied_outcomes), _controls(analysis)),
         transformed_data=_transformed_data(analysis),
         parameters=tree.parameters if has_parameters else (*tree.parameters, Code("array[$dummy] real $unused;")),
         transformed_parameters=tree.transformed_parameters,
@@ -48,12 +49,14 @@ def _functions(analysis: Analysis) -> Body:
     truncated = [Term(site, number) for number, site in enumerate(terms, 1) if site.can_draw and any(site.limits)]
     return (
         *[KEPT_TERMS] * any(map(is_vectorised, terms)),
+        *[FORWARD_PASS] * any(each.calls("$forward_pass") for each in calls_in(*analysis.tree.model)),
         *[FINGERPRINT] * bool(analysis.simulation.walk),
         *(term.truncated_generator() for term in truncated),
     )
 
 
-def _controls(quantities: int) -> Code:
+def _controls(analysis: Analysis) -> Code:
+    quantities, probes = len(quantities_of(analysis.tree)), len(analysis.soundness.probes)
     lines = [
         "// The rest is added by bayesmake. To sample, set the first two to 1 and all other numbers to 0.",
         *(f"int ${control};{f'  // {meaning}' * bool(meaning)}" for control, meaning in CONTROLS.items()),
@@ -62,6 +65,7 @@ def _controls(quantities: int) -> Code:
         "vector[$averages ? $expectations : 0] $weights;",
         "vector[$summary_room] $kept_summaries;",
         f"array[{quantities}] int $writes;  // 1 for each of the program's own quantities to write",
+        *[f"array[{probes}] int $probes;  // 1 for each loop in which to try other values"] * bool(probes),
     ]
     return Code("\n".join(lines))
 

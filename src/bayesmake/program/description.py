@@ -38,6 +38,7 @@ class Factor(Result):
     has_expected: bool
     has_trials: bool
     censored: bool
+    is_right_censored: bool = False
     is_of_copy: bool
     """If true, its left side was copied in `transformed data`, which may turn one datum into many observations."""
     known_normalised: bool = False
@@ -71,6 +72,16 @@ class Outcome(Result):
     has_log_lik: bool
     has_replicate: bool
     has_expected: bool
+    has_conditionals: bool = False
+    """If true, it is one draw of a multivariate normal, and its terms are of each element given all the others."""
+    censored_part_of: str | None = None
+    """Its values are the right-censored ones of this other outcome."""
+    may_be_searched: bool = False
+    """If true, nothing but its own terms bears on it, so that they may be its distribution."""
+    is_searched: bool = False
+    """If true, its replicates are found by running the program at many of its values, which only fitted rows allow."""
+    cannot_be_tried: bool = False
+    """If true, trying it at other values has been found to give no replicates."""
     censored: bool = False
     """If true, some of its terms are tail probabilities."""
     own_log_lik: str | None = None
@@ -81,6 +92,8 @@ class Outcome(Result):
     """Its distribution depends on these containers of the data block, which are not outcomes."""
     conditions_on: list[str] = []
     """Its distribution reads these outcome variables: its own, in a sequential model."""
+    indicators: list[str] = []
+    """These data only say which of its values are censored, so a prediction does not need them."""
     per_observation: list[str] = []
     """These parameters have an element for each of its observations."""
     in_priors: bool = False
@@ -105,9 +118,9 @@ class Outcome(Result):
             "distributions": list(dict.fromkeys(factor.distribution for factor in stated)),
             "support": stated[0].support if stated and len(stated) == len(factors) else self.support,
             "has_log_lik": have("has_log_lik") or self.own_log_lik is not None,
-            "has_replicate": have("has_replicate") or self.own_replicate is not None,
+            "has_replicate": (have("has_replicate") and not self.cannot_be_tried) or self.own_replicate is not None,
             "censored": any(factor.censored for factor in factors),
-            "has_expected": have("has_expected") or self.own_expected is not None,
+            "has_expected": (have("has_expected") and not self.cannot_be_tried) or self.own_expected is not None,
         }
         return self.model_copy(update=update)
 
@@ -120,6 +133,8 @@ class Program(Result):
     transformed: list[Declaration]
     generated: list[Declaration]
     """Only those that are summarised are here: all but replicates and pointwise terms."""
+    other_replicates: list[str] = []
+    """These of the generated quantities are random and shaped like an outcome. They are stored, but not reported."""
     outcomes: list[Outcome]
     improper: list[str]
     """These parameters have no proper prior."""

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
+from bayesmake.program.additivity import is_additive
 from bayesmake.program.description import Support
 from bayesmake.program.tree import REAL, VECTOR, Body, Expr, Function, Type, binary, call, element, name
 
@@ -24,6 +25,8 @@ class Distribution:
     """This is the position of the argument that is the number of trials."""
     categories: str | None = None
     """This is the template for the number of categories."""
+    start: int | None = None
+    """This is the position of the argument below which the density is an error, where it should be 0."""
     takes_slices: bool = False
     """If true, the density wants containers even for one term, as the user's own vectorised ones do."""
 
@@ -63,7 +66,7 @@ _SOFTMAX = "softmax({0})"
 _VECTORS = (1, 1, None)
 _KNOWN = [
     *(Distribution(family, mean=mean) for family, mean in _MEANS.items()),
-    Distribution("wiener", draw=None),
+    Distribution("wiener", draw=None, start=1),
     Distribution("bernoulli", "binary", "{0}"),
     Distribution("bernoulli_logit", "binary", "inv_logit({0})"),
     Distribution("binomial", "count", "{0} * {1}", trials=0),
@@ -140,6 +143,10 @@ def is_density(expr: Expr) -> bool:
     return parts is not None and parts[1] in ("lpdf", "lpmf")
 
 
+def is_known_count(density: Expr) -> bool:
+    return density.distribution in _FAMILIES and _FAMILIES[density.distribution].support == "count"
+
+
 def normalised(function: str) -> str:
     """Returns the name of the form of the function that keeps its constants."""
     return re.sub(r"_lup([dm]f)$", r"_lp\1", function)
@@ -161,6 +168,11 @@ def definition(functions: Body, function: str, args: tuple[Expr, ...]) -> Functi
     return max(matches, key=lambda match: sum(given.type.element == "int" for given in match.arguments), default=None)
 
 
+def is_built_in(expr: Expr, functions: Body) -> bool:
+    """Tells whether it calls one of Stan's own densities or distribution functions."""
+    return parts_of(expr) is not None and definition(functions, expr.text, expr.args) is None
+
+
 def family_of(density: Expr, functions: Body) -> Distribution:
     distribution, left = density.distribution, density.args[0]
     own = definition(functions, density.text, density.args)
@@ -170,11 +182,13 @@ def family_of(density: Expr, functions: Body) -> Distribution:
     # A density of many values, with a generator of one, says that they are independent.
     one = tuple(element(given, name("$i")) if given.type.rank == 1 else given for given in density.args)
     single = definition(functions, f"{distribution}_rng", one[1:])
-    if left.type.rank == 1 and single and single.returns == one[0].type:
-        ranks = tuple(0 if given.type.rank == 1 else None for given in density.args)
-        return Distribution(distribution, support, ranks=ranks, takes_slices=True)
+    has_single = single is not None and single.returns == one[0].type
     generator = definition(functions, f"{distribution}_rng", density.args[1:])
     can_draw = generator is not None and generator.returns == own.arguments[0].type
+    if left.type.rank == 1 and (has_single or (is_additive(own) and not can_draw)):
+        ranks = tuple(0 if given.type.rank == 1 else None for given in density.args)
+        divided = Distribution(distribution, support, ranks=ranks, takes_slices=True)
+        return divided if has_single else replace(divided, draw=None)
     family = Distribution(distribution, "multivariate" if left.type.rank else support, ranks=(None,) * len(one))
     return family if can_draw else replace(family, draw=None)
 

@@ -7,7 +7,9 @@ from dataclasses import replace
 from itertools import count
 
 from bayesmake.program.distributions import definition, parts_of
-from bayesmake.program.residuals import Residuals
+from bayesmake.program.hidden_markov import in_steps
+from bayesmake.program.missing import with_missing_apart
+from bayesmake.program.residuals import without_residuals
 from bayesmake.program.slicing import statements_behind
 from bayesmake.program.sums import signed, summands, weighted, with_truncations
 from bayesmake.program.totals import total_in, without_running_totals
@@ -58,9 +60,11 @@ def adds_to_target(*nodes: Node) -> bool:
 
 def expanded_model(tree: Tree) -> Body:
     """Sampling runs the user's own statements, however they are rewritten."""
-    without_residuals = Residuals(tree).model()
-    plainer = _Expander(replace(tree, model=without_residuals)).body(without_residuals, 0)
-    return plainer if without_residuals == tree.model else (Expanded(tree.model, plainer),)
+    model = tree.model
+    for rewrite in (with_missing_apart, in_steps, without_residuals):
+        model = rewrite(replace(tree, model=model))
+    plainer = _Expander(replace(tree, model=model)).body(model, 0)
+    return plainer if model == tree.model else (Expanded(tree.model, plainer),)
 
 
 class _Expander:

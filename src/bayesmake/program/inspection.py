@@ -10,6 +10,7 @@ from bayesmake.program import priors
 from bayesmake.program.analysis import Analysis
 from bayesmake.program.derivation import derived_tree
 from bayesmake.program.description import Declaration, Program
+from bayesmake.program.distributions import normalised
 from bayesmake.program.graph import Graph
 from bayesmake.program.notes import Notes
 from bayesmake.program.own import quantities_of
@@ -18,7 +19,7 @@ from bayesmake.program.reductions import pools_rows, summaries_in
 from bayesmake.program.review import review
 from bayesmake.program.source import Source
 from bayesmake.program.stanc import Rejected, run_stanc
-from bayesmake.program.tree import Body, Declare, Tree, calls_in, declared, sizes_of
+from bayesmake.program.tree import Body, Declare, Function, Tree, calls_in, declared, find, names_in, sizes_of
 from bayesmake.program.upgrade import tree_in_any_syntax
 from bayesmake.toolchain import bundles
 
@@ -35,18 +36,18 @@ class Inspection:
     """This is the user's program, with its includes in place."""
 
 
-def inspect_text(text: str, outcomes: Mapping[str, OutcomeSettings] | None = None) -> Inspection:
-    return inspect_source(Source.of_text(text, "model.stan"), outcomes or {})
+def inspect_text(text: str, outcomes: Mapping[str, OutcomeSettings] | None = None, derives: bool = True) -> Inspection:
+    return inspect_source(Source.of_text(text, "model.stan"), outcomes or {}, derives)
 
 
-def inspect_source(source: Source, outcomes: Mapping[str, OutcomeSettings]) -> Inspection:
+def inspect_source(source: Source, outcomes: Mapping[str, OutcomeSettings], derives: bool = True) -> Inspection:
     try:
         tree, converted = tree_in_any_syntax(source)
         if tree == Tree():
             raise UserError(f"{source.places[0].file}: the program is empty.")
         prefix = _free_prefix(tree)
-        analysis, lines = _derived(tree, outcomes, prefix)
-        program, graph = _described(tree, analysis, text_of(lines), prefix), Graph(analysis)
+        analysis, lines = _derived(tree, outcomes, prefix, derives)
+        program, graph = _described(analysis, text_of(lines), prefix), Graph(analysis)
         nodes, edges = graph.diagram()
         notes = Notes(
             converted=converted,
@@ -79,9 +80,11 @@ def _free_prefix(tree: Tree) -> str:
     return prefix
 
 
-def _derived(tree: Tree, outcomes: Mapping[str, OutcomeSettings], prefix: str) -> tuple[Analysis, list[Line]]:
+def _derived(
+    tree: Tree, outcomes: Mapping[str, OutcomeSettings], prefix: str, derives: bool
+) -> tuple[Analysis, list[Line]]:
     """Should stanc refuse what we derive, the fit still runs, with only the user's own quantities."""
-    analysis = Analysis(tree, outcomes)
+    analysis = Analysis(tree, outcomes, derives)
     lines = lines_of(derived_tree(analysis), prefix)
     try:
         run_stanc(bundles.stanc(), Source.of_text(text_of(lines), "derived.stan"), "--info")
@@ -91,8 +94,8 @@ def _derived(tree: Tree, outcomes: Mapping[str, OutcomeSettings], prefix: str) -
     return analysis, lines
 
 
-def _described(tree: Tree, analysis: Analysis, source: str, prefix: str) -> Program:
-    simulation, hidden = analysis.simulation, analysis.own.not_summarised
+def _described(analysis: Analysis, source: str, prefix: str) -> Program:
+    tree, simulation, hidden = analysis.written, analysis.simulation, analysis.own.not_summarised
     sizes = sizes_of(tree.parameters)
     behind_sizes = sizes | {read.variable for text in sizes for read in analysis.flow.holds[text]}
     return Program(
@@ -101,6 +104,7 @@ def _described(tree: Tree, analysis: Analysis, source: str, prefix: str) -> Prog
         parameters=_declarations(tree.parameters),
         transformed=[found for found in _declarations(tree.transformed_parameters) if found.name not in hidden],
         generated=[found for found in _declarations(tree.generated_quantities) if found.name not in hidden],
+        other_replicates=analysis.own.other_replicates,
         outcomes=analysis.outcomes(),
         improper=priors.improper(analysis.tree, analysis.all_sites),
         threaded=any(found.calls("reduce_sum", "reduce_sum_static", "map_rect") for found in calls_in(tree)),
@@ -119,9 +123,20 @@ def _described(tree: Tree, analysis: Analysis, source: str, prefix: str) -> Prog
         feeds_back=simulation.walk is not None,
         has_summaries=bool(summaries_in(*analysis.tree.transformed_data)),
         pools_rows=pools_rows(analysis.tree),
-        has_solver=any(each.text.startswith(_SOLVERS) for each in calls_in(tree)),
+        has_solver=_has_solver(tree),
         parameter_sizes=[text for text in declared(tree.data) if text in behind_sizes],
     )
+
+
+def _has_solver(tree: Tree) -> bool:
+    """Tells whether the density needs one of Stan's solvers."""
+    own, waiting, called = find(Function, *tree.functions), [*tree.transformed_parameters, *tree.model], set[str]()
+    while (
+        new := {normalised(text) for text in names_in(*waiting) | {each.text for each in calls_in(*waiting)}} - called
+    ):
+        called, waiting = called | new, [each for each in own if each.name in new]
+    built_in = called - {each.name for each in own}
+    return any(text.startswith(_SOLVERS) and text in {each.text for each in calls_in(tree)} for text in built_in)
 
 
 def _declarations(block: Body) -> list[Declaration]:

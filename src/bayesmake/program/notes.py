@@ -21,6 +21,8 @@ class Obstacle(Result):
     """This sentence says what is left out, and why."""
     advice: str
     """This sentence says what to add by hand."""
+    may_be_searched: bool = False
+    """If true, the checks may find their replicates without it."""
 
 
 SlipKind = Literal[

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from bayesmake.program.distributions import is_density, parts_of, without_glm
 from bayesmake.program.flow import Read, Reads, variables
 from bayesmake.program.notes import Obstacle
+from bayesmake.program.origins import LOG
 from bayesmake.program.printing import show_statement
 from bayesmake.program.probes import Probe, probes_of
 from bayesmake.program.sites import Site, same_distribution, share_a_loop
@@ -26,6 +27,7 @@ class Loss:
 class Soundness:
     def __init__(self, sites: list[Site], tree: Tree, observed: set[str]) -> None:
         self.sites, self.data, self.observed = sites, declared(tree.data), observed
+        self._parameters = set(declared(tree.parameters))
         self.losses: list[Loss] = []
         self.terms = [site for site in self.sites if site.role == "terms"]
         for site in self.terms:
@@ -68,18 +70,57 @@ class Soundness:
     def has_log_lik(self, outcome: str | None) -> bool:
         return not any(loss.outcome == outcome and loss.what == BOTH for loss in self.losses)
 
+    def may_be_searched(self, outcome: str | None) -> bool:
+        own = [site for site in self.terms if site.outcome == outcome]
+        is_own_loss = all(
+            any(loss.statement is site.statement for site in own) for loss in self.losses if loss.outcome == outcome
+        )
+        is_plain = all(site.origin and not (site.weight or site.is_a_step) for site in own)
+        has_a_density = any(site.density is None or is_density(site.density) for site in own)
+        return has_a_density and is_own_loss and is_plain
+
     def _why_no_draw(self, site: Site) -> str | None:
         if site.density is None or site.family is None:
             return "it adds to the likelihood without naming one distribution to draw from"
-        if not is_density(site.density):
+        if not is_density(site.density) and not self.is_right_censored(site):
             return "it is about censored values"
-        if not site.can_draw:
+        if not site.family.draw:
             return f"there is no `{site.family.name}_rng` that takes the same arguments"
         if self.depends_on_itself(site):
             return "the distribution depends on the very observation that it describes"
         if self.is_chosen_by_itself(site):
             return "which distribution applies depends on the observation itself"
         return None
+
+    def is_right_censored(self, site: Site) -> bool:
+        """Tells whether it adds the chance of outlasting a value, under the distribution of uncensored ones."""
+        return bool(self._uncensored(site))
+
+    def uncensored_outcome(self, site: Site) -> str | None:
+        """Returns the outcome that holds the uncensored values, if that is another than the statement's own."""
+        return next((other.outcome for other in self._uncensored(site) if other.outcome != site.outcome), None)
+
+    def _uncensored(self, tail: Site) -> list[Site]:
+        if not (tail.density and tail.density.text.endswith("_lccdf") and tail.origin and tail.role == "terms"):
+            return []
+        if tail.origin.steps not in ((), (LOG,)) or self.data[tail.origin.variable].shape.element == "int":
+            return []
+        densities = [site for site in self.terms if site.density and is_density(site.density)]
+        if own := [site for site in densities if site.outcome == tail.outcome]:
+            is_same = all(same_distribution(tail, site) for site in own)
+        else:
+            # Times in an array of their own have predictors of their own too.
+            own = [
+                site
+                for site in densities
+                if site.family == tail.family and self._parameters_of(site) == self._parameters_of(tail)
+            ]
+            is_same = len({site.outcome for site in own}) == 1
+        is_plain = all(site.origin and site.origin.steps == tail.origin.steps and not any(site.limits) for site in own)
+        return own if is_same and is_plain else []
+
+    def _parameters_of(self, site: Site) -> set[str]:
+        return variables(site.argument_reads) & self._parameters
 
     def depends_on_itself(self, site: Site) -> bool:
         assert site.density and site.family
@@ -127,7 +168,7 @@ class Soundness:
         return bool(variables(site.reads, "value") & (predictors | sizes))
 
     def _censored_by(self, site: Site) -> set[str | None]:
-        if site.role not in ("terms", "lump"):
+        if site.role not in ("terms", "lump") or self.uncensored_outcome(site):
             return set()
         censored = {found.distribution for found in calls_in(site.value) if parts_of(found) and not is_density(found)}
         outcomes = {other.outcome for other in self.terms if other.family and other.family.name in censored}
@@ -158,7 +199,8 @@ def obstacle_for(loss: Loss, lacks_replicate: bool, lacks_log_lik: bool, is_lone
     """Explains a loss to the user. Returns None if the user's own quantities make up for it."""
     outcome = loss.outcome or "y"
     wanted = {
-        REPLICATES: lacks_replicate and f"`{outcome}_rep`, a draw shaped like `{outcome}`",
+        REPLICATES: lacks_replicate
+        and f"`{outcome}_rep`, a draw shaped like {f'`{outcome}`' if loss.outcome else 'the outcome'}",
         "pointwise log-likelihood": lacks_log_lik
         and loss.what == BOTH
         and f"`{'log_lik' if is_lone else f'log_lik_{outcome}'}`, with a term for each observation or group",

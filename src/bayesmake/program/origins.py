@@ -10,14 +10,17 @@ from typing import NamedTuple
 
 from bayesmake.program.printing import atom, show
 from bayesmake.program.tree import (
+    INT,
     Assign,
     Body,
     Code,
     Declare,
     Expr,
+    Loop,
     Statement,
     Tree,
     assigned,
+    binary,
     call,
     calls_in,
     counted_loop,
@@ -28,6 +31,7 @@ from bayesmake.program.tree import (
     indexed,
     name,
     names_in,
+    number,
     writes_in,
 )
 
@@ -102,6 +106,9 @@ class Origins:
             writes = [write for write in self._writes[text] if write.value]
             if len(writes) == 1 and writes[0] in tree.transformed_data:
                 self._constants.add(text)
+        self._of_every_element = [
+            write for each in (*tree.transformed_data, *tree.model) for write in _to_all_of_it(each)
+        ]
         self._known: dict[str, Origin | None] = {}
 
     def of(self, expr: Expr) -> Origin | None:
@@ -156,9 +163,21 @@ class Origins:
             return Origin(expr.text, positions)
         if expr.text not in self._known:
             self._known[expr.text] = None
-            copies = [write for write in self._writes.get(expr.text, []) if _copied(write)]
-            if all(map(_is_plain_write, copies)):
-                self._known[expr.text] = _common([self.of(value) for write in copies if (value := _copied(write))])
+            parts: list[Origin | None] = []
+            for write in (write for write in self._writes.get(expr.text, []) if _copied(write)):
+                assert write.value
+                value = (
+                    write.value
+                    if write.operator == "="
+                    else binary(write.left, write.operator[:-1], write.value, write.left.type)
+                )
+                if expr.text in names_in(value) and any(write is each for each in self._of_every_element):
+                    self._known[expr.text] = _common(parts)
+                    parts = [self.of(value)]
+                    self._known[expr.text] = None
+                else:
+                    parts.append(self.of(value) if _is_plain_write(write) else None)
+            self._known[expr.text] = _common(parts)
         known = self._known[expr.text]
         return known and replace(known, positions=positions, copies=known.copies | {expr.text})
 
@@ -192,6 +211,14 @@ class Origins:
         for counter, size in reversed(list(zip(counters, shape.axes, strict=True))):
             filling = counted_loop(counter, size, filling)
         return (Declare(twin(variable), shape), filling)
+
+
+def _to_all_of_it(statement: Statement) -> list[Assign]:
+    """Returns the assignments that change each element of a variable once, so that it may be rescaled in place."""
+    if isinstance(statement, Loop) and statement.over.args[:1] == (number(1),):
+        counter = (name(statement.name or "", INT),)
+        return [each for each in statement.body if isinstance(each, Assign) and indexed(each.left)[1] == counter]
+    return [statement] if isinstance(statement, Assign) and statement.left.op == "name" else []
 
 
 def _is_plain_write(statement: Assign | Declare) -> bool:

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from bayesmake.base.errors import UserError
 from bayesmake.base.wording import suggestion
 from bayesmake.config.study import OutcomeSettings
+from bayesmake.program.distributions import is_density, without_glm
 from bayesmake.program.sites import Site
-from bayesmake.program.tree import Declare, Expr, Tree, assigned, calls_in, declared, writes_in
+from bayesmake.program.tree import Declare, Expr, Tree, assigned, calls_in, declared, names_in, writes_in
 
 
 def quantities_of(tree: Tree) -> dict[str, Declare]:
@@ -52,7 +53,23 @@ class OwnQuantities:
                 self.log_liks[outcome] = log_liks[0]
         self.log_prior = "lprior" if "lprior" in self._usable else None
         self.not_summarised = {*self.replicates.values(), *self.log_liks.values(), "log_lik", "y_rep", "lprior"}
+        shapes = [each.shape.axes for text, each in declared(tree.data).items() if text in outcomes and each.shape.axes]
+        self.other_replicates = [
+            text
+            for text, each in declared(tree.generated_quantities).items()
+            if text not in self.not_summarised and each.shape.axes in shapes and self._is_drawn_like_an_outcome(text)
+        ]
         self._suggest()
+
+    def _is_drawn_like_an_outcome(self, quantity: str) -> bool:
+        """A group's effect may be drawn afresh too, but then from the same distribution as a parameter is."""
+        of_priors = [names_in(*site.density.args[1:]) for site in self.sites if site.role == "prior" and site.density]
+        stated = (each for site in self.sites if site.outcome for each in calls_in(site.value) if is_density(each))
+        generators = [f"{without_glm(each).distribution}_rng" for each in stated]
+        values = self._values_of(quantity)
+        return bool(values) and all(
+            each.calls(*generators) and names_in(*each.args) not in of_priors for each in values
+        )
 
     def _chosen(self, outcome: str, key: str, quantity: str) -> str:
         if quantity not in self._usable:

@@ -8,7 +8,7 @@ from bayesmake.program.flow import variables
 from bayesmake.program.origins import Origins
 from bayesmake.program.printing import atom, show, show_statement
 from bayesmake.program.probes import Probe
-from bayesmake.program.probing import UNDRAWN, categories, probing
+from bayesmake.program.probing import UNDRAWN, probing
 from bayesmake.program.protocol import Total
 from bayesmake.program.sites import Site
 from bayesmake.program.terms import Term, flat_text, with_constants
@@ -93,7 +93,7 @@ def pointwise_walk(
         if site.role == "terms":
             recorded = site if site.density else replace(site, statement=rewritten(site.statement, blank))
             term = Term(recorded, factors.index(site) + 1)
-            lines = [_recorded_from(probes[site.probe - 1], term) if site.probe else _recorded(term)]
+            lines = [_recorded(term, probes[site.probe - 1] if site.probe else None)]
             if variables(site.context.control) & parameters:
                 outcome = [factor.outcome for factor in factors].index(site.outcome)
                 position = f"sum({flat_text(term.positions)})" if term.positions else "0"
@@ -137,39 +137,21 @@ def _row(*elements: str) -> str:
     return f"to_row_vector({{{', '.join(elements)}}})"
 
 
-def _recorded_from(probe: Probe, term: Term) -> str:
-    drawn, mean, count = f"$drawn_{probe.number}", f"$mean_{probe.number}", categories(probe)
-    row = _row(
-        f"{term.factor}.0",
-        "$term",
-        show(term.positions) if term.positions else "0",
-        show(probe.observation),
-        count or "0",
-    )
-    places = f"$expectation + 1:$expectation + {count}" if count else "$expectation + 1"
-    return f"""
-        $term += 1;
-        if ($terms) $each[$term] = {term.log_density()};
-        $cell += 1;
-        if ($cell <= $layout_room) $layout[$cell] = {row};
-        if ($replicates && is_nan({drawn})) reject("{UNDRAWN}");
-        if ($replicates) $replicate[$cell] = {drawn};
-        if ($expectations) $means[{places}] = {mean};
-        $expectation += {count or 1};
-        """
-
-
-def _recorded(term: Term) -> str:
-    site, mean = term.site, term.mean()
+def _recorded(term: Term, probe: Probe | None) -> str:
+    site, mean = term.site, probe.mean if probe else term.mean()
     untransformed = site.origin.untransformed if site.origin else str
     lines = ["$term += 1;", f"if ($terms) $each[$term] = {term.log_density()};"]
     if term.left.is_scalar:
         position = show(term.positions) if term.positions else "0"
-        row = _row(f"{term.factor}.0", "$term", position, untransformed(atom(term.left)), term.size())
+        size = (probe.categories or "0") if probe else term.size()
+        row = _row(f"{term.factor}.0", "$term", position, untransformed(atom(term.left)), size)
         lines += ["$cell += 1;", f"if ($cell <= $layout_room) $layout[$cell] = {row};"]
-        if site.can_draw:
+        if probe:
+            lines.append(f'if ($replicates && $probes[{probe.number}] && is_nan({probe.drawn})) reject("{UNDRAWN}");')
+            lines.append(f"if ($replicates) $replicate[$cell] = {probe.drawn};")
+        elif site.can_draw:
             lines.append(f"if ($replicates) $replicate[$cell] = {untransformed(show(term.draw()))};")
-        width = term.size() if site.family and site.family.categories else "1"
+        width = size if (probe.categories if probe else site.family and site.family.categories) else "1"
     else:
         width = f"num_elements({show(term.left)})"
         position = f"{flat_text(term.positions)}[$j]" if term.positions else "0"

@@ -6,9 +6,10 @@ densities shows each weight when that density alone is switched on.
 
 from dataclasses import dataclass
 
-from bayesmake.program.distributions import POSITIVE, definition, family_of, is_density, parts_of
+from bayesmake.program.distributions import POSITIVE, family_of, is_built_in, is_density, is_known_count, parts_of
 from bayesmake.program.extents import SIZES
 from bayesmake.program.flow import variables
+from bayesmake.program.printing import show
 from bayesmake.program.sites import Site
 from bayesmake.program.slicing import written_in
 from bayesmake.program.tree import (
@@ -43,6 +44,29 @@ class Probe:
     has_atom: bool
     """If true, a continuous observation is tested against zero, which may have a probability of its own."""
 
+    @property
+    def drawn(self) -> str:
+        return f"$drawn_{self.number}"
+
+    @property
+    def mean(self) -> str:
+        return f"$mean_{self.number}"
+
+    @property
+    def categories(self) -> str | None:
+        """Returns Stan text for the number of categories, if the values are codes."""
+        count = declared_categories(self.variable, self.loop.body)
+        return show(count) if count else None
+
+
+def declared_categories(variable: Declare, body: Body) -> Expr | None:
+    """Whole numbers from 1 to a bound are codes, unless they are given a distribution of counts."""
+    lower, upper = variable.shape.bound("lower"), variable.shape.bound("upper")
+    about = (each for each in calls_in(*body) if is_density(each) and variable.name in names_in(each.args[0]))
+    is_count = any(is_known_count(each) for each in about)
+    is_code = variable.shape.element == "int" and lower and lower.text == "1" and not is_count
+    return upper if is_code and upper and upper.is_scalar else None
+
 
 def probes_of(tree: Tree, sites: list[Site], first: int) -> list[Probe]:
     """Returns a probe for each loop that holds one outcome's statements, or none unless all of them are covered."""
@@ -50,7 +74,7 @@ def probes_of(tree: Tree, sites: list[Site], first: int) -> list[Probe]:
     by_loop: dict[int, tuple[Loop, list[Site]]] = {}
     for site in sites:
         loops = [loop for loop in site.context.loops if loop.name in names_in(site.left)]
-        if not (variable and loops and site.left and site.left.is_scalar) or site.weight:
+        if not (variable and loops and site.left and site.left.is_scalar) or site.weight or site.is_a_step:
             return []
         by_loop.setdefault(id(loops[-1]), (loops[-1], []))[1].append(site)
     assert variable
@@ -67,7 +91,10 @@ def _probe(number: int, tree: Tree, variable: Declare, loop: Loop, sites: list[S
     uses = [(each, place) for each in parts for place, arg in enumerate(each.args) if arg == observation]
     measured = sum(each.calls(*SIZES) and each.args[0] == variable.variable for each in parts)
     is_only_use = parts.count(variable.variable) == parts.count(observation) + measured
-    is_censored = any(parts_of(each) and not is_density(each) and not place for each, place in uses)
+    tails = [each for each in parts if parts_of(each) and not is_density(each)]
+    is_censored = any(
+        variable.name in names_in(each.args[0]) or each in (site.value for site in sites) for each in tails
+    )
     if not is_only_use or is_censored or not _can_run_again(loop, sites, variable.name):
         return None
     if variable.shape.element == "int":
@@ -80,17 +107,18 @@ def _probe(number: int, tree: Tree, variable: Declare, loop: Loop, sites: list[S
 
 
 def _can_be_drawn(expr: Expr, tree: Tree) -> bool:
-    if not is_density(expr) or definition(tree.functions, expr.text, expr.args):
+    if not (is_density(expr) and is_built_in(expr, tree.functions)):
         return False
     is_plain = all(arg.is_scalar for arg in expr.args) and not expr.text.startswith("von_mises")
     return is_plain and family_of(expr, ()).draw is not None
 
 
 def _is_test_of_zero(expr: Expr, components: list[Expr]) -> bool:
-    if expr.op != "binary" or expr.args[1].op != "literal" or float(expr.args[1].text):
+    zeros = [arg.op == "literal" and not float(arg.text) for arg in expr.args]
+    if expr.op != "binary" or not any(zeros):
         return False
     is_positive = all(each.distribution in POSITIVE for each in components)
-    return expr.text in ("==", "!=") or (is_positive and expr.text in (">", "<="))
+    return expr.text in ("==", "!=") or (is_positive and expr.text in ((">", "<=") if zeros[1] else ("<", ">=")))
 
 
 def _can_run_again(loop: Loop, sites: list[Site], outcome: str) -> bool:

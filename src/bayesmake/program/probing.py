@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bayesmake.program.distributions import family_of
+from bayesmake.program.distributions import family_of, is_density
 from bayesmake.program.printing import atom, show
 from bayesmake.program.probes import Probe
 from bayesmake.program.sites import Site
@@ -32,37 +32,33 @@ MOST_VALUES_TRIED = 300
 UNDRAWN = "the likelihood of an observation does not add up to 1, or is spread over too many values to try"
 
 
-def categories(probe: Probe) -> str | None:
-    """Returns Stan text for the number of categories, if the outcome is declared to run from 1 to that."""
-    lower, upper = probe.variable.shape.bound("lower"), probe.variable.shape.bound("upper")
-    return show(upper) if not probe.components and lower and lower.text == "1" and upper and upper.is_scalar else None
-
-
 def probing(probe: Probe) -> Body:
     """Sets `$drawn_N`, and `$mean_N` or each category's chance. They are not numbers unless the term is normalised."""
-    drawn, mean, count = f"$drawn_{probe.number}", f"$mean_{probe.number}", categories(probe)
+    drawn, mean, count = probe.drawn, probe.mean, probe.categories
     start = Code(f"real {drawn};\n" + (f"vector[{count}] {mean};" if count else f"real {mean};"))
-    search = (_over_components if probe.components else _over_values)(probe, drawn, mean)
+    search = (_over_components if probe.components else _over_values)(probe)
     opening = Code(
         f"real $goal = uniform_rng(0, 1);\nreal $mass = 0;\n{mean} = {f'rep_vector(0, {count})' if count else 0};"
     )
     closing = Code(f"if (!(abs($mass - 1) < 1e-6)) {{\n  {drawn} = not_a_number();\n  {mean} *= not_a_number();\n}}")
-    return (start, If(name("$replicates || $expectations"), (opening, *search, closing)))
+    return (start, If(name(f"$probes[{probe.number}] && ($replicates || $expectations)"), (opening, *search, closing)))
 
 
-def _over_values(probe: Probe, drawn: str, mean: str) -> Body:
+def _over_values(probe: Probe) -> Body:
     lower, upper = probe.variable.shape.bound("lower"), probe.variable.shape.bound("upper")
+    drawn, mean = probe.drawn, probe.mean
     first = show(lower) if lower and lower.is_scalar else f"min(0, {show(probe.observation)})"
+    first = f"max({first}, min(1, {show(probe.observation)}))" if _is_a_position(probe) else first
     # A term that is not normalised can also reach 1, but then seldom just as it passes the observed value.
     goes_on = [
         f"($value <= {atom(probe.observation)} || $mass < ($chance < 1e-12 ? 1 - 1e-6 : 1 - 1e-10))",
         "$mass < 1 + 1e-6",
         f"$tried < {MOST_VALUES_TRIED} * ($term + 100.0)",
-        *([f"$value <= {atom(upper)}"] if upper and categories(probe) else []),
+        *([f"$value <= {atom(upper)}"] if upper and probe.categories else []),
     ]
     step = f"""
         $chance = exp($log_term);
-        {f"{mean}[$value] = $chance" if categories(probe) else f"{mean} += $value * $chance"};
+        {f"{mean}[$value] = $chance" if probe.categories else f"{mean} += $value * $chance"};
         if ($mass <= $goal) {drawn} = $value;
         $mass += $chance;
         $value += 1;
@@ -70,12 +66,22 @@ def _over_values(probe: Probe, drawn: str, mean: str) -> Body:
         """
     return (
         Code(f"int $value = {first};\nreal $chance = 1;"),
-        Loop(None, name(" && ".join(goes_on)), (*_term(probe, drawn), Code(step))),
+        Loop(None, name(" && ".join(goes_on)), (*_term(probe), Code(step))),
     )
 
 
-def _over_components(probe: Probe, drawn: str, mean: str) -> Body:
+def _is_a_position(probe: Probe) -> bool:
+    """Tells whether the observation picks an element or a category, so that Stan would refuse a 0."""
+    for each in find(Expr, *probe.loop.body):
+        is_code = is_density(each) and family_of(each, ()).categories
+        if probe.observation in (each.args[1:] if each.op == "index" else each.args[:1] if is_code else ()):
+            return True
+    return False
+
+
+def _over_components(probe: Probe) -> Body:
     """Pass 0 finds the probability of zero, each later one a weight, and the last draws from the chosen density."""
+    drawn, mean = probe.drawn, probe.mean
     start = f"int $pass = {int(not probe.has_atom)};\nint $count = 1;\nint $picked = 0;\n{drawn} = 0;"
     before = """
         int $chosen = $pass > $count ? $picked : $pass;
@@ -94,13 +100,11 @@ def _over_components(probe: Probe, drawn: str, mean: str) -> Body:
         }}
         $pass += 1;
         """
-    passes = Loop(
-        None, name("$pass <= $count + ($replicates && $picked)"), (Code(before), *_term(probe, drawn), Code(after))
-    )
+    passes = Loop(None, name("$pass <= $count + ($replicates && $picked)"), (Code(before), *_term(probe), Code(after)))
     return (Code(start), passes)
 
 
-def _term(probe: Probe, drawn: str) -> Body:
+def _term(probe: Probe) -> Body:
     """Returns the loop's body for `$value`, which adds to `$log_term` what it added to the target for this outcome."""
     sites = {id(site.statement): site for site in probe.sites}
 
@@ -113,13 +117,15 @@ def _term(probe: Probe, drawn: str) -> Body:
         if isinstance(statement, If | Loop | Block):
             return (with_bodies(statement, lambda inner: edited(inner, edit)),)
         if site := sites.get(id(statement)):
-            statement = Increment(_added_by(site, probe), "$log_term", place=statement.place)
-        elif isinstance(statement, Tilde | Increment) or (isinstance(statement, Command) and statement.name == "print"):
+            added = Increment(_added_by(site, probe), "$log_term", place=statement.place)
+            return (Code("$is_stated = 1;"), *_switched(added, probe))
+        if isinstance(statement, Tilde | Increment) or (isinstance(statement, Command) and statement.name == "print"):
             return ()
-        return _switched(statement, probe, drawn)
+        return _switched(statement, probe)
 
     body = tuple(with_constants(rewritten(each, with_value)) for each in edited(probe.loop.body, edit))
-    return (Code("real $log_term = 0;"), Loop("$once", name("1:1"), body))
+    opening, closing = "real $log_term = 0;\nint $is_stated = 0;", "if (!$is_stated) $log_term = negative_infinity();"
+    return (Code(opening), Loop("$once", name("1:1"), body), Code(closing))
 
 
 def _added_by(site: Site, probe: Probe) -> Expr:
@@ -130,7 +136,7 @@ def _added_by(site: Site, probe: Probe) -> Expr:
     return name(f"{' && '.join(inside)} ? {Term(replace(site, left=value, origin=None), 0).log_density()} : -1e4")
 
 
-def _switched(statement: Statement, probe: Probe, drawn: str) -> Body:
+def _switched(statement: Statement, probe: Probe) -> Body:
     """Numbers the statement's densities as they are met, and puts a switch in the place of each."""
     met = list(dict.fromkeys(each for each in find(Expr, statement) if each in probe.components))
     lines = [f"$seen += {len(met)};"] * bool(met)
@@ -140,7 +146,7 @@ def _switched(statement: Statement, probe: Probe, drawn: str) -> Body:
         switches[density] = name(f"({is_on} ? 1.0 : -1e4)")
         term = component(density, probe)
         lines.append(f"if ({is_on}) $own_mean = {term.mean() or 'not_a_number()'};")
-        lines.append(f"if ({is_on} && $pass > $count) {drawn} = {show(term.draw())};")
+        lines.append(f"if ({is_on} && $pass > $count) {probe.drawn} = {show(term.draw())};")
     switched = rewritten(statement, lambda node: switches.get(node, node) if isinstance(node, Expr) else node)
     return (Code("\n".join(lines), place=statement.place), switched) if met else (statement,)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bayesmake.program.distributions import definition, is_density
+from bayesmake.program.distributions import is_built_in, is_density
 from bayesmake.program.tree import (
     INT,
     Assign,
@@ -37,7 +37,11 @@ _LOCATIONS = {
 }
 
 
-class Residuals:
+def without_residuals(tree: Tree) -> Body:
+    return _Residuals(tree).model()
+
+
+class _Residuals:
     def __init__(self, tree: Tree) -> None:
         self._tree, self._data = tree, declared(tree.data)
         self._varying = {
@@ -50,19 +54,25 @@ class Residuals:
             for each in find(Statement, *tree.model)
             if (density := self._density(each))
         }
-        self._observed: dict[str, str] = {}
+        once = [name for name in lefts if introduced_in(*tree.model).count(name) == 1]
+        self._observed = {name: holder for name in once if (holder := self._holder(name))}
         """For each local that is only ever set to a residual, this names what holds its observations."""
-        for name in (name for name in lefts if introduced_in(*tree.model).count(name) == 1):
-            writes = [step for step in writes_in(*tree.model) if name in assigned(step)]
-            steps = [
-                (step.left, self._split(step.value) if step.operator == "=" else None) for step in writes if step.value
-            ]
-            if len(sources := {parts and indexed(parts[0])[0].text for _, parts in steps}) == 1 and (
-                source := sources.pop()
-            ):
-                is_alike = isinstance(writes[0], Declare) and writes[0].shape.axes == self._data[source].shape.axes
-                is_alike &= all(parts and indexed(left)[1] == indexed(parts[0])[1] for left, parts in steps)
-                self._observed[name] = source if is_alike else f"$observed_{name}"
+
+    def _holder(self, local: str) -> str | None:
+        """Returns the data variable if the local lines up with it, and otherwise a name for a copy that does."""
+        writes = [step for step in writes_in(*self._tree.model) if local in assigned(step)]
+        sources, is_aligned = set(), True
+        for step in (step for step in writes if step.value):
+            if step.operator != "=" or not (parts := step.value and self._split(step.value)):
+                return None
+            source, indices = indexed(parts[0])
+            sources.add(source.text)
+            is_aligned &= indices == indexed(step.left)[1]
+        if len(sources) != 1:
+            return None
+        data = self._data[sources.pop()]
+        is_aligned &= isinstance(writes[0], Declare) and writes[0].shape.axes == data.shape.axes
+        return data.name if is_aligned else f"$observed_{local}"
 
     def model(self) -> Body:
         return edited(self._tree.model, self._plainer)
@@ -74,27 +84,34 @@ class Residuals:
             found = statement.value
         else:
             return None
-        is_built_in = is_density(found) and not definition(self._tree.functions, found.text, found.args)
-        return found if is_built_in and found.distribution in _LOCATIONS else None
+        is_known = is_density(found) and is_built_in(found, self._tree.functions)
+        return found if is_known and found.distribution in _LOCATIONS else None
 
     def _split(self, value: Expr) -> tuple[Expr, Expr] | None:
         """Returns the observations and what is taken from them, if that is how the value is made."""
-        if value.op != "binary" or value.text != "-":
+        if value.op != "binary" or value.text not in ("-", "+"):
             return None
         first, taken = value.args
         if earlier := self._split(first):
             return earlier[0], binary(
-                earlier[1], "+", taken, max(earlier[1].type, taken.type, key=lambda each: each.rank)
+                earlier[1],
+                "+" if value.text == "-" else "-",
+                taken,
+                max(earlier[1].type, taken.type, key=lambda each: each.rank),
             )
         source = self._data.get(indexed(first)[0].text)
         is_observed = (
             source
+            and value.text == "-"
             and source.shape.axes
             and source.shape.element != "int"
             and first.type == value.type
             and first.type.rank < 2
         )
-        return (first, taken) if is_observed and names_in(taken) & self._varying else None
+        # With a parameter for each of them, the data may as well be the means of a prior.
+        own = declared(self._tree.parameters).get(indexed(taken)[0].text)
+        may_be_prior = source and own and own.shape.axes == source.shape.axes and indexed(first)[1] == indexed(taken)[1]
+        return (first, taken) if is_observed and not may_be_prior and names_in(taken) & self._varying else None
 
     def _twins(self, local: str) -> list[dict[str, str]]:
         return [{local: self._observed[local]}, {local: f"$expected_{local}"}]
@@ -113,7 +130,7 @@ class Residuals:
             return None
         location = density.args[at]
         if location.op != "literal" or float(location.text):
-            if location.type.rank and location.type != taken.type:
+            if taken.type.dims or (location.type.rank and location.type != taken.type):
                 return None
             taken = binary(taken, "+", location, taken.type)
         moved = replace(density, args=(observed, *density.args[1:at], taken, *density.args[at + 1 :]))

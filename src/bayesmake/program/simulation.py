@@ -65,7 +65,7 @@ class ForwardSimulation:
             self.no_simulation = self.no_refit = "what the program computes from its outcomes cannot be computed again"
 
     def _inputs(self, site: Site) -> set[str]:
-        if site.probe:
+        if not site.can_draw or not all(other.can_draw for other in self._soundness.others_of_outcome(site)):
             return _unkept(site.reads) - {site.outcome}
         arguments = without_glm(site.density).args[1:] if site.density else ()
         arguments = tuple(argument for argument in arguments if argument != self._own_trials(site))
@@ -85,10 +85,10 @@ class ForwardSimulation:
     def _why_no_simulation(self) -> str | None:
         sites, fixed = self._soundness.sites, self._data | declared(self._tree.transformed_data)
         if any(site.role in ("lump", "unknown") for site in sites) or not all(
-            site.can_draw or site.probe for site in self._terms
+            site.can_draw or site.probe or self._soundness.may_be_searched(site.outcome) for site in self._terms
         ):
             return "part of the likelihood has no distribution to draw from"
-        if self._fed_back and self._soundness.probes:
+        if self._fed_back and not all(site.can_draw for site in self._terms):
             return "an outcome feeds later statements, and part of the likelihood has no `_rng`"
         if not self._terms:
             return "the program has no likelihood"
@@ -110,6 +110,8 @@ class ForwardSimulation:
         for site in self._terms:
             if site.origin is None:
                 return f"`{site.outcome}` is not a variable of the data block, nor a known transform of one"
+            if self._soundness.is_right_censored(site):
+                return f"it does not say when a simulated `{site.outcome}` would be censored"
             if site.weight:
                 return f"the terms of `{site.outcome}` are weighted, so they describe no way of making data"
             if self._own_trials(site):

@@ -5,9 +5,11 @@ from typing import Literal
 
 from bayesmake.program.distributions import Distribution, family_of, is_density, parts_of, without_glm
 from bayesmake.program.flow import Context, Flow, Read, Reads, shared_start, variables
+from bayesmake.program.hidden_markov import STEP
 from bayesmake.program.origins import Origin, Origins, element_at, flat, label
 from bayesmake.program.sums import weighted
 from bayesmake.program.tree import (
+    INT,
     Expr,
     Increment,
     Statement,
@@ -18,6 +20,7 @@ from bayesmake.program.tree import (
     declared,
     find,
     introduced_in,
+    name,
     names_in,
     sizes_of,
     writes_in,
@@ -59,6 +62,11 @@ class Site:
     @property
     def limits(self) -> tuple[Expr | None, Expr | None]:
         return (self.statement.lower, self.statement.upper) if isinstance(self.statement, Tilde) else (None, None)
+
+    @property
+    def is_a_step(self) -> bool:
+        """Tells whether it is the term of one step of a hidden Markov model."""
+        return bool(self.context.loops) and self.context.loops[-1].name == STEP
 
     @property
     def reads(self) -> Reads:
@@ -133,7 +141,15 @@ class Classifier:
         containers = {text for text, variable in self._data.items() if variable.shape.type.rank}
         inside = variables((read for site in undecided for read in site.reads), "stated") & containers
         candidates = stated | inside | (set(self._is_excluded) & set(self._data))
-        return {variable for variable in candidates if not self._is_excluded.get(variable)}
+        return {variable for variable in candidates or self._implied(undecided) if not self._is_excluded.get(variable)}
+
+    def _implied(self, undecided: list[Site]) -> set[str]:
+        """Where no data are given a distribution by name, the likelihood may plainly be that of one container."""
+        if any(site.outcome for site in self.sites):
+            return set()
+        used = {text for site in undecided for text in self._data_used(site) if text in self._data}
+        ranks = {text: self._data[text].shape.type.rank for text in used if self._data[text].shape.axes}
+        return set(ranks) if len(ranks) == 1 else {"y"} & set(ranks)
 
     def _classify_bare(self, site: Site) -> None:
         reads = frozenset(read for read in site.reads if read.way != "summary")
@@ -175,6 +191,9 @@ class Classifier:
         counter = site.context.loops[-1].name if site.context.loops else None
         if len(trials) == 1 and at and counter in names_in(*(trial := trials.pop())[len(at) :]):
             at = trial
+        if site.is_a_step:
+            steps = site.context.loops[-1].over.args[-1]
+            at = (name(STEP, INT),) if variable.shape.axes[:1] == (steps,) else ()
         left = element_at(variable, at)
         if (at or left.is_scalar) and flat(left):
             site.role, site.left, site.outcome, site.origin = "terms", left, variable.name, self._origins.of(left)

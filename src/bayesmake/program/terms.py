@@ -106,6 +106,8 @@ class Term:
             return " + ".join([atom(value), *(f"({part})" for part in jacobian)]) if jacobian else show(value)
         given = [self.left, *self.arguments]
         text = show(call(self._function, *(map(_as_slice, given) if self._takes_slices else given)))
+        if site.family and site.family.start is not None:
+            text = f"({atom(self.left)} > {atom(self.arguments[site.family.start])} ? {text} : negative_infinity())"
         if lower and upper:
             text += f" - log_diff_exp({self._at('lcdf', upper)}, {self._at('lcdf', self._below(lower))})"
         elif lower or upper:

@@ -44,12 +44,17 @@ class StoredFit(Target):
 
     @cached_property
     def replicator(self) -> Model:
-        """Returns the model without the user's quantities that the self-check has set aside."""
-        written, usable = (
-            {own for each in outcomes for own in (each.own_replicate, each.own_log_lik) if own}
-            for outcomes in (self.program.outcomes, self.outcomes)
+        """Returns the model without what the self-check has set aside."""
+        fields, checked = (
+            {"own_replicate", "own_log_lik", "cannot_be_tried"},
+            {each.name: each for each in self.outcomes},
         )
-        return self.model.without(written - usable)
+        return self.model.with_outcomes(
+            [
+                each.model_copy(update=checked.get(each.name, each).model_dump(include=fields))
+                for each in self.program.outcomes
+            ]
+        )
 
     def replicated(self, draws: Draws, notes: list[str], **others: bool) -> dict[str, Pointwise]:
         """If Stan gives up on the user's replicates at any of these draws, there are derived ones or none."""

@@ -41,7 +41,7 @@ def display_names(draws: Draws, program: Program, labels: Labels) -> dict[str, s
 
 def reported(draws: Draws, program: Program, labels: Labels) -> dict[str, str]:
     """Returns the display names of the columns that belong in tables and figures."""
-    visible = declarations(program).keys() - set(labels.hidden)
+    visible = declarations(program).keys() - {*labels.hidden, *program.other_replicates}
     names = display_names(draws, program, labels)
     return {column: name for column, name in names.items() if declared_name(column) in visible}
 

@@ -11,7 +11,7 @@ from bayesmake.engine.model import Model
 from bayesmake.engine.selfcheck import SelfCheck
 from bayesmake.engine.verdicts import Attempt, Problem
 from bayesmake.program.description import Program
-from bayesmake.steps.inspected import load_program
+from bayesmake.steps.inspected import load_compiled
 from bayesmake.steps.job import Job
 from bayesmake.steps.settings import Sampling
 
@@ -33,7 +33,7 @@ class Target:
 
     @cached_property
     def program(self) -> Program:
-        return load_program(self.job.results, self.job.model)
+        return load_compiled(self.job.results, self.job.model)
 
     @cached_property
     def sampled(self) -> Program:

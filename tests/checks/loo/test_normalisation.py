@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from bayesmake.checks.loo.normalisation import of_counts, of_densities, of_patterns, tails
+from bayesmake.checks.loo.normalisation import of_counts, of_densities, tails
+from bayesmake.engine.search import summing_to_one
 
 SCALES = np.array([[1.0], [1.3]])
 """A parameter at two draws."""
@@ -103,4 +104,5 @@ def test_rows_of_detections_are_enumerated(absent, is_one):
     def occupancy(rows):
         return np.log(0.6 * stats.bernoulli.pmf(rows, SCALES[:, :, None] / 2).prod(axis=2) + absent * ~rows.any(axis=1))
 
-    assert (of_patterns(occupancy, np.array([[0.0, 0, 0], [1, 0, 1]]), np.arange(2)).is_one == is_one).all()
+    found, _ = summing_to_one(occupancy, np.array([[0.0, 0, 0], [1, 0, 1]]), np.arange(2))
+    assert (found is not None) == is_one

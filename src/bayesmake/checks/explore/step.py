@@ -27,6 +27,8 @@ _MOST_VARIABLES = 100
 def run(job: Job[NoSettings]) -> None:
     program, bound = load_program(job.results, job.model), Bound.load(job.fit)
     columns, missing = Columns(bound), bound.account.missing
+    # A program that models its missing values is given the others, and no row is dropped.
+    gaps = {} if columns.own.table is None else columns.own.table.isna().sum().to_dict()
     variables: dict[str, VariableSummary] = {}
     related, coded = [], columns.coded(program)
 
@@ -36,7 +38,9 @@ def run(job: Job[NoSettings]) -> None:
     outcomes = list({outcome.variable: outcome for outcome in program.outcomes if outcome.variable}.items())
     for variable, outcome in outcomes:
         for observed, index in _observed(bound, variable, outcome):
-            lacking = max((missing.get(root, 0) for root in bound.roots.get(variable, [])), default=0)
+            lacking = max(
+                (missing.get(root, 0) + gaps.get(root, 0) for root in bound.roots.get(variable, [])), default=0
+            )
             variables[observed.name] = describe(observed.name, _as_series(observed), True, lacking)
             if len(index) > 1:
                 predictors = {each.name: columns.at(each, variable, index) for each in columns.predictors(outcome)}
@@ -50,7 +54,10 @@ def run(job: Job[NoSettings]) -> None:
     }
     others = [pair for root in roots if root not in variables.keys() | sliced for pair in _parts(columns, root)]
     kept = others[: _MOST_VARIABLES - len(variables)]
-    variables |= {name: describe(name, as_used(name, values), missing=missing.get(name, 0)) for name, values in kept}
+    variables |= {
+        name: describe(name, as_used(name, values), missing=missing.get(name, 0) + gaps.get(name, 0))
+        for name, values in kept
+    }
     if not variables:
         raise NotApplicable("The model is given no data to look at.")
     job.save_details(DataLook(variables=list(variables.values()), relations=related, left_out=len(others) - len(kept)))

@@ -15,13 +15,14 @@ from bayesmake.checks.loo import normalisation
 from bayesmake.checks.loo.normalisation import Masses
 from bayesmake.checks.shared import double_use
 from bayesmake.engine.observations import Flags, Ints
-from bayesmake.engine.perturbed import PerturbedOutcome
+from bayesmake.engine.perturbed import TRIED_SINGLY, PerturbedOutcome
+from bayesmake.engine.search import summing_to_one
 from bayesmake.program.description import Factor, Outcome
 from bayesmake.program.protocol import Total
 from bayesmake.steps.fit import StoredFit
 
 _FEW_DRAWS, _MANY_DRAWS = 4, 200
-_SINGLY, _MOST_CHOICES = 4, 6
+_MOST_CHOICES = 6
 _TOO_RARE_FOR_CHANCE = 1e-4
 
 
@@ -35,6 +36,8 @@ class NormalisationTest:
     """This gives the user's name for a term."""
     choice: str | None = None
     """The terms are found to predict this variable as well, as those of a race model predict the response."""
+    is_given_start: bool = False
+    """The terms are found to take each row as given up to its first event, as those of capture histories do."""
 
     @cached_property
     def _perturbed(self) -> PerturbedOutcome:
@@ -92,7 +95,7 @@ class NormalisationTest:
         )
 
     def _some(self, terms: Ints) -> Ints:
-        return terms[evenly_spaced(len(terms), _SINGLY)]
+        return terms[evenly_spaced(len(terms), TRIED_SINGLY)]
 
     def _require_one_use(self) -> None:
         fit, outcome = self.fit, self.outcome
@@ -126,36 +129,12 @@ class NormalisationTest:
                 "from it. A fit without that observation could rule it out, which no reweighting of this fit shows."
             )
 
-    def _changed(self, term: int) -> tuple[Ints, Floats, Floats] | None:
-        """Returns the term, another value for its observation, and the change that this makes to every term."""
-        perturbed, chosen = self._perturbed, np.array([term])
-        values = np.nan_to_num(perturbed.values[self.counted])
-        distances = np.abs(values - np.nan_to_num(perturbed.values[term])).reshape(len(values), -1).sum(axis=1)
-        nearest = np.argsort(distances)[np.sum(distances == 0) :]
-        for other in nearest[[len(nearest) // 2, 0]] if len(nearest) else ():
-            change = perturbed.log_liks(chosen, values[[other]]) - self._terms
-            if np.isfinite(change[:, self.counted]).all():
-                return chosen, values[[other]], np.nan_to_num(change)
-        return None
-
-    @cached_property
-    def _terms(self) -> Floats:
-        return self._perturbed.log_liks(self.counted, self._perturbed.values[self.counted])
-
     def _require_an_order(self) -> None:
-        # Conditional densities multiply to a joint one only if no two observations are each given the other.
-        if self._perturbed.positions is None:
-            return
-        for term in self._some(self.counted):
-            if changed := self._changed(term):
-                effects = np.abs(changed[2]).max(axis=0)
-                effects[term] = 0
-                back = self._changed(int(effects.argmax())) if effects.max() > 1e-9 else None
-                if back and np.abs(back[2][:, term]).max() > 1e-9:
-                    raise NotApplicable(
-                        f"The terms of {self.place(term)} and {self.place(int(effects.argmax()))} each depend on the "
-                        "other's value, so they are not the parts of one joint density."
-                    )
+        if pair := self._perturbed.mutual_pair(self.counted):
+            raise NotApplicable(
+                f"The terms of {self.place(pair[0])} and {self.place(pair[1])} each depend on the other's value, so "
+                "they are not the parts of one joint density."
+            )
 
     def _require_the_models_terms(self) -> None:
         """Requires the user's terms to follow the program's density, as its factors or as its full conditionals."""
@@ -164,10 +143,11 @@ class NormalisationTest:
             return
         whole = perturbed.log_density(self.counted, perturbed.values[self.counted])
         are_factors = are_conditionals = True
-        for chosen, value, change in filter(None, map(self._changed, self._some(self.counted))):
-            real = perturbed.log_density(chosen, value) - whole
-            are_factors &= _differ_by_a_constant(real, change.sum(axis=1))
-            are_conditionals &= _differ_by_a_constant(real, change[:, chosen[0]])
+        for term in self._some(self.counted):
+            if changed := perturbed.changed(term, self.counted):
+                real = perturbed.log_density(np.array([term]), changed[0]) - whole
+                are_factors &= _differ_by_a_constant(real, changed[1].sum(axis=1))
+                are_conditionals &= _differ_by_a_constant(real, changed[1][:, term])
         holds = self._has_the_models_total() if are_factors else are_conditionals
         if not holds:
             raise NotApplicable(
@@ -179,7 +159,10 @@ class NormalisationTest:
         # A normaliser does not change with the outcome, so its absence shows only in the total.
         perturbed, layout = self._perturbed, self._perturbed.reader.layout
         output = perturbed.runner.run(perturbed.draws, walks=1, sums=1, terms=layout.terms)
-        stated, own = output.total(Total.POINTWISE) + output.total(Total.LUMP), self._terms[:, self.counted].sum(axis=1)
+        stated, own = (
+            output.total(Total.POINTWISE) + output.total(Total.LUMP),
+            perturbed.unchanged[:, self.counted].sum(axis=1),
+        )
         if len(layout.outcomes) > 1 or not stated.any():
             return True
         # Statements that could be prior or likelihood are added up with those that are given.
@@ -187,11 +170,9 @@ class NormalisationTest:
 
     def _require_normalised(self, terms: Ints, has_others: bool) -> Flags:
         perturbed = self._perturbed
-        if not self._can_sum:
-            raise NotApplicable(
-                f"{self._terms_name} cannot be shown to be normalised, since they are not each about one value of a "
-                "data variable, or about a short row of codes. Use Stan's own densities, with weights that add up to 1."
-            )
+        if perturbed.positions is None or perturbed.positions.ndim > 1:
+            self._require_normalised_rows(terms)
+            return np.ones(len(terms), bool)
         is_event = np.zeros(len(terms), bool)
         if self._is_continuous:
             is_event = normalisation.tails(perturbed.of(terms), perturbed.values[terms], self._edges)
@@ -220,6 +201,22 @@ class NormalisationTest:
             is_event[is_same] |= alone.is_probability[0]
         return is_event
 
+    def _require_normalised_rows(self, terms: Ints) -> None:
+        perturbed, totals = self._perturbed, None
+        if perturbed.positions is not None and perturbed.is_whole:
+            found, totals = summing_to_one(perturbed.of(terms), perturbed.values[terms], perturbed.levels)
+            if found:
+                self.is_given_start = found.is_given_start
+                return
+        if totals is not None:
+            worst = np.abs(totals - 1).argmax()
+            raise NotApplicable(self._not_normalised(int(terms[worst]), totals[worst]))
+        raise NotApplicable(
+            f"{self._terms_name} cannot be shown to be normalised, since they are not each about one value of a data "
+            "variable, or about a row of codes with few likely patterns. Use Stan's own densities, with weights that "
+            "add up to 1."
+        )
+
     def _with_a_choice(self, terms: Ints) -> Masses | None:
         perturbed, data = self._perturbed, self.fit.data
         shape, one = np.shape(data[self.outcome.variable or ""]), terms[:1]
@@ -235,18 +232,6 @@ class NormalisationTest:
                 return self._masses(terms, is_thorough=False)
         self.choice = None
         return None
-
-    @cached_property
-    def _levels(self) -> Floats:
-        values = self._perturbed.values[self.counted]
-        return np.arange(min(np.nanmin(values), 1), np.nanmax(values) + 1)
-
-    @property
-    def _can_sum(self) -> bool:
-        perturbed = self._perturbed
-        if perturbed.positions is None or perturbed.positions.ndim == 1:
-            return perturbed.positions is not None
-        return perturbed.is_whole and len(self._levels) ** perturbed.positions.shape[1] <= normalisation.MOST_PATTERNS
 
     @cached_property
     def _edges(self) -> list[float]:
@@ -275,8 +260,6 @@ class NormalisationTest:
         perturbed = self._perturbed
         at = perturbed.summed_over(self.choice, terms) if self.choice else perturbed.of(terms)
         values, sample = perturbed.values[terms], perturbed.values[self.counted]
-        if values.ndim > 1:
-            return normalisation.of_patterns(at, values, self._levels)
         if perturbed.is_whole:
             return normalisation.of_counts(at, values, sample, is_thorough)
         found = normalisation.of_densities(at, values, sample, self._edges, is_thorough)

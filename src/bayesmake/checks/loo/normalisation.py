@@ -4,7 +4,7 @@ A program does not say where a hand-written density is meant to hold, so each na
 does not come to 1 by chance, for every observation and at several values of the parameters.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations, pairwise, product
@@ -14,12 +14,9 @@ import numpy as np
 from bayesmake.base.draws import Floats
 from bayesmake.checks.shared.moment_matching import bounded, log_slope, unbounded
 from bayesmake.engine.observations import Flags
-
-LogTerms = Callable[[Floats], Floats]
-"""It maps a value for each observation to draw × observation log terms, with −∞ where a value is impossible."""
+from bayesmake.engine.search import LogTerms
 
 TOLERANCE = 1e-3
-MOST_PATTERNS = 512
 _WIDEST_TOLERANCE = 0.02
 _FIRST_STEP, _HALVINGS = 0.5, 4
 _NEGLIGIBLE, _ABSURD = 1e-6, 1e6
@@ -208,15 +205,6 @@ def of_counts(terms: LogTerms, values: Floats, sample: Floats, is_thorough: bool
         totals.insert(0, sum((_Sum(chance(count)) for count in range(-last, first)), totals[0]) + tail(-1, last))
     is_one |= np.any([total.is_one for total in totals], axis=0)
     return Masses(totals[0].value[0], is_one, is_one)
-
-
-@np.errstate(all="ignore")
-def of_patterns(terms: LogTerms, values: Floats, levels: Floats) -> Masses:
-    """Adds up the masses of observations that are rows of a few codes, filled up with NaN."""
-    patterns = product(levels, repeat=values.shape[1])
-    every = sum(np.exp(terms(np.broadcast_to(pattern, values.shape))) for pattern in patterns)
-    total = _Sum(every / len(levels) ** np.isnan(values).sum(axis=1))
-    return Masses(total.value[0], total.is_one, total.is_one)
 
 
 @np.errstate(all="ignore")

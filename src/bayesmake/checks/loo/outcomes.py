@@ -111,7 +111,7 @@ def validated_outcome(
 def _scale(fit: StoredFit, outcome: Outcome, densities: NormalisationTest, is_event: Flags) -> Scale:
     is_whole = any(each.name == outcome.variable and each.base == "int" for each in fit.program.data)
     if outcome.support != "continuous" and (outcome.support != "multivariate" or is_whole):
-        return "probability"
+        return "probability given each row's first event" if densities.is_given_start else "probability"
     if densities.choice or any(factor.distribution == "wiener" for factor in densities.factors):
         return "joint density of a choice and its time"
     if is_event.all() and not outcome.censored:

@@ -14,7 +14,13 @@ from bayesmake.base.result import Result
 OBSERVATION = "observation"
 
 Positions = NDArray[np.intp]
-Scale = Literal["probability", "density", "partly censored density", "joint density of a choice and its time"]
+Scale = Literal[
+    "probability",
+    "probability given each row's first event",
+    "density",
+    "partly censored density",
+    "joint density of a choice and its time",
+]
 
 
 @dataclass(frozen=True)

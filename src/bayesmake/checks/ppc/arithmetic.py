@@ -9,6 +9,7 @@ from bayesmake.base.draws import Floats
 from bayesmake.base.result import Result
 from bayesmake.checks.ppc import pointwise
 from bayesmake.checks.ppc.reliability import Reliability, reliabilities
+from bayesmake.checks.ppc.survival import Survival, compared
 from bayesmake.checks.shared.predictive.groups import Groups
 from bayesmake.checks.shared.predictive.shapes import Frequencies, Overlay, bin_counts, shape
 from bayesmake.checks.shared.predictive.statistics import statistics
@@ -56,6 +57,7 @@ class OutcomeCheck(Result):
     shape_p_value: float | None
     shape_flagged: bool = False
     statistics: list[Statistic]
+    survival: Survival | None = None
     pit: pointwise.Pit | None = None
     calibration: list[Reliability] = []
     along: list[Along] = []
@@ -70,9 +72,12 @@ class OutcomeCheck(Result):
         return self.support in NUMERIC
 
     @property
+    def patterns(self) -> list[Statistic | Reliability | Along | Survival]:
+        return [*self.statistics, *self.calibration, *self.along, *filter(None, [self.survival])]
+
+    @property
     def flagged(self) -> bool:
-        tests: list[Statistic | Reliability | Along] = [*self.statistics, *self.calibration, *self.along]
-        return self.shape_flagged or any(test.flagged for test in tests) or bool(self.pit and self.pit.flagged)
+        return self.shape_flagged or any(test.flagged for test in self.patterns) or bool(self.pit and self.pit.flagged)
 
 
 class PosteriorCheck(Result):
@@ -94,6 +99,10 @@ def check_outcome(
     """Runs every test. Arrays are draw × term at the same draws, with a third axis for the chances of categories."""
     values, size = observed.values, len(observed.values)
     is_ample = size >= _FEWEST_TO_COMPARE
+    survival = None
+    if observed.censored is not None:
+        # An expected value is of the whole time, and says nothing of a recorded one.
+        (survival, replicates), expected = compared(values, observed.censored, replicates, seed), None
     found = statistics(observed, replicates)
     if observed.is_numeric:
         term, of_residuals = pointwise.residual_statistics(values, replicates)
@@ -108,6 +117,7 @@ def check_outcome(
         shape=shape(observed, replicates),
         shape_p_value=_shape_p_value(values, replicates) if is_ample and observed.support != "binary" else None,
         statistics=found,
+        survival=survival,
         along=[_along(observed, replicates, groups) for groups in by],
         single=pointwise.single(observed, replicates, term),
     )
@@ -117,8 +127,7 @@ def check_outcome(
         if not observed.is_numeric or np.ptp(expected[0]):
             check.calibration = reliabilities(observed, replicates, expected)
 
-    tests: list[Statistic | Reliability | Along] = [*check.statistics, *check.calibration, *check.along]
-    has_pit = observed.is_numeric and is_ample
+    tests, has_pit = check.patterns, observed.is_numeric and is_ample and survival is None
     pit, left_out = pointwise.pit_values(values, replicates, log_lik, seed) if has_pit else (None, False)
     check.tests = len(tests) + (check.shape_p_value is not None) + left_out
     check.level = FALSE_ALARM_RATE / check.tests

@@ -9,6 +9,7 @@ from bayesmake.base.wording import count
 from bayesmake.checks.ppc.arithmetic import Along, OutcomeCheck
 from bayesmake.checks.ppc.pointwise import LARGEST_RESIDUAL, SKEW, Pit
 from bayesmake.checks.ppc.reliability import Reliability
+from bayesmake.checks.ppc.survival import Survival
 from bayesmake.checks.shared.figures import Axes, panel_each
 from bayesmake.checks.shared.predictive import panels
 from bayesmake.checks.shared.predictive.statistics import GREATEST, LEAST, MEAN, SD, ZEROS
@@ -30,6 +31,12 @@ _SHAPES = {
 def overview(check: OutcomeCheck, canvas: Canvas) -> Figure | None:
     drawers: list[Callable[[Axes], None]] = []
     caption = []
+    if check.survival:
+        drawers.append(partial(_survival, check.name, check.survival))
+        caption.append(
+            "Survival: the Kaplan–Meier curve of the data, over the middle 50% and 95% of the simulated ones. "
+            "In every panel, simulated values are censored as the real ones were."
+        )
     if check.size > 1:
         title, text = _SHAPES[check.shape.kind]
         drawers.append(partial(_shape, check, title))
@@ -79,6 +86,15 @@ def _statistics_to_draw(check: OutcomeCheck, room: int) -> list[Statistic]:
 def _shape(check: OutcomeCheck, title: str, axes: Axes) -> None:
     panels.shape_panel(axes, check.name, check.shape, style.REPLICATE)
     panels.titled(axes, title, check.shape_flagged)
+
+
+def _survival(name: str, survival: Survival, axes: Axes) -> None:
+    band = survival.simulated
+    for lower, upper, alpha in ((band.lowest, band.highest, style.OUTER_BAND), (band.low, band.high, style.INNER_BAND)):
+        axes.fill_between(survival.at, lower, upper, color=style.REPLICATE, alpha=alpha, linewidth=0)
+    axes.step(survival.at, survival.observed, where="post", color=style.OBSERVED)
+    axes.set(xlabel=name, ylabel="Share that lasts longer", ylim=(0, 1.02))
+    panels.titled(axes, "Survival", survival.flagged)
 
 
 def _pit(pit: Pit, axes: Axes) -> None:

@@ -36,6 +36,8 @@ def _findings(check: OutcomeCheck) -> list[str]:
         sentences = [f"Data simulated from the fit differ from the observed {name}: {'; '.join(_differences(check))}."]
     else:
         sentences = [f"Data simulated from the fit resemble the observed {name}: no check finds a clear misfit."]
+    if check.survival:
+        sentences.append(f"Of the {count(check.size, 'value')}, {count(check.survival.censored)} are censored.")
     if check.pit:
         masses, shares = (listed([percent(share) for share in each]) for each in (COVERAGE_MASSES, check.pit.coverage))
         kind = "leave-one-out predictive" if check.pit.left_out else "predictive"
@@ -55,6 +57,7 @@ def _differences(check: OutcomeCheck) -> list[str]:
         for along in check.along
         if along.flagged
     ]
+    found += ["the Kaplan–Meier curve leaves its band"] * bool(check.survival and check.survival.flagged)
     one = check.single
     if any(each.flagged and each.name == LARGEST_RESIDUAL for each in check.statistics):
         seen = measured(one.observed, one.lower, one.upper)
@@ -72,6 +75,8 @@ def _alarm(check: OutcomeCheck) -> str:
     flagged = {each.name: each for each in check.statistics if each.flagged}
     name = f"`{check.name}`"
     too_large = {key for key, each in flagged.items() if each.observed > each.median}
+    if check.survival and check.survival.flagged:
+        return f"The model does not reproduce the survival curve of {name}: try a family with another shape of hazard."
     if check.support == "count" and SD in too_large:
         return (
             f"{name} varies more than the model allows: try an overdispersed family, such as the negative binomial, "
@@ -98,6 +103,8 @@ def _patterns(check: OutcomeCheck) -> Table | None:
     tests = [("shape of the distribution", check.shape_p_value, check.shape_flagged)]
     if check.pit:
         tests.append(("uniformity of LOO-PIT", check.pit.p_value, check.pit.flagged))
+    if check.survival:
+        tests.append(("Kaplan–Meier curve", check.survival.p_value, check.survival.flagged))
     for curve in check.calibration:
         name = f"calibration of {curve.event}" if curve.event else "residuals by predicted value"
         tests.append((name, curve.p_value, curve.flagged))

@@ -1,5 +1,7 @@
 """Sets each outcome against data replicated from the posterior."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bayesmake.base.errors import NotApplicable, UserError
@@ -32,20 +34,39 @@ def run(job: Job[PpcInputs]) -> None:
     width = sum(seen.values.size for seen in observed.values()) * (2 + needs_log_lik)
     with_chances = [terms.observed for terms in every if terms.observed.support in ("ordinal", "categorical")]
     width += sum(len(each.values) * len(each.categories()) for each in with_chances)
-    draws = fit.draws.thinned(affordable(width, options.draws, "posterior"))
+    draws = fit.draws.thinned(affordable(width, options.draws, "posterior", outcomes))
     result = PosteriorCheck(outcomes=[], notes=notes)
     pointwise = fit.replicated(draws, result.failures, log_lik=needs_log_lik, expected=True)
     for terms, by in zip(every, groups, strict=True):
         name = terms.outcome.name
-        _check(result, terms, pointwise[name], not observed[name].grouped, by, job.settings.seed)
+        made = pointwise[name]
+        if observed[name].grouped or terms.outcome.has_conditionals:
+            made = replace(made, log_lik=None)
+        if censored := [each for each in every if each.outcome.censored_part_of == name]:
+            terms, made, by = *_with_censored(terms, censored, pointwise), []
+        if terms.outcome.censored_part_of not in [each.outcome.name for each in every]:
+            _check(result, terms, made, by, job.settings.seed)
     if not result.outcomes:
         raise NotApplicable(" ".join(result.failures) or "The data hold no observation of an outcome.")
     job.save_details(result)
 
 
-def _check(
-    result: PosteriorCheck, terms: Terms, made: Pointwise, is_pointwise: bool, by: list[Groups], seed: int
-) -> None:
+def _with_censored(terms: Terms, censored: list[Terms], pointwise: dict[str, Pointwise]) -> tuple[Terms, Pointwise]:
+    """Joins to an outcome the censored values that the program keeps in arrays of their own."""
+    parts = [terms, *censored]
+    owners = [(each.observed, term) for each in parts for term in range(len(each.index))]
+    observed = replace(
+        terms.observed,
+        values=np.concatenate([each.observed.values for each in parts]),
+        censored=np.arange(len(owners)) >= len(terms.index),
+        places=lambda chosen: [owners[each][0].places([owners[each][1]])[0] for each in chosen],
+    )
+    drawn = [values for each in parts if (values := each.of(pointwise[each.outcome.name].replicate)) is not None]
+    made = Pointwise(replicate=np.hstack(drawn) if len(drawn) == len(parts) else None)
+    return replace(terms, observed=observed, kept=slice(None)), made
+
+
+def _check(result: PosteriorCheck, terms: Terms, made: Pointwise, by: list[Groups], seed: int) -> None:
     observed, replicates = terms.observed, terms.of(made.replicate)
     if replicates is None:
         result.failures.append(f"No replicates of `{observed.name}` could be derived, so it is not checked.")
@@ -61,7 +82,7 @@ def _check(
         return
     # An angle has no variance for R² to share out, and no mean for its residuals to be binned by.
     expected = terms.of(made.expected) if terms.outcome.has_expected and not observed.circle else None
-    log_lik = terms.of(made.log_lik) if terms.outcome.has_log_lik and is_pointwise else None
+    log_lik = terms.of(made.log_lik) if terms.outcome.has_log_lik else None
     expected, log_lik = (None if values is None else values[complete] for values in (expected, log_lik))
     # Some distributions have no mean at some draws.
     if expected is not None and not np.isfinite(expected.sum()):

@@ -132,7 +132,7 @@ def _updates(fit: StoredFit, prior: Draws) -> PriorCheck:
 def _simulate(result: PriorCheck, fit: StoredFit, prior: Draws, asked: int | None) -> None:
     outcomes, notes = replicable(fit.bound, fit.outcomes)
     observed = fit.model.observed(fit.draws)
-    draws = prior.thinned(affordable(2 * sum(seen.values.size for seen in observed.values()), asked, "prior"))
+    draws = prior.thinned(affordable(2 * sum(seen.values.size for seen in observed.values()), asked, "prior", outcomes))
     simulated = _one_step_ahead(result, fit, outcomes, draws) or _whole_datasets(result, fit, outcomes, draws)
     result.datasets, result.notes = draws.count, result.notes + notes
     for terms in checked_terms(fit.bound, outcomes, observed, result.notes):

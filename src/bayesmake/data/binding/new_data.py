@@ -28,6 +28,7 @@ class NewBinding(BindingPass):
         self.trained, self.training_dataset = trained.by_name, trained.dataset
         self._fitted_groups = list(groups.levels) if (groups := trained.nests()) else []
         self.outcomes = {outcome.variable for outcome in self.program.outcomes if outcome.variable}
+        self.outcomes |= {name for outcome in self.program.outcomes for name in outcome.indicators}
         sized = {name for parameter in self.program.parameters for name in mentioned(*parameter.sizes)}
         self.kept = sized | {*self.program.parameter_sizes}
         """The draws fix these sizes."""

@@ -35,7 +35,9 @@ def model_section(
     blocks += [Paragraph(str(each), tone="note") for each in notes.slips if each.kind == "unused_data"][:MOST_OBSTACLES]
     # One that spoils a fit is among that fit's findings.
     slips = [str(each) for each in notes.slips if each.kind != "unused_data" and not each.spoils_the_fit]
-    attention = list(dict.fromkeys([*slips, *map(_obstacle, notes.obstacles)]))[:MOST_OBSTACLES]
+    blocks += [Paragraph(_obstacle(each), tone="note") for each in notes.obstacles if each.may_be_searched]
+    obstacles = [_obstacle(each) for each in notes.obstacles if not each.may_be_searched]
+    attention = list(dict.fromkeys([*slips, *obstacles]))[:MOST_OBSTACLES]
     return Section(id="model", title="Model", lead=_lead(settings, program), attention=attention, blocks=blocks)
 
 

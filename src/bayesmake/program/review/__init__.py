@@ -14,7 +14,7 @@ def review(written: Tree, analysis: Analysis) -> list[Slip]:
         *arithmetic.reads_before_setting(written),
         *arithmetic.integer_divisions(written),
         *priors.missing_bounds(analysis),
-        *priors.second_priors(analysis),
+        *priors.doubled_priors(analysis),
         *priors.missing_jacobians(analysis),
         *usage.unused_variables(written),
     ]

@@ -14,6 +14,7 @@ from bayesmake.program.tree import (
     Command,
     Declare,
     Expr,
+    Function,
     If,
     Increment,
     Loop,
@@ -31,24 +32,31 @@ from bayesmake.program.tree import (
 
 
 def reads_before_setting(tree: Tree) -> Iterator[Slip]:
+    own = ["map_rect", *(each.name for each in find(Function, *tree.functions))]
+    # A function may be handed a container only to fill it, or because its signature demands one.
+    passed = {arg.text for each in calls_in(tree) if each.calls(*own) for arg in each.args if arg.type.rank}
     for block in (tree.transformed_data, tree.transformed_parameters, tree.model, tree.generated_quantities):
-        yield from _unset_reads(block, set(), set())
+        yield from (slip for name, slip in _unset_reads(block, set(), set()) if name not in passed)
     for name, each in declared(tree.transformed_parameters).items():
-        if not any(step.value and name in assigned(step) for step in writes_in(*tree.transformed_parameters)):
+        is_set = any(step.value and name in assigned(step) for step in writes_in(*tree.transformed_parameters))
+        if not is_set and number(0) not in each.shape.axes:
             problem = f"The transformed parameter `{name}` is never set, so it is not a number."
             yield Slip(kind="unset", place=each.place, problem=problem, advice="Give it a value, or remove it.")
 
 
-def _unset_reads(body: Body, unset: set[str], set_later: set[str]) -> Iterator[Slip]:
+def _unset_reads(body: Body, unset: set[str], set_later: set[str]) -> Iterator[tuple[str, Slip]]:
     """`set_later` has what the loops around set further on, which a read that the first pass skips may rely on."""
     for statement in body:
         for name in sorted(_read_by(statement) & unset):
             unset.remove(name)
-            yield Slip(
-                kind="unset",
-                place=statement.place,
-                problem=f"`{name}` is read before it is set, when it is not a number.",
-                advice="Set it first. A running total starts at 0.",
+            yield (
+                name,
+                Slip(
+                    kind="unset",
+                    place=statement.place,
+                    problem=f"`{name}` is read before it is set, when it is not a number.",
+                    advice="Set it first. A running total starts at 0.",
+                ),
             )
         if isinstance(statement, Declare) and statement.value is None and number(0) not in statement.shape.axes:
             unset.add(statement.name)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from bayesmake.program.analysis import Analysis
-from bayesmake.program.distributions import POSITIVE, definition, is_density, without_glm
+from bayesmake.program.distributions import POSITIVE, is_built_in, is_density, without_glm
 from bayesmake.program.flow import variables
 from bayesmake.program.notes import Slip
 from bayesmake.program.printing import show
@@ -36,14 +36,29 @@ _POSITIVE_ARGUMENTS = {
     "beta_binomial": (2, 3),
 }
 _PROBABILITIES = {"bernoulli": 1, "binomial": 2, "beta_proportion": 1}
-_CURVED = ("log", "exp", "sqrt", "square", "inv", "inv_sqrt", "inv_square", "logit", "inv_logit", "pow", "log10", "Phi")
+_NON_LINEAR = (
+    "log",
+    "exp",
+    "sqrt",
+    "square",
+    "inv",
+    "inv_sqrt",
+    "inv_square",
+    "logit",
+    "inv_logit",
+    "pow",
+    "log10",
+    "Phi",
+)
 
 
 def missing_bounds(analysis: Analysis) -> Iterator[Slip]:
     parameters, reported = declared(analysis.tree.parameters), set()
     for site in analysis.all_sites:
         for value, (low, high), role in _ranges(site, analysis):
-            base = indexed(value)[0]
+            base, indices = indexed(value)
+            if not all(_may_reach_all(index, site) for index in indices):
+                continue
             if base.op != "name" or base.text in reported or not (each := parameters.get(base.text)):
                 continue
             lower, upper = each.shape.bound("lower"), each.shape.bound("upper")
@@ -59,10 +74,16 @@ def missing_bounds(analysis: Analysis) -> Iterator[Slip]:
                 )
 
 
+def _may_reach_all(index: Expr, site: Site) -> bool:
+    """A declaration bounds every element, which would be wrong if only some of them need it."""
+    index = next((loop.over for loop in site.context.loops if loop.name == index.text), index)
+    return index.text in (":", ":b") or index.args[0] == number(1) if index.op == "range" else index.op != "literal"
+
+
 def _ranges(site: Site, analysis: Analysis) -> Iterator[tuple[Expr, Range, str]]:
     """Yields the values that a statement's densities confine, each with its range and the cause."""
-    for written in (each for each in calls_in(site.value) if is_density(each)):
-        if definition(analysis.tree.functions, written.text, written.args):
+    for written in calls_in(site.value):
+        if not (is_density(written) and is_built_in(written, analysis.tree.functions)):
             continue
         density = without_glm(written)
         family, (left, *given) = density.distribution, density.args
@@ -86,9 +107,12 @@ def _number(expr: Expr) -> float:
     return float(expr.text) if expr.op == "literal" else math.nan
 
 
-def second_priors(analysis: Analysis) -> Iterator[Slip]:
+def doubled_priors(analysis: Analysis) -> Iterator[Slip]:
     parameters = declared(analysis.tree.parameters)
-    priors = [(site, site.left) for site in analysis.all_sites if site.left and is_density(site.value)]
+    measured = {name for name, each in declared(analysis.tree.data).items() if each.shape.axes}
+    # In `truth ~ normal(measured, error)` the statement is a likelihood, turned round.
+    sites = [site for site in analysis.all_sites if not variables(site.argument_reads, "value") & measured]
+    priors = [(site, site.left) for site in sites if site.left and is_density(site.value)]
     priors = [
         (site, left) for site, left in priors if indexed(left)[0].text in parameters and not site.context.conditions
     ]
@@ -115,20 +139,20 @@ def missing_jacobians(analysis: Analysis) -> Iterator[Slip]:
     if any(each.text.endswith(("_jacobian", "_lp")) for each in calls_in(*tree.transformed_parameters)):
         return
 
-    def is_curved(expr: Expr, seen: frozenset[str]) -> bool:
+    def is_non_linear(expr: Expr, seen: frozenset[str]) -> bool:
         if expr.op == "name":
             made = (step.value for step in steps if expr.text in set(assigned(step)) - seen)
-            return any(is_curved(value, seen | {expr.text}) for value in made if value)
+            return any(is_non_linear(value, seen | {expr.text}) for value in made if value)
         varies = [bool(names_in(arg) & varying) for arg in expr.args]
         is_divisor = expr.op == "binary" and expr.text in ("/", "./") and varies[1]
         is_power = expr.op == "binary" and expr.text in ("^", ".^")
-        own = any(varies) and (expr.calls(*_CURVED) or is_divisor or is_power)
-        return own or any(is_curved(arg, seen) for arg in expr.args[: 1 if expr.op == "index" else None])
+        own = any(varies) and (expr.calls(*_NON_LINEAR) or is_divisor or is_power)
+        return own or any(is_non_linear(arg, seen) for arg in expr.args[: 1 if expr.op == "index" else None])
 
     varying = parameters | set(declared(tree.transformed_parameters))
     for site in (site for site in analysis.all_sites if site.role == "prior" and site.density):
         behind = variables(site.context.reads(site.left), "value") & parameters
-        if site.left and not behind & adjusted and is_curved(site.left, frozenset()):
+        if site.left and not behind & adjusted and is_non_linear(site.left, frozenset()):
             left = show(site.left).replace("$", "")
             yield Slip(
                 kind="no_jacobian",

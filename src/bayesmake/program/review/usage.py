@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 
+from bayesmake.base.wording import listed
 from bayesmake.program.analysis import Analysis
 from bayesmake.program.distributions import is_density
 from bayesmake.program.flow import variables
 from bayesmake.program.notes import Slip
 from bayesmake.program.printing import show
 from bayesmake.program.slicing import has_jump, written_in
-from bayesmake.program.tree import Expr, Tree, calls_in, declared, find, names_in
+from bayesmake.program.tree import Expr, Loop, Tree, calls_in, declared, find, indexed, names_in, number
 
 
 def repeated_statements(analysis: Analysis) -> Iterator[Slip]:
     containers = {name for name, each in declared(analysis.tree.data).items() if each.shape.axes}
+    containers -= {"ones", "zeros"}
     for site in analysis.all_sites:
         if not (site.left and is_density(site.value) and site.left == site.value.args[0]) or site.role not in (
             "terms",
@@ -23,12 +25,10 @@ def repeated_statements(analysis: Analysis) -> Iterator[Slip]:
         is_prior = site.role == "prior"
         if not is_prior and not variables(site.context.reads(site.left), "value") & containers:
             continue
-        for loop in (loop for loop in site.context.loops if loop.name and not has_jump(loop)):
-            moving = {
-                loop.name,
-                *written_in(*loop.body),
-                *(each.name for each in site.context.loops if loop.name in names_in(each.over)),
-            }
+        for loop in (loop for loop in site.context.loops if loop.name and not _repeats_on_purpose(loop, analysis)):
+            moving = {loop.name, *written_in(*loop.body)}
+            for inner in site.context.loops:
+                moving |= {inner.name} if moving & names_in(inner.over) else set()
             if not moving & names_in(site.left, *site.context.conditions):
                 left, counter = f"`{show(site.left)}`".replace("$", ""), f"`{loop.name}`"
                 what = f"The prior of {left} is applied" if is_prior else f"Each observation in {left} is counted"
@@ -41,20 +41,36 @@ def repeated_statements(analysis: Analysis) -> Iterator[Slip]:
                 break
 
 
+def _repeats_on_purpose(loop: Loop, analysis: Analysis) -> bool:
+    """The turns may be the frequencies of a table, or a switch that is 0 or 1."""
+    last = loop.over.args[-1] if loop.over.op == "range" else None
+    switch = declared(analysis.tree.data).get(last.text if last else "")
+    is_switch = switch is not None and switch.shape.bound("upper") == number(1)
+    is_frequency = any(
+        site.left and last and last.op == "index" and indexed(last)[1] == indexed(site.left)[1]
+        for site in analysis.all_sites
+        if loop in site.context.loops and loop.name not in names_in(site.value)
+    )
+    return has_jump(loop) or is_switch or is_frequency
+
+
 def missing_likelihood(written: Tree, analysis: Analysis) -> Iterator[Slip]:
     """A program that only simulates from its priors is right, and uses all its data as predictors or in priors."""
     if not (written.parameters and analysis.derives) or analysis.no_prior:
         return
     if any(site.role in ("terms", "lump", "given") for site in analysis.sites):
         return
+    containers = {name: each for name, each in declared(written.data).items() if each.shape.axes}
+    # A conjugate posterior, or `truth ~ normal(measured, error)`, takes in its data on the right.
+    if any(variables(site.reads, "value", "summary") & set(containers) for site in analysis.sites):
+        return
     stated = names_in(*(each.args[0] for each in calls_in(*written.generated_quantities) if is_density(each)))
-    used = names_in(written) - stated
-    if idle := [each for name, each in declared(written.data).items() if each.shape.axes and name not in used]:
+    if idle := [name for name in containers if name not in names_in(written) - stated]:
         yield Slip(
             kind="no_likelihood",
-            place=idle[-1].place,
-            problem=f"The model block gives `{idle[-1].name}` no likelihood, so the posterior is only the prior.",
-            advice=f"Add a statement `{idle[-1].name} ~ …;` to the model block.",
+            place=containers[idle[-1]].place,
+            problem=f"There is no likelihood for {listed(idle, code=True)}, so the posterior is only the prior.",
+            advice=f"Give the outcome a distribution in the model block, as in `{idle[-1]} ~ …;`.",
         )
 
 

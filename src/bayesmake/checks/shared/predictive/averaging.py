@@ -16,7 +16,7 @@ from bayesmake.checks.shared.predictive.groups import as_numbers
 from bayesmake.checks.shared.predictive.predictors import PredictorTable
 from bayesmake.checks.shared.predictive.row_sample import RowSample, RowSampler
 from bayesmake.checks.shared.predictive.rows import Predictor, Rows
-from bayesmake.checks.shared.predictive.terms import Terms
+from bayesmake.checks.shared.predictive.terms import Terms, require_a_generator
 from bayesmake.config.questions import GroupEffects
 from bayesmake.data.bound import Bound
 from bayesmake.data.value import Integers
@@ -62,6 +62,7 @@ class Averager:
         self.predictor, self.outcome, fit = predictor, outcome, predictor.fit
         self.components = predictor.fitted.trained[outcome.name]
         require_rows_that_stand_alone(outcome)
+        require_a_generator(outcome)
         if not self.components or not (variable := self.components[0].variable):
             raise NotApplicable("Its terms cannot be matched with rows of the data.")
         self.terms, self.variable = self.components[0], variable

@@ -7,6 +7,7 @@ import numpy as np
 from bayesmake.base.draws import Draws, Floats
 from bayesmake.base.errors import Interrupted, NotApplicable, UserError
 from bayesmake.checks.shared.predictive.rows import Predictor, Rows
+from bayesmake.checks.shared.predictive.terms import require_a_generator
 from bayesmake.data.value import Integers
 from bayesmake.program.description import Outcome
 
@@ -31,6 +32,7 @@ class RowProbe:
 
     def dependence(self, outcome: Outcome) -> RowDependence:
         """Tells how a row's prediction depends on other rows. Raises if it would differ from the one in the fit."""
+        require_a_generator(outcome)
         count, random = self._fitted.count(outcome), np.random.default_rng(0)
         order = random.permutation(count)
 

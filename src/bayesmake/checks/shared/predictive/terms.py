@@ -34,6 +34,7 @@ class Terms:
     """This places each term in the outcome's variable."""
     kept: Integers | slice
     component: int | None
+    """If the outcome has components and this is None, they are added up."""
 
     @property
     def variable(self) -> str | None:
@@ -44,7 +45,14 @@ class Terms:
         """Takes these terms from a draw × term array."""
         if values is None:
             return None
-        return (values if self.component is None or values.ndim == 2 else values[..., self.component])[:, self.kept]
+        if values.ndim > 2:
+            values = _totals(values) if self.component is None else values[..., self.component]
+        return values[:, self.kept]
+
+
+def _totals(rows: Floats) -> Floats:
+    """Rows of uneven length are filled up with NaN, and a row that could not be drawn is nothing else."""
+    return np.where(np.isnan(rows[..., 0]), np.nan, np.nansum(rows, axis=-1))
 
 
 def terms_of(bound: Bound, outcome: Outcome, seen: "Observed", most: int | None = MOST_COMPONENTS) -> list[Terms]:
@@ -57,6 +65,7 @@ def terms_of(bound: Bound, outcome: Outcome, seen: "Observed", most: int | None 
         return []
     if values.ndim == 1:
         observed = observations(bound, outcome, name, values, index, trials)
+        observed = observed if seen.censored is None else replace(observed, censored=seen.censored[kept])
         if seen.circle:
             observed = replace(observed, values=seen.circle.wrapped(values, is_rounded=True), circle=seen.circle)
         return [Terms(outcome, observed, index, kept, None)]
@@ -110,9 +119,10 @@ def _levels(bound: Bound, variable: str, support: Support) -> list[str] | None:
     return None
 
 
-def affordable(values_per_dataset: int, asked: int | None, key: str) -> int:
+def affordable(values_per_dataset: int, asked: int | None, key: str, outcomes: list[Outcome]) -> int:
     """Returns how many datasets to simulate."""
     usual = int(np.clip(_AFFORDABLE_VALUES // max(values_per_dataset, 1), _FEWEST_BY_DEFAULT, _USUAL_DATASETS))
+    usual = _FEWEST_BY_DEFAULT if any(outcome.is_searched for outcome in outcomes) else usual
     if (total := (asked or usual) * values_per_dataset) > MOST_VALUES:
         raise UserError(
             f"Simulating {asked or usual:,} datasets takes {total:,} numbers, and the limit is {MOST_VALUES:,}. "
@@ -133,7 +143,16 @@ def checked_terms(bound: Bound, outcomes: list[Outcome], seen: dict[str, "Observ
         name, values = bound.labels.of_outcome(outcome.name), seen[outcome.name].values
         if values.ndim > 1 and values.shape[1] > MOST_COMPONENTS:
             notes.append(f"Of the {values.shape[1]:,} components of `{name}`, the first {MOST_COMPONENTS} are checked.")
-    return [terms for outcome in outcomes for terms in terms_of(bound, outcome, seen[outcome.name])]
+    found = []
+    for outcome in outcomes:
+        parts, values = terms_of(bound, outcome, seen[outcome.name]), seen[outcome.name].values
+        # A summed-out state shows in how the values of a row go together, and not in any one of them.
+        if parts and outcome.is_searched and values.ndim > 1:
+            name = f"{bound.labels.of_outcome(outcome.name)}, row total"
+            total = replace(parts[0].observed, name=name, values=_totals(values[parts[0].kept]))
+            found.append(replace(parts[0], observed=total, component=None))
+        found += parts
+    return found
 
 
 def dimension_name(bound: Bound, variable: str, by: str | int) -> str:
@@ -164,3 +183,11 @@ def replicable(bound: Bound, outcomes: list[Outcome]) -> tuple[list[Outcome], li
     if len(notes) == len(outcomes):
         raise NotApplicable(" ".join(notes))
     return [outcome for outcome in outcomes if outcome.has_replicate], notes
+
+
+def require_a_generator(outcome: Outcome) -> None:
+    if outcome.is_searched:
+        raise NotApplicable(
+            f"`{outcome.name}` has no `_rng`, so it can be drawn only for the fitted rows. For others, simulate it as "
+            f"`{outcome.name}_rep` in `generated quantities`."
+        )

@@ -34,6 +34,8 @@ class Observations:
     """This says where given terms are in the user's file."""
     circle: Circle | None = None
     """If the values are angles, this is the turn that they are written in."""
+    censored: np.ndarray | None = None
+    """If some values are right-censored, this marks them."""
 
     @property
     def is_numeric(self) -> bool:

@@ -1,0 +1,58 @@
+"""Censors replicated times as the real ones were, and compares their Kaplan–Meier curves."""
+
+import numpy as np
+
+from bayesmake.base.draws import Floats
+from bayesmake.base.result import Result
+from bayesmake.checks.shared.predictive.tails import departure
+from bayesmake.checks.shared.predictive.types import Band, Numbers
+
+_POINTS, _TESTED = 200, 10
+
+
+class Survival(Result):
+    at: Numbers
+    observed: Numbers
+    simulated: Band
+    censored: int
+    p_value: float
+    flagged: bool = False
+
+
+def kaplan_meier(times: Floats, is_censored: np.ndarray, at: Floats) -> Floats:
+    """Returns the estimated chance of outlasting each time. At a tie, events come before censoring."""
+    order = np.lexsort((is_censored, times))
+    steps = np.cumprod(1 - ~is_censored[order] / np.arange(len(times), 0, -1))
+    return np.append(1, steps)[np.searchsorted(times[order], at, side="right")]
+
+
+def follow_up(times: Floats, is_censored: np.ndarray, count: int, seed: int) -> Floats:
+    """Returns draw × row times at which each row is censored.
+
+    A row that had its event was followed for at least that long. How much longer is drawn from the Kaplan–Meier
+    estimate of the time to censoring, which is taken not to depend on the predictors.
+    """
+    ends = np.unique(times[is_censored])
+    left = kaplan_meier(times, ~is_censored, ends)
+    reached = np.append(1, left)[np.searchsorted(ends, times)]
+    levels = reached * np.random.default_rng(seed).random((count, len(times)))
+    return np.where(is_censored, times, np.append(ends, np.inf)[np.searchsorted(-left, -levels)])
+
+
+def compared(times: Floats, is_censored: np.ndarray, replicates: Floats, seed: int) -> tuple[Survival, Floats]:
+    """Returns the comparison, and the replicates as they would have been recorded."""
+    ends = follow_up(times, is_censored, len(replicates), seed)
+    recorded, at = np.minimum(replicates, ends), np.linspace(min(times.min(), 0), times.max(), _POINTS)
+    at = np.append(at, np.quantile(times, np.arange(1, _TESTED + 1) / (_TESTED + 1)))
+    observed = kaplan_meier(times, is_censored, at)
+    simulated = np.array(
+        [kaplan_meier(own, is_cut, at) for own, is_cut in zip(recorded, replicates > ends, strict=True)]
+    )
+    survival = Survival(
+        at=at[:_POINTS],
+        observed=observed[:_POINTS],
+        simulated=Band.of(simulated[:, :_POINTS]),
+        censored=is_censored.sum(),
+        p_value=departure(observed[_POINTS:], simulated[:, _POINTS:]),
+    )
+    return survival, recorded
