@@ -57,7 +57,7 @@ model {
   }
   if (part == 8) {
     for (i in 1:N) target += log_mix(0.5, poisson_lpmf(k[i] | s + 0.2), poisson_lpmf(k[i] | 3));
-    for (i in 1:N) target += poisson_lpmf(bad[i] | s) + log(rep_vector(0.5, 20)[bad[i] + 1]);
+    for (i in 1:N) target += poisson_lpmf(bad[i] | s) + log(rep_vector(s / 3, 20)[bad[i] + 1]);
   }
 }
 """

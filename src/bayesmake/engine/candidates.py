@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+from scipy.special import expit
 
 from bayesmake.base.draws import Floats
 
@@ -102,8 +103,9 @@ def grids(sample: Floats, bounds: Iterable[float]) -> list[Candidates]:
     ends = {float(each) for each in (*bounds, *piles, 0, 1) if np.isfinite(each)}
     lows, highs = ([end for end in ends if side * end >= (side * sample).max()] for side in (-1, 1))
     shares = np.linspace(0, 1, _INNER_CELLS + 1)
+    ranks = [0, *expit((2 * shares - 1) * np.log(len(sample))), 1]
     tail = np.cumsum(_GROWTH ** np.arange(_TAIL_CELLS)) * (greatest - least) / _INNER_CELLS / 4
-    inner = [*np.quantile(sample, shares), *(least + shares[1:-1] * (greatest - least))]
+    inner = [*np.quantile(sample, ranks), *(least + shares[1:-1] * (greatest - least))]
     edges = np.unique(
         [*inner, *(least - tail), *(greatest + tail), *np.clip([*lows, *highs], least - tail[-1], greatest + tail[-1])]
     )

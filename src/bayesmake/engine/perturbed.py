@@ -14,10 +14,9 @@ from bayesmake.engine.cmdstan import StanError
 from bayesmake.engine.observations import Flags, Ints, Layout, OutcomeTerms
 from bayesmake.engine.pointwise import PointwiseReader
 from bayesmake.engine.runs import ProgramRunner
-from bayesmake.program.protocol import LayoutColumn, Total
+from bayesmake.program.protocol import Total
 
 TRIED_SINGLY = 4
-_MOST_TERMS_A_BRANCH = 3
 
 
 @dataclass(frozen=True)
@@ -26,8 +25,6 @@ class PerturbedOutcome:
     reader: PointwiseReader
     name: str
     draws: Draws
-    may_branch: bool = False
-    """It is true if other data than the outcome have changed, and may choose other statements."""
 
     @property
     def found(self) -> OutcomeTerms:
@@ -95,7 +92,7 @@ class PerturbedOutcome:
             changed = codes.copy()
             changed.flat[self.positions[chosen]] = code
             other = replace(self.runner, data={**self.runner.data, choice: changed})
-            each.append(replace(self, runner=other, may_branch=True).of(chosen))
+            each.append(replace(self, runner=other).of(chosen))
         return lambda values: np.logaddexp.reduce([terms(values) for terms in each])
 
     def log_density(self, chosen: Ints, values: Floats, keeps_summaries: bool = True, **controls: int) -> Floats:
@@ -151,30 +148,16 @@ class PerturbedOutcome:
         return np.all((np.abs(weights) < 1e-6) & is_each_once, axis=0)
 
     def _terms(self, runner: ProgramRunner) -> Floats:
-        layout, found, factors = self.reader.layout, self.found, runner.program.factors
+        layout, found, gathered = self.reader.layout, self.found, runner.program.gathered
         if not found.is_divided:
             output = runner.run(self.draws, writes=[found.outcome.own_log_lik or ""])
             return self.reader.own_log_lik(self.name, output)
-        if not self.may_branch and not any(self.name in factor.chosen_by for factor in factors):
+        if self.name not in gathered:
             return found.log_lik(runner.run(self.draws, walks=1, terms=layout.terms, log_liks=layout.terms)["log_lik"])
-        # Other statements may now run, so the terms are traced to their observations again.
-        first = Draws(self.draws.columns, self.draws.values[:1, :1])
-        room = _MOST_TERMS_A_BRANCH * layout.cells
-        while (cells := (output := runner.run(first, walks=1, layout_room=room)).total(Total.CELLS)[0]) > room:
-            room = int(cells)
-        if np.isnan(cells):
-            return np.full((self.draws.count, len(found.values)), np.nan)
-        rows = output["layout"][0].reshape(len(LayoutColumn), -1)[:, : int(cells)]
-        factor, term, position = (
-            np.nan_to_num(rows[[LayoutColumn.FACTOR, LayoutColumn.TERM, LayoutColumn.POSITION]]).astype(int) - 1
-        )
-        owner = np.full(self._variable.size + 1, -1)
-        owner[found.positions.T] = np.arange(len(found.values))
-        is_ours = np.array([factor.outcome == self.name for factor in factors])
-        kept = np.flatnonzero(is_ours[factor] & (position >= 0) & (owner[position] >= 0))
-        kept = kept[np.unique(term[kept], return_index=True)[1]]
-        count, owners = int(output.total(Total.TERMS)[0]), owner[position[kept]]
-        terms = runner.run(self.draws, walks=1, terms=count, log_liks=count)["log_lik"]
-        result = np.array([np.bincount(owners, each[term[kept]], len(found.values)) for each in terms], float)
-        result[:, np.bincount(owners, minlength=len(found.values)) == 0] = np.nan
-        return result
+        count = len(found.values)
+        owners = np.full(self._variable.size + 2, count + 1)
+        owners[found.positions.T + 1] = np.arange(count) + 1
+        owners[0] = count + 1
+        output = runner.run(self.draws, walks=1, gathers=gathered.index(self.name) + 1, owners=owners)
+        terms, statements = output["gathered"].reshape(self.draws.count, -1, 2)[:, :count].transpose(2, 0, 1)
+        return np.where(statements > 0, terms, np.nan)

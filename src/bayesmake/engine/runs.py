@@ -75,14 +75,20 @@ class ProgramRunner:
         return stan_json({name: value for name, value in self.data.items() if name != self._kept_name})[1:]
 
     def instance(
-        self, writes: Collection[str] = (), mask: Any = (), bins: Any = (), weights: Any = (), **controls: int
+        self,
+        writes: Collection[str] = (),
+        mask: Any = (),
+        bins: Any = (),
+        weights: Any = (),
+        owners: Any = (),
+        **controls: int,
     ) -> Instance:
         settings: dict[str, Any] = dict.fromkeys(CONTROLS, 0) | {"prior": 1, "likelihood": Likelihood.WHOLE} | controls
         kept = np.asarray(self.data.get(self._kept_name, np.zeros(settings["summary_room"])), dtype=float)
         settings |= {"mask_size": len(mask), "summary_room": len(kept), "keeps_summaries": self._kept_name in self.data}
-        settings["unbounded"] = self.lifts_bounds
+        settings |= {"unbounded": self.lifts_bounds, "gathers": controls.get("gathers", 0), "owner_room": len(owners)}
         settings = {name: int(value) for name, value in settings.items()}
-        settings |= {"mask": mask, "bins": bins, "weights": weights, "kept_summaries": kept}
+        settings |= {"mask": mask, "bins": bins, "weights": weights, "owners": owners, "kept_summaries": kept}
         settings["writes"] = [int(quantity in writes) for quantity in self.program.quantities]
         spoilt = {outcome.name for outcome in self.program.outcomes if outcome.cannot_be_tried}
         probes = {factor.probe: int(factor.outcome not in spoilt) for factor in self.program.factors if factor.probe}

@@ -13,6 +13,7 @@ LogTerms = Callable[[Floats], Floats]
 """It maps a value for each observation to draw × observation log terms, with −∞ where a value is impossible."""
 
 MOST_CELLS = 50_000
+_FEW = 8
 _MOST_PRIORITIES = 30_000_000
 _LARGEST_CELL = 0.2
 """A grid is too coarse for a density that puts more than this in one cell."""
@@ -60,12 +61,15 @@ def search_for(outcome: PerturbedOutcome) -> Search | None:
     if not (found.is_divided and found.is_traced and found.values.size <= MOST_CELLS) or found.is_repeated:
         return None
     every = np.arange(len(found.values))
-    if not _stand_alone(outcome):
-        return None
     if outcome.is_whole:
-        candidates, _ = summing_to_one(outcome.of(every), outcome.values, outcome.levels)
-        return Search(outcome, candidates) if candidates else None
+        tried, _ = summing_to_one(outcome.of(every), outcome.values, outcome.levels)
+        return (
+            Search(outcome, tried) if tried and all(_stand_alone(outcome, each) for each in tried.values[:2]) else None
+        )
     if found.values.ndim > 1 or not np.ptp(found.values):
+        return None
+    # A density often starts at a place that differs by row, so values are only raised.
+    if not _stand_alone(outcome, np.maximum(found.values, np.random.default_rng(0).permutation(found.values))):
         return None
     options = grids(outcome.values, outcome.reader.layout.bounds.get(outcome.name, ()))
     if _is_given_a_choice(outcome):
@@ -76,19 +80,14 @@ def search_for(outcome: PerturbedOutcome) -> Search | None:
     return Search(outcome, options[best]) if options[best].come_to_one(masses[best]).all() else None
 
 
-def _stand_alone(outcome: PerturbedOutcome) -> bool:
+def _stand_alone(outcome: PerturbedOutcome, others: Floats) -> bool:
     """Tells whether the terms stay as they are when other observations change, so that all can be tried at once."""
-    values, every = np.nan_to_num(outcome.values), np.arange(len(outcome.values))
-    before, random = outcome.of(every)(values), np.random.default_rng(0)
-    is_changed = random.permutation(every) % 2 == 0
-    for changed in (is_changed, ~is_changed):
-        # A density often starts at a place that differs by row, so real values are only raised.
-        others = random.permutation(values)
-        others = others if outcome.is_whole else np.maximum(values, others)
-        after = outcome.log_liks(every[changed], others[changed])
-        if not np.allclose(after[:, ~changed], before[:, ~changed], rtol=1e-9):
-            return False
-    return True
+    every = np.arange(len(others))
+    half = np.random.default_rng(0).permutation(every) % 2 == 0
+    return all(
+        np.allclose(outcome.log_liks(every[each], others[each])[:, ~each], outcome.unchanged[:, ~each], rtol=1e-9)
+        for each in (half, ~half)
+    )
 
 
 @np.errstate(all="ignore")
@@ -99,15 +98,15 @@ def summing_to_one(terms: LogTerms, values: Floats, levels: Floats) -> tuple[Can
     """
     if len(levels) > MOST_PATTERNS or len(values) * MOST_PATTERNS * len(levels) > _MOST_PRIORITIES:
         return None, None
-    exact = None
-    for is_given_start in (False, True)[: values.ndim]:
-        tried = patterns(values, levels, is_given_start)
+    free = patterns(values, levels, is_given_start=False)
+    for tried in (free, *[patterns(values, levels, is_given_start=True)] * (values.ndim > 1)):
         masses = _chances(terms, tried, 0)
         for number in range(1, len(tried.values)):
-            masses += _chances(terms, tried, number)
-            if masses.mean() > 1.5 and (tried.is_a_sample or is_given_start):
+            if masses.mean() > 1.5 or (number > _FEW and not masses.any()):
                 break
+            masses += _chances(terms, tried, number)
         if tried.come_to_one(masses).all():
             return tried, masses[0]
-        exact = exact if is_given_start or tried.is_a_sample else masses[0]
-    return None, exact
+    if free.is_a_sample:
+        return None, None
+    return None, np.sum([_chances(terms, free, number)[0] for number in range(len(free.values))], axis=0)

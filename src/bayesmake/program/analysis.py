@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 
 from bayesmake.config.study import OutcomeSettings
 from bayesmake.program import densities, priors
@@ -239,6 +240,12 @@ class Analysis:
         known = {factor.outcome for factor in self.factors() if factor.has_log_lik}
         known -= {factor.outcome for factor in self.factors() if not factor.known_normalised}
         return [text for text in self.outcome_names if text not in known or text in self._read_by_priors()]
+
+    @cached_property
+    def gathered(self) -> list[str]:
+        chosen = {factor.outcome for factor in self.factors() if factor.outcome in factor.chosen_by}
+        stated = {site.outcome for site in self.soundness.terms}
+        return [text for text in self.outcome_names if text in stated & {*chosen, *self.varied_outcomes}]
 
     def _per_observation(self, text: str, sites: list[Site], used: set[str]) -> list[str]:
         fixed = self._data | declared(self.tree.transformed_data)

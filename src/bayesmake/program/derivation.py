@@ -67,6 +67,12 @@ def _controls(analysis: Analysis) -> Code:
         f"array[{quantities}] int $writes;  // 1 for each of the program's own quantities to write",
         *[f"array[{probes}] int $probes;  // 1 for each loop in which to try other values"] * bool(probes),
     ]
+    if analysis.gathered:
+        lines += [
+            "int $gathers;  // the outcome whose terms are to be added up by observation",
+            "int $owner_room;",
+            "array[$owner_room] int $owners;  // the observation at each position, after that for an unknown one",
+        ]
     return Code("\n".join(lines))
 
 
@@ -93,6 +99,10 @@ def _generated_quantities(analysis: Analysis) -> Body:
         "vector[$averages ? $averages : $expectations] $expected;",
         f"matrix[$layout_room, {len(LayoutColumn)}] $layout;",
     ]
+    if analysis.gathered:
+        lines.append(
+            "matrix[2, $gathers ? max($owners) : 0] $gathered = rep_matrix(0, 2, $gathers ? max($owners) : 0);"
+        )
     filling = []
     if limits:
         lines.append(f"row_vector[$layout_room ? {len(limits)} : 0] $bounds;")
@@ -109,7 +119,15 @@ def _generated_quantities(analysis: Analysis) -> Body:
     walks: list[Statement] = [simulation.walk] if simulation.walk else []
     if analysis.derives:
         walks.insert(
-            0, pointwise_walk(tree, analysis.sites, analysis.origins, analysis.group_priors, analysis.soundness.probes)
+            0,
+            pointwise_walk(
+                tree,
+                analysis.sites,
+                analysis.origins,
+                analysis.group_priors,
+                analysis.soundness.probes,
+                analysis.gathered,
+            ),
         )
     return (Code("\n".join(lines)), *_own_quantities(tree), *[Code("\n".join(filling))] * bool(filling), *walks)
 

@@ -162,6 +162,8 @@ class Program(Result):
     quantities: list[str] = []
     """These variables of the user's can be asked for after sampling."""
     own_log_prior: str | None = None
+    gathered: list[str] = []
+    """The program can add up the terms of these outcomes by observation, whichever statements run."""
     simulated: list[str] = []
     """A simulation replaces these data variables."""
     feeds_back: bool = False

@@ -119,6 +119,7 @@ def _described(analysis: Analysis, source: str, prefix: str) -> Program:
         factors=analysis.factors(),
         quantities=list(quantities_of(tree)),
         own_log_prior=analysis.own.log_prior,
+        gathered=analysis.gathered,
         simulated=simulation.variables,
         feeds_back=simulation.walk is not None,
         has_summaries=bool(summaries_in(*analysis.tree.transformed_data)),

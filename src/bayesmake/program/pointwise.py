@@ -76,8 +76,9 @@ def comment(site: Site) -> Code:
 
 
 def pointwise_walk(
-    tree: Tree, sites: list[Site], origins: Origins, group_priors: list[Site], probes: list[Probe]
+    tree: Tree, sites: list[Site], origins: Origins, group_priors: list[Site], probes: list[Probe], gathered: list[str]
 ) -> Statement:
+    """Other values of the `gathered` outcomes may run other statements, so their terms can be added up by observation."""
     factors, parameters = [site for site in sites if site.role == "terms"], set(declared(tree.parameters))
     tests = [test for site in factors if (test := mixed_densities(site, origins, tree.functions))]
 
@@ -93,7 +94,8 @@ def pointwise_walk(
         if site.role == "terms":
             recorded = site if site.density else replace(site, statement=rewritten(site.statement, blank))
             term = Term(recorded, factors.index(site) + 1)
-            lines = [_recorded(term, probes[site.probe - 1] if site.probe else None)]
+            number = gathered.index(site.outcome) + 1 if site.outcome in gathered and term.positions else 0
+            lines = [_scored(term, number), _recorded(term, probes[site.probe - 1] if site.probe else None)]
             if variables(site.context.control) & parameters:
                 outcome = [factor.outcome for factor in factors].index(site.outcome)
                 position = f"sum({flat_text(term.positions)})" if term.positions else "0"
@@ -111,6 +113,7 @@ def pointwise_walk(
     searches: dict[Statement, Body] = {Code(f"$probe {each.number}"): probing(each) for each in probes}
     body = edited(body, lambda statement: searches.get(statement) if isinstance(statement, Code) else None)
     body = (Code("real $tried = 0;"), *body) if probes else body
+    body = (Code("real $latest;"), *body) if gathered else body
     closing = f"""
         if ($log_liks) $log_lik = $each;
         $expected = $averages ? rep_vector(0, $averages) : $means;
@@ -137,10 +140,24 @@ def _row(*elements: str) -> str:
     return f"to_row_vector({{{', '.join(elements)}}})"
 
 
+def _scored(term: Term, gathered: int) -> str:
+    if not (gathered and term.positions):
+        return f"$term += 1;\nif ($terms) $each[$term] = {term.log_density()};"
+    first = (
+        show(term.positions)
+        if term.positions.is_scalar
+        else f"min(append_row({flat_text(term.positions)}, size($owners) - 1))"
+    )
+    return f"""$term += 1;
+if ($terms || $gathers == {gathered}) $latest = {term.log_density()};
+if ($terms) $each[$term] = $latest;
+if ($gathers == {gathered}) $gathered[:, $owners[to_int(fmax({first}, 0)) + 1]] += [$latest, 1]';"""
+
+
 def _recorded(term: Term, probe: Probe | None) -> str:
     site, mean = term.site, probe.mean if probe else term.mean()
     untransformed = site.origin.untransformed if site.origin else str
-    lines = ["$term += 1;", f"if ($terms) $each[$term] = {term.log_density()};"]
+    lines = []
     if term.left.is_scalar:
         position = show(term.positions) if term.positions else "0"
         size = (probe.categories or "0") if probe else term.size()
