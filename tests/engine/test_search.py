@@ -92,7 +92,7 @@ def test_a_users_density_of_a_vector_has_a_term_and_a_draw_for_each_element(tmp_
 
 def test_first_passage_times_are_drawn_given_their_boundary(tmp_path):
     data, times = drawn(2, "rt", tmp_path)
-    # The series is Feller's (1968), for a start halfway between the boundaries.
+    # This is the density's Fourier series, for a start halfway between the boundaries.
     grid, orders = np.linspace(0.002, 15, 15_000), np.arange(1, 200)[:, None]
     waves = orders * np.sin(orders * np.pi / 2) * np.exp(-((orders * np.pi / (1 + s)) ** 2) * grid / 2)
     shares = integrate.cumulative_trapezoid(waves.sum(axis=0) * np.exp(-(b**2) * grid / 2), grid, initial=0)

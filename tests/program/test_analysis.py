@@ -258,3 +258,10 @@ def test_advice_names_the_programs_own_data():
 def test_replicates_under_another_name_are_not_reported():
     own = "array[N] real made = normal_rng(a + b * x, s); vector[N] mean_of = a + b * x; real next = normal_rng(a, s);"
     assert inspect("y ~ normal(a + b * x, s);", own=own).program.other_replicates == ["made"]
+
+
+def test_a_mixture_over_an_array_has_a_term_for_each_row():
+    model = """array[N] vector[2] parts; for (i in 1:N) for (j in 1:2) parts[i][j] = normal_lpdf(y[i] | j * a, s);
+    target += log_mix([0.5, 0.5]', parts);"""
+    (outcome,) = inspect(model).program.outcomes
+    assert outcome.has_log_lik and outcome.may_be_searched

@@ -106,10 +106,10 @@ def _tried_at_other_values(outcome: Outcome, reader: PointwiseReader, draws: Dra
         if outcome.own_replicate or not outcome.may_be_searched:
             return outcome
         search = search_for(PerturbedOutcome(layout.runner, reader, outcome.name, layout.draw))
-        works = search is not None and (search.candidates.widths is None or np.isfinite(search.drawn(draws, 0)).all())
-        return outcome.model_copy(
-            update={"is_searched": bool(works), "has_replicate": bool(works), "cannot_be_tried": not works}
-        )
+        if search is None or (search.candidates.widths is not None and np.isnan(search.drawn(draws, 0)).any()):
+            return outcome.model_copy(update={"cannot_be_tried": True})
+        others = [name for name in outcome.conditions_on if name != outcome.name]
+        return outcome.model_copy(update={"is_searched": True, "has_replicate": True, "conditions_on": others})
     if not any(factor.probe and factor.outcome == outcome.name for factor in program.factors):
         return outcome
     alone = [each.model_copy(update={"cannot_be_tried": each.name != outcome.name}) for each in program.outcomes]

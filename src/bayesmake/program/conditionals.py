@@ -1,7 +1,6 @@
 """Gives one multivariate normal over all the data a term for each element, given all the others.
 
-The terms do not add up to the density, so they take the place of a hand-written `log_lik` (Bürkner, Gabry and Vehtari
-2021, Computational Statistics 36).
+The terms do not add up to the density, so they take the place of a hand-written `log_lik`.
 """
 
 from dataclasses import replace

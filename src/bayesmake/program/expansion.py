@@ -103,6 +103,10 @@ class _Expander:
                 return self._inlined(function, args, statement, depth)
             case Tilde(density, None, None):
                 return self._inlined_if_plainer(density, depth)
+            case Increment(Expr("call", "log_mix", (weights, rows)) as value) if rows.type.dims and rows.type.rank == 2:
+                position = name(f"$index_{next(self._numbers)}", INT)
+                one = Increment(replace(value, args=(weights, element(rows, position))), place=statement.place)
+                return (counted_loop(position.text, call("size", rows, type_=INT), one),)
             case Increment(value):
                 if parts := self._split(value):
                     return self.body(tuple(Increment(part, place=statement.place) for part in parts), depth)

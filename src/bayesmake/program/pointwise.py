@@ -78,7 +78,7 @@ def comment(site: Site) -> Code:
 def pointwise_walk(
     tree: Tree, sites: list[Site], origins: Origins, group_priors: list[Site], probes: list[Probe], gathered: list[str]
 ) -> Statement:
-    """Other values of the `gathered` outcomes may run other statements, so their terms can be added up by observation."""
+    """The terms of the `gathered` outcomes can be added up by observation, whichever statements run."""
     factors, parameters = [site for site in sites if site.role == "terms"], set(declared(tree.parameters))
     tests = [test for site in factors if (test := mixed_densities(site, origins, tree.functions))]
 

@@ -61,8 +61,8 @@ class Averager:
     def __init__(self, predictor: Predictor, outcome: Outcome) -> None:
         self.predictor, self.outcome, fit = predictor, outcome, predictor.fit
         self.components = predictor.fitted.trained[outcome.name]
-        require_rows_that_stand_alone(outcome)
         require_a_generator(outcome)
+        require_rows_that_stand_alone(outcome)
         if not self.components or not (variable := self.components[0].variable):
             raise NotApplicable("Its terms cannot be matched with rows of the data.")
         self.terms, self.variable = self.components[0], variable
