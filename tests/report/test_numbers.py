@@ -39,6 +39,7 @@ def test_the_last_digit_is_never_finer_than_the_error(sd, effective_draws):
 
 def test_words_and_other_numbers():
     assert [significant(x) for x in (0.012345, 9.996, 1234.5, 0)] == ["0.0123", "10.0", "1234", "0"]
+    assert significant(1.79e308, 1).startswith("2")
     assert [plain_number(x) for x in (0.8, 0.1 + 0.2, 1000, 2e-7)] == ["0.8", "0.3", "1000", "2×10⁻⁷"]
     assert [percent(x) for x in (0, 0.001, 0.456, 0.999, 1)] == ["0%", "<1%", "46%", ">99%", "100%"]
     assert [count(1, "draw"), count(4000, "draw"), fixed(None, 2)] == ["1 draw", "4,000 draws", "–"]

@@ -129,6 +129,7 @@ class Analysis:
             return "a statement of the program cannot be told to be prior or likelihood"
         return None
 
+    @cached_property
     def factors(self) -> list[Factor]:
         return [
             Factor(
@@ -177,8 +178,9 @@ class Analysis:
         return "binary" if ends == ["0", "1"] else "categorical" if is_code else "count"
 
     def outcomes(self) -> list[Outcome]:
-        factors = self.factors()
-        return [self._outcome(text).made_of([f for f in factors if f.outcome == text]) for text in self.outcome_names]
+        return [
+            self._outcome(text).made_of([f for f in self.factors if f.outcome == text]) for text in self.outcome_names
+        ]
 
     def _outcome(self, text: str) -> Outcome:
         sites = [site for site in self.all_sites if site.outcome == text] or [
@@ -237,13 +239,13 @@ class Analysis:
     @property
     def varied_outcomes(self) -> list[str]:
         """Returns the outcomes whose terms may have to be evaluated at values other than those observed."""
-        known = {factor.outcome for factor in self.factors() if factor.has_log_lik}
-        known -= {factor.outcome for factor in self.factors() if not factor.known_normalised}
+        known = {factor.outcome for factor in self.factors if factor.has_log_lik}
+        known -= {factor.outcome for factor in self.factors if not factor.known_normalised}
         return [text for text in self.outcome_names if text not in known or text in self._read_by_priors()]
 
     @cached_property
     def gathered(self) -> list[str]:
-        chosen = {factor.outcome for factor in self.factors() if factor.outcome in factor.chosen_by}
+        chosen = {factor.outcome for factor in self.factors if factor.outcome in factor.chosen_by}
         stated = {site.outcome for site in self.soundness.terms}
         return [text for text in self.outcome_names if text in stated & {*chosen, *self.varied_outcomes}]
 

@@ -116,7 +116,7 @@ def _described(analysis: Analysis, source: str, prefix: str) -> Program:
         no_simulation=simulation.no_simulation,
         no_refit=simulation.no_refit,
         prefix=prefix,
-        factors=analysis.factors(),
+        factors=analysis.factors,
         quantities=list(quantities_of(tree)),
         own_log_prior=analysis.own.log_prior,
         gathered=analysis.gathered,

@@ -42,7 +42,9 @@ def with_missing_apart(tree: Tree) -> Body:
     """Returns the model block."""
     densities = (_density(each, tree) for each in find(Statement, *tree.model))
     model = tree.model
-    for text in dict.fromkeys(indexed(each.args[0])[0].text for each in densities if each):
+    made = introduced_in(*tree.transformed_parameters, *model)
+    lefts = dict.fromkeys(indexed(each.args[0])[0].text for each in densities if each)
+    for text in (text for text in lefts if made.count(text) == 1):
         model = _MergedContainer(replace(tree, model=model), text).model()
     return model
 
@@ -81,7 +83,7 @@ class _MergedContainer:
         is_merged = (
             sources <= {*self._data, *self._parameters} and sources & self._parameters and sources & set(self._data)
         )
-        if not is_merged or introduced_in(*tree.transformed_parameters, *tree.model).count(text) != 1:
+        if not is_merged:
             return tree.model
         behind, renamed = statements_behind(tree.transformed_parameters, {text})
         body = (*(substituted(each, renamed) for each in behind), *tree.model)

@@ -15,7 +15,8 @@ def fixed(value: float | None, decimals: int) -> str:
         return MISSING
     if math.isinf(value):
         return "∞" if value > 0 else f"{MINUS}∞"
-    rounded = round(float(value), decimals)
+    # Rounding up the very largest numbers would overflow.
+    rounded = round(float(value), decimals) if abs(value) < 1e308 else float(value)
     if rounded == 0:
         return f"{0:.{decimals}f}" if 0 < decimals <= 6 else "0"
     power = _power(rounded)
@@ -30,7 +31,7 @@ def significant(value: float | None, digits: int = 3) -> str:
     """Writes a number with no Monte Carlo error at hand. Digits before the point are all kept."""
     if value is None or not math.isfinite(value) or value == 0:
         return fixed(value, 0)
-    power = _power(float(f"{value:.{digits - 1}e}"))
+    power = int(f"{value:.{digits - 1}e}".partition("e")[2])
     return fixed(value, digits - 1 - power if power >= 9 else max(digits - 1 - power, 0))
 
 
