@@ -53,6 +53,7 @@ def compared(times: Floats, is_censored: np.ndarray, replicates: Floats, seed: i
         observed=observed[:_POINTS],
         simulated=Band.of(simulated[:, :_POINTS]),
         censored=is_censored.sum(),
-        p_value=departure(observed[_POINTS:], simulated[:, _POINTS:]),
+        # The drops of a curve are nearly independent, where its heights are not.
+        p_value=departure(*(np.diff(each[..., _POINTS:], prepend=1) for each in (observed, simulated))),
     )
     return survival, recorded
