@@ -73,3 +73,15 @@ def test_data_that_are_merged_with_missing_values_are_never_prior(tmp_path):
     prior = stats.norm.logpdf([0.5, -1, 3, 2], [3, 0.5, 0.5, 0.5], [1, 2, 2, 1]).sum() + stats.logistic.logpdf(0.3, 1)
     assert model.log_prior(draws)[0] == pytest.approx(prior)
     assert model.observed(draws)["x_obs"].index.tolist() == [1, 2, 0] and model.self_check(draws).findings == []
+
+
+def test_a_merged_predictor_is_simulated_forwards_and_shown_as_it_was_written():
+    text = """data { vector[3] x_obs; vector[5] y; } parameters { real m; vector[2] x_mis; }
+    transformed parameters { vector[5] x = append_row(x_obs, x_mis); } model { x ~ normal(m, 1); y ~ normal(x, 1); }"""
+    found = inspect_text(text)
+    assert found.program.feeds_back and [each.name for each in found.program.outcomes] == ["x_obs", "y"]
+    assert [(each.text, each.loops, each.conditions) for each in found.notes.statements] == [
+        ("x ~ normal(m, 1)", [], []),
+        ("y ~ normal(x, 1)", [], []),
+    ]
+    assert [each.left for each in found.notes.definitions] == ["x"]

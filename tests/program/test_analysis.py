@@ -265,3 +265,28 @@ def test_a_mixture_over_an_array_has_a_term_for_each_row():
     target += log_mix([0.5, 0.5]', parts);"""
     (outcome,) = inspect(model).program.outcomes
     assert outcome.has_log_lik and outcome.may_be_searched
+
+
+@pytest.mark.parametrize(
+    ("model", "outcomes"),
+    [
+        ("vector[3] v; v[1] = x[1]; v[2:] = rest; v ~ std_normal(); y ~ normal(sum(v), 1);", ["y"]),
+        ("vector[3] v = append_row(zero, rest); v ~ std_normal(); y ~ normal(sum(v), 1);", ["y"]),
+        ("vector[7] v = append_row(y, below); v ~ normal(sum(rest), 1);", []),
+        ("vector[7] v = append_row(y, rest); v ~ normal(sum(below), 1);", ["y"]),
+    ],
+)
+def test_pinned_elements_and_censored_values_are_not_missing_data(model, outcomes):
+    text = f"""data {{ vector[5] x; vector[5] y; }} transformed data {{ vector[1] zero = [0]'; }}
+    parameters {{ vector[2] rest; vector<upper=0>[2] below; }} model {{ {model} }}"""
+    assert [each.name for each in inspect_text(text).program.outcomes if each.has_replicate] == outcomes
+
+
+def test_a_copy_from_before_a_rescaling_does_not_take_its_transform():
+    prepared = "vector[N] scaled = log(pos); vector[N] early = scaled; scaled = scaled / 2;"
+    assert inspect("early ~ normal(a, s);", prepared=prepared).program.outcomes[0].variable is None
+
+
+def test_an_estimate_that_is_drawn_is_still_reported():
+    own = "array[N] real theta = normal_rng((y + a) / 2, s);"
+    assert inspect("y ~ normal(a, s);", own=own).program.other_replicates == []

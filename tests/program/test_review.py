@@ -23,6 +23,7 @@ SLIPS = {
     "repeated_likelihood": [
         (program("for (n in 1:N) y ~ normal(m, s);"), 5, "once for every `n`"),
         (program("for (n in 1:N) for (k in 1:3) target += normal_lpdf(y[n] | k * m, s);"), 5, "every `k`"),
+        (program("for (n in 1:N) target += log_mix(0.5, normal_lpdf(y | m, s), normal_lpdf(y | 0, s));"), 5, "`y`"),
     ],
     "repeated_prior": [(program("for (n in 1:N) { m ~ normal(0, 1); y[n] ~ normal(m, s); }"), 5, "prior of `m`")],
     "no_likelihood": [(program("m ~ normal(0, s);"), 1, "`y ~ …;`")],

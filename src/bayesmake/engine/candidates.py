@@ -12,7 +12,8 @@ from bayesmake.base.draws import Floats
 MOST_PATTERNS = 256
 _LONGEST_GAP = 8
 _INNER_CELLS, _TAIL_CELLS, _GROWTH = 64, 36, 1.3
-_EXACT, _OF_A_GRID, _OF_A_SAMPLE, _SCATTER = 1e-3, 0.02, 0.01, 0.05
+_EXACT_TOLERANCE, _GRID_TOLERANCE = 1e-3, 0.02
+_LARGEST_BIAS, _LARGEST_SCATTER = 0.01, 0.05
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,8 @@ class Candidates:
         """Tells, for each draw of draw × observation, whether the chances add up to 1 within their error."""
         errors = masses - 1
         if self.is_a_sample:
-            return (np.abs(errors.mean(axis=1)) < _OF_A_SAMPLE) & (np.abs(errors).mean(axis=1) < _SCATTER)
-        return (np.abs(errors) < (_EXACT if self.widths is None else _OF_A_GRID)).all(axis=1)
+            return (np.abs(errors.mean(axis=1)) < _LARGEST_BIAS) & (np.abs(errors).mean(axis=1) < _LARGEST_SCATTER)
+        return (np.abs(errors) < (_EXACT_TOLERANCE if self.widths is None else _GRID_TOLERANCE)).all(axis=1)
 
 
 def patterns(rows: Floats, levels: Floats, is_given_start: bool, seed: int = 0) -> Candidates:

@@ -30,14 +30,19 @@ Mode = Literal["posterior", "prior", "likelihood"]
 class Observed:
     values: Floats
     """There is one for each term, or they are term × K if multivariate."""
-    index: Ints
-    """This is the position of each term's (first) element in the outcome's variable, or −1 if that is unknown."""
+    positions: Ints
+    """Each value has its position in the outcome's variable, or −1 if that is unknown."""
     trials: Floats | None
     grouped: bool
     """It is true if the user's own log-likelihood has other terms than these, and is the only one."""
     circle: Circle | None = None
     censored: Flags | None = None
     """If some values are right-censored, this marks them."""
+
+    @property
+    def index(self) -> Ints:
+        """Returns the position of each term's first value."""
+        return self.positions if self.positions.ndim == 1 else self.positions[:, 0]
 
 
 class Model:
@@ -81,11 +86,10 @@ class Model:
         reader = self._reader(draws)
         observed = {}
         for name, found in reader.layout.outcomes.items():
-            index = found.positions if found.positions.ndim == 1 else found.positions[:, 0]
             is_tail = np.array([each.is_right_censored for each in self.program.factors], bool)[found.factors]
             censored = is_tail if is_tail.any() and found.cells is not None else None
             observed[name] = Observed(
-                found.values, index, found.trials, reader.is_grouped(name), found.circle, censored
+                found.values, found.positions, found.trials, reader.is_grouped(name), found.circle, censored
             )
         return observed
 
@@ -106,7 +110,7 @@ class Model:
         reader, found = self._reader(draws), {}
         for number, name in enumerate(names):
             outcome = reader.layout.outcomes[name].outcome
-            if name not in self._searches and outcome.may_be_searched and not outcome.cannot_be_tried:
+            if name not in self._searches and outcome.may_be_searched and not outcome.failed_to_draw:
                 self._searches[name] = search_for(self.perturbed(name, reader.layout.draw))
             if search := self._searches.get(name):
                 found[name] = search.drawn(draws, self.seed + number)

@@ -137,7 +137,7 @@ class Layout:
             outcome = outcome.model_copy(update={"support": "multivariate"})
         grid = grid if outcome.support == "multivariate" else grid[:, 0]
         places = np.where(grid < 0, -1, cells[grid])
-        is_tried = not outcome.cannot_be_tried
+        is_tried = not outcome.failed_to_draw
         has_trials = is_plain and all(factor.has_trials for factor in ran)
         turn = self._turns[self._factors[cells]].min() if len(self._turns) and grid.ndim == 1 else 0
         return OutcomeTerms(

@@ -90,7 +90,7 @@ class ProgramRunner:
         settings = {name: int(value) for name, value in settings.items()}
         settings |= {"mask": mask, "bins": bins, "weights": weights, "owners": owners, "kept_summaries": kept}
         settings["writes"] = [int(quantity in writes) for quantity in self.program.quantities]
-        spoilt = {outcome.name for outcome in self.program.outcomes if outcome.cannot_be_tried}
+        spoilt = {outcome.name for outcome in self.program.outcomes if outcome.failed_to_draw}
         probes = {factor.probe: int(factor.outcome not in spoilt) for factor in self.program.factors if factor.probe}
         settings["probes"] = [probes[number] for number in sorted(probes)]
         start = stan_json({self.program.prefix + name: value for name, value in settings.items()})[:-1]

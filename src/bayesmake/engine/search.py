@@ -30,17 +30,22 @@ class Search:
         tried, random = self.candidates, np.random.default_rng(seed)
         terms = replace(self.outcome, draws=draws).of(np.arange(len(self.outcome.values)))
         masses, largest = np.zeros((2, draws.count, tried.weights.shape[1]))
-        picked = np.zeros(masses.shape, int)
+        picked, is_refused = np.zeros(masses.shape, int), np.zeros(draws.count, bool)
+        least, most = np.nanquantile(self.outcome.values, [0, 0.9])
         for number in np.flatnonzero(tried.weights.any(axis=1)).tolist():
             chances = _chances(terms, tried, number)
             masses += chances
             picked[random.random(masses.shape) * masses < chances] = number
             if tried.widths is not None and tried.widths[number]:
                 largest = np.maximum(largest, chances)
+                # Stan refuses a whole run for one row's sake, which among the data would hide the others' mass.
+                is_refused |= ~chances.any(axis=1) & (least < tried.values[number, 0] < most)
         values = tried.values[picked, np.arange(masses.shape[1])] + 0 * self.outcome.values
         if tried.widths is not None:
             values += tried.widths[picked] * (random.random(masses.shape) - 0.5)
-        is_whole = (masses > 0).all(axis=1) if _is_given_a_choice(self.outcome) else tried.come_to_one(masses)
+        is_whole = (
+            (masses > 0).all(axis=1) & ~is_refused if _is_given_a_choice(self.outcome) else tried.come_to_one(masses)
+        )
         values[~is_whole | (largest > _LARGEST_CELL * masses).any(axis=1)] = np.nan
         return values
 

@@ -107,15 +107,17 @@ def _tried_at_other_values(outcome: Outcome, reader: PointwiseReader, draws: Dra
             return outcome
         search = search_for(PerturbedOutcome(layout.runner, reader, outcome.name, layout.draw))
         if search is None or (search.candidates.widths is not None and np.isnan(search.drawn(draws, 0)).any()):
-            return outcome.model_copy(update={"cannot_be_tried": True})
+            return outcome.model_copy(update={"failed_to_draw": True})
         others = [name for name in outcome.conditions_on if name != outcome.name]
         return outcome.model_copy(update={"is_searched": True, "has_replicate": True, "conditions_on": others})
     if not any(factor.probe and factor.outcome == outcome.name for factor in program.factors):
         return outcome
-    alone = [each.model_copy(update={"cannot_be_tried": each.name != outcome.name}) for each in program.outcomes]
+    alone = [each.model_copy(update={"failed_to_draw": each.name != outcome.name}) for each in program.outcomes]
     runner = replace(layout.runner, program=program.model_copy(update={"outcomes": alone}))
     try:
-        complaints = runner.run(draws, walks=1, replicates=layout.cells).generated.complaints
+        complaints = runner.run(
+            draws, walks=1, replicates=layout.cells, expectations=layout.expectations
+        ).generated.complaints
     except StanError as refusal:
         complaints = [str(refusal)]
     if not complaints:
@@ -124,7 +126,7 @@ def _tried_at_other_values(outcome: Outcome, reader: PointwiseReader, draws: Dra
         advice = f"Add `{outcome.name}_rep` to `generated quantities`."
         findings.append(f"No replicates of `{outcome.name}` could be derived: {complaints[0].rstrip('. ')}. {advice}")
     flags = {"has_replicate": bool(outcome.own_replicate), "has_expected": bool(outcome.own_expected)}
-    return outcome.model_copy(update=flags | {"cannot_be_tried": True})
+    return outcome.model_copy(update=flags | {"failed_to_draw": True})
 
 
 def _with_usable_replicate(name: str, reader: PointwiseReader, draws: Draws, findings: list[str]) -> Outcome:

@@ -51,8 +51,8 @@ class Analysis:
     def __init__(self, written: Tree, choices: Mapping[str, OutcomeSettings], derives: bool = True) -> None:
         """Without `derives`, the model block is left as it is, and only the user's own quantities are offered."""
         has_own = any(choice.log_lik for choice in choices.values())
-        self.written, self._joint = with_conditionals(written) if derives and not has_own else (written, [])
-        tree = with_named_summaries(with_fixed_grains(self.written))
+        self.unexpanded, self._joint = with_conditionals(written) if derives and not has_own else (written, [])
+        tree = with_named_summaries(with_fixed_grains(self.unexpanded))
         self.tree = replace(tree, model=expanded_model(tree))
         self._data = declared(tree.data)
         self.flow, self.origins = Flow(self.tree), Origins(self.tree)
@@ -66,7 +66,9 @@ class Analysis:
         self.soundness = Soundness(self.sites, self.tree, classifier.observed)
         self.simulation = ForwardSimulation(self.tree, self.flow, self.origins, self.soundness)
         self.outcome_names = self._outcome_names(classifier.observed, choices)
-        self.own = OwnQuantities(self.tree, self.all_sites, self.outcome_names, choices)
+        tails = (site for site in self.soundness.terms if site.can_draw and self.soundness.is_right_censored(site))
+        censored = {text for site in tails for text in (site.outcome, self.soundness.uncensored_outcome(site)) if text}
+        self.own = OwnQuantities(self.tree, self.all_sites, self.outcome_names, choices, censored)
         self.group_level = priors.group_level(self.tree, self.all_sites, self.flow)
         self._opaque_transform = _first_opaque(tree.transformed_parameters)
 

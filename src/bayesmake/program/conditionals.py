@@ -5,7 +5,7 @@ The terms do not add up to the density, so they take the place of a hand-written
 
 from dataclasses import replace
 
-from bayesmake.program.distributions import is_built_in, is_density
+from bayesmake.program.distributions import is_density, plain_density
 from bayesmake.program.own import quantities_of
 from bayesmake.program.printing import show
 from bayesmake.program.terms import with_constants
@@ -48,9 +48,9 @@ def with_conditionals(tree: Tree) -> tuple[Tree, list[str]]:
     lefts = [names_in(each.args[0]) for each in calls_in(*tree.model) if is_density(each)]
     added: list[Statement] = []
     outcomes = []
-    for statement in (each for each in steps if isinstance(each, Tilde | Increment) and id(each) not in repeated):
-        density = statement.density if isinstance(statement, Tilde) else statement.value
-        if not (is_density(density) and is_built_in(density, tree.functions) and density.distribution in _PRECISIONS):
+    for statement in (each for each in steps if id(each) not in repeated):
+        density = plain_density(statement, tree.functions)
+        if density is None or density.distribution not in _PRECISIONS:
             continue
         left, quantity = density.args[0], f"log_lik_{density.args[0].text}"
         variable = declared(tree.data).get(left.text) if left.op == "name" else None

@@ -80,7 +80,7 @@ class Outcome(Result):
     """If true, nothing but its own terms bears on it, so that they may be its distribution."""
     is_searched: bool = False
     """If true, its replicates are found by running the program at many of its values, which only fitted rows allow."""
-    cannot_be_tried: bool = False
+    failed_to_draw: bool = False
     """If true, trying it at other values has been found to give no replicates."""
     censored: bool = False
     """If true, some of its terms are tail probabilities."""
@@ -118,9 +118,9 @@ class Outcome(Result):
             "distributions": list(dict.fromkeys(factor.distribution for factor in stated)),
             "support": stated[0].support if stated and len(stated) == len(factors) else self.support,
             "has_log_lik": have("has_log_lik") or self.own_log_lik is not None,
-            "has_replicate": (have("has_replicate") and not self.cannot_be_tried) or self.own_replicate is not None,
+            "has_replicate": (have("has_replicate") and not self.failed_to_draw) or self.own_replicate is not None,
             "censored": any(factor.censored for factor in factors),
-            "has_expected": (have("has_expected") and not self.cannot_be_tried) or self.own_expected is not None,
+            "has_expected": (have("has_expected") and not self.failed_to_draw) or self.own_expected is not None,
         }
         return self.model_copy(update=update)
 

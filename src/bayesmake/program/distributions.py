@@ -5,7 +5,21 @@ from dataclasses import dataclass, replace
 
 from bayesmake.program.additivity import is_additive
 from bayesmake.program.description import Support
-from bayesmake.program.tree import REAL, VECTOR, Body, Expr, Function, Type, binary, call, element, name
+from bayesmake.program.tree import (
+    REAL,
+    VECTOR,
+    Body,
+    Expr,
+    Function,
+    Increment,
+    Statement,
+    Tilde,
+    Type,
+    binary,
+    call,
+    element,
+    name,
+)
 
 _DENSITY = re.compile(r"(.+)_(lu?p[dm]f|lc?cdf)")
 
@@ -171,6 +185,14 @@ def definition(functions: Body, function: str, args: tuple[Expr, ...]) -> Functi
 def is_built_in(expr: Expr, functions: Body) -> bool:
     """Tells whether it calls one of Stan's own densities or distribution functions."""
     return parts_of(expr) is not None and definition(functions, expr.text, expr.args) is None
+
+
+def plain_density(statement: Statement, functions: Body) -> Expr | None:
+    """Returns the call, if the statement adds one of Stan's own densities with no truncation."""
+    match statement:
+        case Tilde(found, None, None) | Increment(found) if is_density(found) and is_built_in(found, functions):
+            return found
+    return None
 
 
 def family_of(density: Expr, functions: Body) -> Distribution:

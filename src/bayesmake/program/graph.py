@@ -1,12 +1,26 @@
 """Describes the model as a reader sees it: its statements, and which variable depends on which."""
 
+from dataclasses import replace
+
 from bayesmake.program.analysis import Analysis
+from bayesmake.program.distributions import plain_density
 from bayesmake.program.flow import Context, variables
 from bayesmake.program.notes import Definition, DiagramNode, StatementNote
 from bayesmake.program.printing import show, show_statement
 from bayesmake.program.reductions import summaries_in
 from bayesmake.program.sites import Site
-from bayesmake.program.tree import Declare, Expr, assigned, declared, find, names_in, substituted, writes_in
+from bayesmake.program.tree import (
+    Declare,
+    Expr,
+    Increment,
+    Tilde,
+    assigned,
+    declared,
+    find,
+    names_in,
+    substituted,
+    writes_in,
+)
 
 _ROLES = {"prior": "prior", "terms": "likelihood", "lump": "likelihood", "given": "likelihood", "unknown": "unknown"}
 
@@ -51,8 +65,20 @@ class Graph:
                 text=show_statement(substituted(site.statement, self._summaries)).replace("$", ""),
                 place=site.statement.place,
             )
-            for site in self._sites
+            for site in self._as_written()
         ]
+
+    def _as_written(self) -> list[Site]:
+        shown: dict[int, Site] = {}
+        for site in self._sites:
+            if isinstance(whole := site.statement.part_of, Tilde | Increment):
+                loops = tuple(each for each in site.context.loops if not each.part_of)
+                conditions = site.context.conditions[: -1 if site.density else None]
+                context = replace(site.context, loops=loops, conditions=conditions)
+                density = plain_density(whole, self._analysis.tree.functions)
+                site = replace(site, statement=whole, context=context, density=density)
+            shown.setdefault(id(site.statement), site)
+        return list(shown.values())
 
     def definitions(self) -> list[Definition]:
         tree = self._analysis.tree
@@ -66,7 +92,7 @@ class Graph:
                 place=step.place,
             )
             for step in writes_in(*tree.transformed_parameters, *tree.model)
-            if step.value
+            if step.value and not step.part_of
         ]
 
     def diagram(self) -> tuple[list[DiagramNode], list[tuple[str, str]]]:

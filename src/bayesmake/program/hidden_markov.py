@@ -16,6 +16,7 @@ from bayesmake.program.tree import (
     Loop,
     Statement,
     Tree,
+    as_parts_of,
     binary,
     call,
     choice,
@@ -56,14 +57,10 @@ def in_steps(tree: Tree) -> Body:
     def edit(statement: Statement) -> Body | None:
         if isinstance(statement, Increment):
             divided = _of_marginal(statement.value, steps) or _of_last_row(statement.value, steps)
-            return divided and (Block(tuple(_placed(each, statement) for each in divided)),)
+            return divided and as_parts_of(statement, (Block(divided),))
         return (statement,) if isinstance(statement, If | Loop) else None
 
     return edited(tree.model, edit)
-
-
-def _placed(new: Statement, old: Statement) -> Statement:
-    return rewritten(new, lambda node: replace(node, place=old.place) if isinstance(node, Statement) else node)
 
 
 def _of_marginal(value: Expr, steps: list[Statement]) -> Body | None:

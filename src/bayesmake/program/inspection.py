@@ -95,7 +95,7 @@ def _derived(
 
 
 def _described(analysis: Analysis, source: str, prefix: str) -> Program:
-    tree, simulation, hidden = analysis.written, analysis.simulation, analysis.own.not_summarised
+    tree, simulation, hidden = analysis.unexpanded, analysis.simulation, analysis.own.not_summarised
     sizes = sizes_of(tree.parameters)
     behind_sizes = sizes | {read.variable for text in sizes for read in analysis.flow.holds[text]}
     return Program(

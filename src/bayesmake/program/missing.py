@@ -4,8 +4,9 @@ Each such container gets three companions: its observed elements, its missing on
 """
 
 from dataclasses import replace
+from typing import Literal
 
-from bayesmake.program.distributions import family_of, is_built_in, is_density, without_glm
+from bayesmake.program.distributions import family_of, is_density, plain_density, without_glm
 from bayesmake.program.slicing import statements_behind
 from bayesmake.program.tree import (
     INT,
@@ -15,13 +16,14 @@ from bayesmake.program.tree import (
     Declare,
     Expr,
     If,
-    Increment,
     Statement,
     Tilde,
     Tree,
+    as_parts_of,
     assigned,
     binary,
     call,
+    calls_in,
     counted_loop,
     declared,
     edited,
@@ -40,7 +42,7 @@ from bayesmake.program.tree import (
 
 def with_missing_apart(tree: Tree) -> Body:
     """Returns the model block."""
-    densities = (_density(each, tree) for each in find(Statement, *tree.model))
+    densities = (plain_density(each, tree.functions) for each in find(Statement, *tree.model))
     model = tree.model
     made = introduced_in(*tree.transformed_parameters, *model)
     lefts = dict.fromkeys(indexed(each.args[0])[0].text for each in densities if each)
@@ -49,47 +51,37 @@ def with_missing_apart(tree: Tree) -> Body:
     return model
 
 
-def _density(statement: Statement, tree: Tree) -> Expr | None:
-    found = (
-        statement.density
-        if isinstance(statement, Tilde)
-        else statement.value
-        if isinstance(statement, Increment)
-        else None
-    )
-    is_cut = isinstance(statement, Tilde) and (statement.lower or statement.upper)
-    return (
-        without_glm(found)
-        if found and is_density(found) and is_built_in(found, tree.functions) and not is_cut
-        else None
-    )
-
-
 class _MergedContainer:
     def __init__(self, tree: Tree, text: str) -> None:
         self._tree, self._text = tree, text
-        self._data = declared(tree.data) | declared(tree.transformed_data)
-        # A parameter with a bound from the data stands for a censored value, which is not missing at random.
-        self._parameters = {
-            text for text, each in declared(tree.parameters).items() if not names_in(*each.shape.bounds)
-        }
         self._observed, self._missing, self._mark = (f"${part}_{text}" for part in ("observed", "missing", "has"))
 
     def model(self) -> Body:
         tree, text = self._tree, self._text
         writes = [each for each in writes_in(*tree.transformed_parameters, *tree.model) if text in assigned(each)]
         copies = [copy for each in writes for copy in writes_in(*_plain_copies(each)) if copy.value]
-        sources = {indexed(each.value)[0].text if _is_a_copy(each) and each.value else "" for each in copies}
-        is_merged = (
-            sources <= {*self._data, *self._parameters} and sources & self._parameters and sources & set(self._data)
-        )
-        if not is_merged:
+        sources = {self._source(each) for each in copies}
+        if sources != {"observed", "missing"}:
             return tree.model
         behind, renamed = statements_behind(tree.transformed_parameters, {text})
-        body = (*(substituted(each, renamed) for each in behind), *tree.model)
+        renamed = {each: f"$merged_{text}_{each}" for each in renamed}
+        body = (*(new for each in behind for new in as_parts_of(each, (substituted(each, renamed),))), *tree.model)
         with_companions = edited(body, lambda statement: self._companions(statement, renamed.get(text, text)))
         apart = edited(with_companions, self._apart)
         return tree.model if apart == with_companions else apart
+
+    def _source(self, copy: Assign | Declare) -> Literal["observed", "missing"] | None:
+        """A constant, or one element that is pinned to a datum, only identifies a vector of parameters."""
+        tree, text = self._tree, indexed(copy.value)[0].text if copy.value and _is_a_copy(copy) else ""
+        if parameter := declared(tree.parameters).get(text):
+            # With any other bound it stands for a censored value, which is not missing at random.
+            bounds = {each.text: each.args[0].text for each in parameter.shape.bounds}
+            return "missing" if bounds in ({}, {"lower": "0"}, {"lower": "0", "upper": "1"}) else None
+        containers = {name for name, each in declared(tree.data).items() if each.shape.axes}
+        made_of = {text, *names_in(*statements_behind(tree.transformed_data, {text})[0])} & containers
+        stated = names_in(*(each.args[0] for each in calls_in(*tree.model) if is_density(each)))
+        is_pinned = copy.left.is_scalar and not names_in(*indexed(copy.left)[1])
+        return "observed" if made_of and not (is_pinned or text in stated) else None
 
     def _companions(self, statement: Statement, text: str) -> Body | None:
         if assigned(statement) != [text] or not isinstance(statement, Assign | Declare):
@@ -101,7 +93,7 @@ class _MergedContainer:
         def copied(copy: Statement) -> Body | None:
             if not isinstance(copy, Assign):
                 return None
-            is_observed, kind = indexed(copy.value)[0].text in self._data, copy.left.type
+            is_observed, kind = self._source(copy) == "observed", copy.left.type
             mark = name(f"{int(is_observed)}.0")
             if kind.rank:
                 mark = call("rep_array" if kind.dims else f"rep_{kind.element}", mark, _size(copy.value), type_=kind)
@@ -113,10 +105,10 @@ class _MergedContainer:
                 )
             )
 
-        return (statement, *new, *edited(_plain_copies(statement), copied))
+        return (statement, *as_parts_of(statement, (*new, *edited(_plain_copies(statement), copied))))
 
     def _apart(self, statement: Statement) -> Body | None:
-        density = _density(statement, self._tree)
+        density = (found := plain_density(statement, self._tree.functions)) and without_glm(found)
         if density is None or indexed(density.args[0])[0].text != self._text or density.args[0].type.rank > 1:
             return None
         family, left, counter = family_of(density, ()), density.args[0], name("$element", INT)
@@ -133,11 +125,11 @@ class _MergedContainer:
         observed, missing, mark = (
             substituted(one, {self._text: each}) for each in (self._observed, self._missing, self._mark)
         )
-        likelihood, prior = (
-            Tilde(replace(density, args=(each, *given)), place=statement.place) for each in (observed, missing)
-        )
+        likelihood, prior = (Tilde(replace(density, args=(each, *given))) for each in (observed, missing))
         either = If(binary(mark, ">", number(0), INT), (likelihood,), (prior,))
-        return (either,) if left.is_scalar else (Block((*held, counted_loop(counter.text, _size(left), either))),)
+        return as_parts_of(
+            statement, (either if left.is_scalar else Block((*held, counted_loop(counter.text, _size(left), either))),)
+        )
 
 
 def _size(value: Expr) -> Expr:

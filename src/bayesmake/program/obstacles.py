@@ -53,11 +53,7 @@ class Soundness:
         self.probes: list[Probe] = []
         for outcome in dict.fromkeys(loss.outcome for loss in self.losses):
             own = [site for site in self.terms if site.outcome == outcome]
-            lost = [loss for loss in self.losses if loss.outcome == outcome]
-            is_own_loss = all(
-                loss.what == REPLICATES and any(loss.statement is s.statement for s in own) for loss in lost
-            )
-            if own and is_own_loss and (found := probes_of(tree, own, len(self.probes) + 1)):
+            if own and self._has_only_own_losses(outcome) and (found := probes_of(tree, own, len(self.probes) + 1)):
                 self.probes += found
                 self.losses = [loss for loss in self.losses if loss.outcome != outcome]
         for probe in self.probes:
@@ -72,12 +68,13 @@ class Soundness:
 
     def may_be_searched(self, outcome: str | None) -> bool:
         own = [site for site in self.terms if site.outcome == outcome]
-        is_own_loss = all(
-            any(loss.statement is site.statement for site in own) for loss in self.losses if loss.outcome == outcome
-        )
         is_plain = all(site.origin and not (site.weight or site.is_a_step) for site in own)
         has_a_density = any(site.density is None or is_density(site.density) for site in own)
-        return has_a_density and is_own_loss and is_plain
+        return has_a_density and is_plain and self._has_only_own_losses(outcome)
+
+    def _has_only_own_losses(self, outcome: str | None) -> bool:
+        own = [id(site.statement) for site in self.terms if site.outcome == outcome]
+        return all(id(loss.statement) in own for loss in self.losses if loss.outcome == outcome)
 
     def _why_no_draw(self, site: Site) -> str | None:
         if site.density is None or site.family is None:

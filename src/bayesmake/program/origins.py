@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from bayesmake.program.printing import atom, show
+from bayesmake.program.slicing import written_in
 from bayesmake.program.tree import (
     INT,
     Assign,
@@ -106,9 +107,13 @@ class Origins:
             writes = [write for write in self._writes[text] if write.value]
             if len(writes) == 1 and writes[0] in tree.transformed_data:
                 self._constants.add(text)
-        self._of_every_element = [
-            write for each in (*tree.transformed_data, *tree.model) for write in _to_all_of_it(each)
-        ]
+        self._in_place: list[Assign] = []
+        """These change every element of a variable that has so far been read only for constants, such as its mean."""
+        read: set[str] = set()
+        for step in (*tree.transformed_data, *tree.model):
+            self._in_place += [write for write in _to_all_of_it(step) if not read.intersection(assigned(write))]
+            is_summary = self._constants.intersection(assigned(step)) and writes_in(step)[0].left.is_scalar
+            read |= set() if is_summary else names_in(step) - written_in(step)
         self._known: dict[str, Origin | None] = {}
 
     def of(self, expr: Expr) -> Origin | None:
@@ -171,7 +176,7 @@ class Origins:
                     if write.operator == "="
                     else binary(write.left, write.operator[:-1], write.value, write.left.type)
                 )
-                if expr.text in names_in(value) and any(write is each for each in self._of_every_element):
+                if expr.text in names_in(value) and any(write is each for each in self._in_place):
                     self._known[expr.text] = _common(parts)
                     parts = [self.of(value)]
                     self._known[expr.text] = None
@@ -217,7 +222,8 @@ def _to_all_of_it(statement: Statement) -> list[Assign]:
     """Returns the assignments that change each element of a variable once, so that it may be rescaled in place."""
     if isinstance(statement, Loop) and statement.over.args[:1] == (number(1),):
         counter = (name(statement.name or "", INT),)
-        return [each for each in statement.body if isinstance(each, Assign) and indexed(each.left)[1] == counter]
+        writes = [each for each in statement.body if isinstance(each, Assign) and indexed(each.left)[1] == counter]
+        return writes if len(writes) == len(statement.body) and len(written_in(statement)) == 1 else []
     return [statement] if isinstance(statement, Assign) and statement.left.op == "name" else []
 
 

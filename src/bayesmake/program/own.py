@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from bayesmake.base.errors import UserError
 from bayesmake.base.wording import suggestion
 from bayesmake.config.study import OutcomeSettings
-from bayesmake.program.distributions import is_density, without_glm
+from bayesmake.program.distributions import without_glm
 from bayesmake.program.sites import Site
-from bayesmake.program.tree import Declare, Expr, Tree, assigned, calls_in, declared, names_in, writes_in
+from bayesmake.program.tree import Declare, Expr, Loop, Tree, assigned, calls_in, declared, find, names_in, writes_in
 
 
 def quantities_of(tree: Tree) -> dict[str, Declare]:
@@ -28,21 +28,32 @@ def unknown_name(word: str, known: list[str], where: str, what: str) -> UserErro
 
 class OwnQuantities:
     def __init__(
-        self, tree: Tree, sites: list[Site], outcomes: list[str], choices: Mapping[str, OutcomeSettings]
+        self,
+        tree: Tree,
+        sites: list[Site],
+        outcomes: list[str],
+        choices: Mapping[str, OutcomeSettings],
+        censored: set[str],
     ) -> None:
+        """The `censored` outcomes have derived replicates, which the checks censor as the data were."""
         self.tree, self.sites, self.outcomes = tree, sites, outcomes
         self.replicates: dict[str, str] = {}
         self.log_liks: dict[str, str] = {}
         self.expected: dict[str, str] = {}
         self.suggestions: list[str] = []
         self._usable = {text: own for text, own in quantities_of(self.tree).items() if own.shape.type.is_plain}
-        is_lone = len(self.outcomes) == 1
+        is_lone, unused = len(self.outcomes) == 1, set[str]()
         for outcome in self.outcomes:
             choice = choices.get(outcome, OutcomeSettings())
             replicates = [text for text in [f"{outcome}_rep", *["y_rep"] * is_lone] if text in self._usable]
             log_liks = [text for text in [f"log_lik_{outcome}", *["log_lik"] * is_lone] if text in self._usable]
             if choice.replicate:
                 self.replicates[outcome] = self._chosen(outcome, "replicate", choice.replicate)
+            elif replicates and outcome in censored:
+                unused.add(replicates[0])
+                self.suggestions.append(
+                    f"`{replicates[0]}` may or may not be censored, so derived replicates are used in its place."
+                )
             elif replicates and self._is_replicate(replicates[0], outcome):
                 self.replicates[outcome] = replicates[0]
             if choice.expected:
@@ -52,7 +63,14 @@ class OwnQuantities:
             elif log_liks and self._has_terms(log_liks[0], outcome):
                 self.log_liks[outcome] = log_liks[0]
         self.log_prior = "lprior" if "lprior" in self._usable else None
-        self.not_summarised = {*self.replicates.values(), *self.log_liks.values(), "log_lik", "y_rep", "lprior"}
+        self.not_summarised = {
+            *self.replicates.values(),
+            *self.log_liks.values(),
+            *unused,
+            "log_lik",
+            "y_rep",
+            "lprior",
+        }
         shapes = [each.shape.axes for text, each in declared(tree.data).items() if text in outcomes and each.shape.axes]
         self.other_replicates = [
             text
@@ -62,14 +80,12 @@ class OwnQuantities:
         self._suggest()
 
     def _is_drawn_like_an_outcome(self, quantity: str) -> bool:
-        """A group's effect may be drawn afresh too, but then from the same distribution as a parameter is."""
-        of_priors = [names_in(*site.density.args[1:]) for site in self.sites if site.role == "prior" and site.density]
-        stated = (each for site in self.sites if site.outcome for each in calls_in(site.value) if is_density(each))
-        generators = [f"{without_glm(each).distribution}_rng" for each in stated]
+        """An estimate may be drawn too, as a summed-out state is, but never with the likelihood's own arguments."""
+        counters = {loop.name for loop in find(Loop, self.tree)}
+        stated = (without_glm(site.density) for site in self.sites if site.outcome and site.density)
+        draws = [(f"{each.distribution}_rng", names_in(*each.args[1:]) - counters) for each in stated]
         values = self._values_of(quantity)
-        return bool(values) and all(
-            each.calls(*generators) and names_in(*each.args) not in of_priors for each in values
-        )
+        return bool(values) and all((each.text, names_in(*each.args) - counters) in draws for each in values)
 
     def _chosen(self, outcome: str, key: str, quantity: str) -> str:
         if quantity not in self._usable:

@@ -27,8 +27,10 @@ from bayesmake.program.tree import (
     with_bodies,
 )
 
-MOST_VALUES_TRIED = 300
+MOST_VALUES_TRIED = 2000
 """On average, an observation may take this many. A draw that needs more is given up."""
+_IS_SUMMED = "($expectations || $term % 16 == 0)"
+"""Where no mean is wanted, only one observation in 16 has its whole sum checked."""
 UNDRAWN = "the likelihood of an observation does not add up to 1, or is spread over too many values to try"
 
 
@@ -40,7 +42,8 @@ def probing(probe: Probe) -> Body:
     opening = Code(
         f"real $goal = uniform_rng(0, 1);\nreal $mass = 0;\n{mean} = {f'rep_vector(0, {count})' if count else 0};"
     )
-    closing = Code(f"if (!(abs($mass - 1) < 1e-6)) {{\n  {drawn} = not_a_number();\n  {mean} *= not_a_number();\n}}")
+    is_one = "abs($mass - 1) < 1e-6" if probe.components else f"{_IS_SUMMED} ? abs($mass - 1) < 1e-6 : $mass > $goal"
+    closing = Code(f"if (!({is_one})) {{\n  {drawn} = not_a_number();\n  {mean} *= not_a_number();\n}}")
     return (start, If(name(f"$probes[{probe.number}] && ($replicates || $expectations)"), (opening, *search, closing)))
 
 
@@ -52,7 +55,7 @@ def _over_values(probe: Probe) -> Body:
     # A term that is not normalised can also reach 1, but then seldom just as it passes the observed value.
     goes_on = [
         f"($value <= {atom(probe.observation)} || $mass < ($chance < 1e-12 ? 1 - 1e-6 : 1 - 1e-10))",
-        "$mass < 1 + 1e-6",
+        f"$mass < ({_IS_SUMMED} ? 1 + 1e-6 : $goal)",
         f"$tried < {MOST_VALUES_TRIED} * ($term + 100.0)",
         *([f"$value <= {atom(upper)}"] if upper and probe.categories else []),
     ]

@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 
-from bayesmake.program.distributions import is_built_in, is_density
+from bayesmake.program.distributions import plain_density
 from bayesmake.program.tree import (
     INT,
     Assign,
     Body,
     Declare,
     Expr,
-    Increment,
     Statement,
     Tilde,
     Tree,
@@ -78,14 +77,8 @@ class _Residuals:
         return edited(self._tree.model, self._plainer)
 
     def _density(self, statement: Statement) -> Expr | None:
-        if isinstance(statement, Tilde) and not (statement.lower or statement.upper):
-            found = statement.density
-        elif isinstance(statement, Increment):
-            found = statement.value
-        else:
-            return None
-        is_known = is_density(found) and is_built_in(found, self._tree.functions)
-        return found if is_known and found.distribution in _LOCATIONS else None
+        found = plain_density(statement, self._tree.functions)
+        return found if found and found.distribution in _LOCATIONS else None
 
     def _split(self, value: Expr) -> tuple[Expr, Expr] | None:
         """Returns the observations and what is taken from them, if that is how the value is made."""

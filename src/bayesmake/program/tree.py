@@ -89,6 +89,8 @@ class Shape(Node):
 @dataclass(frozen=True)
 class Statement(Node):
     place: Place | None = field(default=None, compare=False, kw_only=True)
+    part_of: "Statement | None" = field(default=None, compare=False, kw_only=True, metadata={"opaque": True})
+    """If we wrote it in the course of dividing one of the user's, this is the one that a reader is shown."""
 
 
 Body = tuple[Statement, ...]
@@ -369,3 +371,10 @@ def edited(body: Body, edit: Callable[[Statement], Body | None]) -> Body:
         new = edit(statement)
         result.extend([with_bodies(statement, lambda inner: edited(inner, edit))] if new is None else new)
     return tuple(result)
+
+
+def as_parts_of(whole: Statement, body: Body) -> Body:
+    def marked(node: Node) -> Node:
+        return replace(node, place=whole.place, part_of=whole) if isinstance(node, Statement) else node
+
+    return tuple(rewritten(statement, marked) for statement in body)

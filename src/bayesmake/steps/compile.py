@@ -38,4 +38,5 @@ def _underived(job: Job[Compiling], program: Program) -> Program:
     }
     text = (job.results.model(job.model) / files.PROGRAM_TEXT).read_text(encoding="utf-8")
     plain = inspect_text(text, chosen, derives=False).program
-    return plain.model_copy(update={"no_prior": "what was derived from it did not compile"})
+    outcomes = [each for each in plain.outcomes if each.name in chosen]
+    return plain.model_copy(update={"outcomes": outcomes, "no_prior": "what was derived from it did not compile"})

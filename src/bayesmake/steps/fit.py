@@ -46,7 +46,7 @@ class StoredFit(Target):
     def replicator(self) -> Model:
         """Returns the model without what the self-check has set aside."""
         fields, checked = (
-            {"own_replicate", "own_log_lik", "cannot_be_tried"},
+            {"own_replicate", "own_log_lik", "failed_to_draw"},
             {each.name: each for each in self.outcomes},
         )
         return self.model.with_outcomes(

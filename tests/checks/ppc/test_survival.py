@@ -50,6 +50,20 @@ def test_a_right_model_is_seldom_flagged_and_a_wrong_one_always():
     assert all(is_flagged(seed, 0.8) for seed in range(10))
 
 
+def test_arms_that_are_followed_for_unequal_times_raise_no_alarm():
+    scale, ends, alarms = np.repeat([1.0, 3], [130, 70]), np.repeat([1.0, 10], [130, 70]), 0
+    for seed in range(30):
+        times, *replicates = scale * np.random.default_rng(seed).weibull(1.5, (301, 200))
+        observed = Observations("t", "continuous", np.minimum(times, ends), censored=times > ends)
+        alarms += check_outcome(observed, np.array(replicates), np.tile(scale, (300, 1)), seed=seed).flagged
+    assert alarms <= 1
+
+
+def test_replicates_that_are_censored_already_raise_no_alarm():
+    times, *replicates = np.random.default_rng(0).exponential(size=(301, 200)).clip(max=1)
+    assert not check_outcome(Observations("t", "continuous", times, censored=times == 1), np.array(replicates)).flagged
+
+
 @pytest.mark.long
 def test_a_censored_weibull_gets_its_checks_effects_and_predictions(tmp_path):
     random = np.random.default_rng(3)

@@ -39,7 +39,11 @@ def run(job: Job[NoSettings]) -> None:
     for variable, outcome in outcomes:
         for observed, index in _observed(bound, variable, outcome):
             lacking = max(
-                (missing.get(root, 0) + gaps.get(root, 0) for root in bound.roots.get(variable, [])), default=0
+                (
+                    missing.get(root, 0) + gaps.get(root, 0) * (root == observed.name)
+                    for root in bound.roots.get(variable, [])
+                ),
+                default=0,
             )
             variables[observed.name] = describe(observed.name, _as_series(observed), True, lacking)
             if len(index) > 1:

@@ -52,6 +52,11 @@ def validated_outcome(
     counted = counted[real[counted]]
 
     levels: list[str] = []
+    if by and outcome.has_conditionals:
+        raise NotApplicable(
+            f"Each of its terms is given all the other observations, those of its own `{by}` too. To leave out groups, "
+            "give each a `multi_normal` of its own."
+        )
     if by:
         if not is_known:
             name = fit.labels.of_outcome(outcome.name)
@@ -85,6 +90,14 @@ def validated_outcome(
         scale,
         np.flatnonzero(is_event) if is_marked else None,
     )
+    if outcome.is_searched and scale == "probability" and observed.positions.ndim > 1:
+        # A row's chance is the joint one of its cells, so it compares with that of a model which has a term for each.
+        cells, values = observed.positions[units.terms], observed.values[units.terms]
+        is_there = (cells >= 0) & ~fit.bound.is_padding(variable, cells.ravel()).reshape(cells.shape)
+        members = np.repeat(np.repeat(np.arange(len(units)), units.sizes), is_there.sum(axis=1))
+        of_cells = Units.gather(units.name, np.arange(len(members)), members)
+        places_in_file = fit.bound.rows(variable, cells[is_there]) if has_rows else cells[is_there]
+        identity = fingerprint(of_cells, places_in_file, values[is_there], scale)
 
     def places(chosen: Positions) -> list[str]:
         if observed.grouped or not (is_known or by):

@@ -102,7 +102,7 @@ def check_outcome(
     survival = None
     if observed.censored is not None:
         # An expected value is of the whole time, and says nothing of a recorded one.
-        (survival, replicates), expected = compared(values, observed.censored, replicates, seed), None
+        (survival, replicates), expected = compared(values, observed.censored, replicates, expected, seed), None
     found = statistics(observed, replicates)
     if observed.is_numeric:
         term, of_residuals = pointwise.residual_statistics(values, replicates)

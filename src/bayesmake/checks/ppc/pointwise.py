@@ -125,7 +125,9 @@ def single(observed: Observations, replicates: Floats, term: int) -> Single:
     lower, upper = np.quantile(drawn, [0.025, 0.975], method="nearest")
     result = Single(place=observed.places([term])[0], observed=value, lower=lower, upper=upper)
     if observed.support == "continuous":
-        result.at, result.density = (each.tolist() for each in density(drawn, *np.quantile(drawn, [0.002, 0.998])))
+        result.at, result.density = (
+            each.tolist() for each in density(drawn, *np.quantile(drawn, [0.002, 0.998]), may_have_gaps=True)
+        )
     elif observed.support == "count":
         result.bars = histogram(drawn, step=1)
     else:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayesmake.base.draws import Floats
 from bayesmake.base.errors import NotApplicable, UserError
 from bayesmake.checks.ppc import PpcInputs
 from bayesmake.checks.ppc.arithmetic import PosteriorCheck, check_outcome
@@ -19,6 +20,7 @@ from bayesmake.checks.shared.predictive.terms import (
     replicable,
 )
 from bayesmake.engine.pointwise import Pointwise
+from bayesmake.program.probing import UNDRAWN
 from bayesmake.steps.fit import StoredFit
 from bayesmake.steps.job import Job
 
@@ -61,8 +63,14 @@ def _with_censored(terms: Terms, censored: list[Terms], pointwise: dict[str, Poi
         censored=np.arange(len(owners)) >= len(terms.index),
         places=lambda chosen: [owners[each][0].places([owners[each][1]])[0] for each in chosen],
     )
-    drawn = [values for each in parts if (values := each.of(pointwise[each.outcome.name].replicate)) is not None]
-    made = Pointwise(replicate=np.hstack(drawn) if len(drawn) == len(parts) else None)
+
+    def joined(kind: str) -> Floats | None:
+        known = [
+            values for each in parts if (values := each.of(getattr(pointwise[each.outcome.name], kind))) is not None
+        ]
+        return np.hstack(known) if len(known) == len(parts) else None
+
+    made = Pointwise(replicate=joined("replicate"), expected=joined("expected"))
     return replace(terms, observed=observed, kept=slice(None)), made
 
 
@@ -74,9 +82,11 @@ def _check(result: PosteriorCheck, terms: Terms, made: Pointwise, by: list[Group
     complete = complete_draws(replicates)
     total, replicates = len(replicates), replicates[complete]
     if len(replicates) < total:
+        cause = "Look for overflow, or for elements of a replicate that the program never sets."
+        if terms.outcome.is_searched or UNDRAWN in (made.complaint or ""):
+            cause = "It has no `_rng`, and there it is spread too widely or too narrowly to be found by trying values."
         result.failures.append(
-            f"Stan could not replicate `{observed.name}` in {total - len(replicates):,} of {total:,} draws: look for "
-            "overflow, or for elements of a replicate that the program never sets."
+            f"`{observed.name}` could not be replicated in {total - len(replicates):,} of {total:,} draws. {cause}"
         )
     if len(replicates) < min(FEWEST_DATASETS, total):
         return

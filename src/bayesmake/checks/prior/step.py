@@ -21,12 +21,14 @@ from bayesmake.config.sampler import SamplerSettings
 from bayesmake.engine import fitting
 from bayesmake.engine.forward import Simulated
 from bayesmake.program.description import Outcome
+from bayesmake.program.probing import UNDRAWN
 from bayesmake.report.numbers import fixed
 from bayesmake.steps.fit import StoredFit
 from bayesmake.steps.job import Job
 from bayesmake.steps.names import reported
 
 _CHAINS, _DRAWS, _ATTEMPTS = 2, 1000, 2
+_MOST_LOST = 0.01
 
 
 def run(job: Job[PriorInputs]) -> None:
@@ -175,6 +177,11 @@ def _whole_datasets(
     datasets = fit.model.simulate(draws)
     result.violations = _violations(fit, datasets)
     failure = next((dataset.failure for dataset in datasets if dataset.failure), "")
+    if (lost := sum(UNDRAWN in (each.failure or "") for each in datasets)) > _MOST_LOST * len(datasets):
+        raise NotApplicable(
+            f"In {lost:,} of {len(datasets):,} draws the counts are too large to be drawn with no `_rng`, and the rest "
+            "would make the priors look narrower than they are."
+        )
     result.unsimulated_reason = failure.partition(" (in '")[0]
     return {each.name: np.array([dataset.outcomes[each.name] for dataset in datasets], float) for each in outcomes}
 

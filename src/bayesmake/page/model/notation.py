@@ -72,11 +72,14 @@ def _stated(statement: StatementNote, parameter: Declaration | None) -> Equation
     remarks = [_constraint(parameter)]
     if statement.lower or statement.upper:
         remarks.append(word("truncated to ") + _range(statement.lower, statement.upper))
+    family, _, suffix = (statement.distribution or "").rpartition("_")
+    if side := {"lccdf": "right", "lcdf": "left"}.get(suffix):
+        remarks.append(word(f"censored on the {side}"))
     remark = _remark(statement, *remarks)
     if statement.left is None or statement.distribution is None:
         term = expression(statement.text.partition("+=")[2].rstrip("; ") or statement.text)
         return Equation(statement.role, word("log density"), _ADDS, term, remark)
-    right = distribution(statement.distribution, statement.arguments)
+    right = distribution(family if side else statement.distribution, statement.arguments)
     return Equation(statement.role, expression(statement.left), _DRAWN_FROM, right, remark)
 
 

@@ -16,21 +16,23 @@ def repeated_statements(analysis: Analysis) -> Iterator[Slip]:
     containers = {name for name, each in declared(analysis.tree.data).items() if each.shape.axes}
     containers -= {"ones", "zeros"}
     for site in analysis.all_sites:
-        if not (site.left and is_density(site.value) and site.left == site.value.args[0]) or site.role not in (
-            "terms",
-            "lump",
-            "prior",
+        is_prior, stated = site.role == "prior", [each.args[0] for each in calls_in(site.value) if is_density(each)]
+        if (
+            site.role not in ("terms", "lump", "prior")
+            or len(set(stated)) != 1
+            or (is_prior and not is_density(site.value))
         ):
             continue
-        is_prior = site.role == "prior"
-        if not is_prior and not variables(site.context.reads(site.left), "value") & containers:
+        if not is_prior and not variables(site.context.reads(stated[0]), "value") & containers:
             continue
         for loop in (loop for loop in site.context.loops if loop.name and not _repeats_on_purpose(loop, analysis)):
             moving = {loop.name, *written_in(*loop.body)}
             for inner in site.context.loops:
                 moving |= {inner.name} if moving & names_in(inner.over) else set()
-            if not moving & names_in(site.left, *site.context.conditions):
-                left, counter = f"`{show(site.left)}`".replace("$", ""), f"`{loop.name}`"
+            # What a bare term adds beside its densities may be about other observations.
+            beside = [] if is_density(site.value) else [each for each in find(Expr, site.value) if each.op == "index"]
+            if not moving & names_in(stated[0], *beside, *site.context.conditions):
+                left, counter = f"`{show(stated[0])}`".replace("$", ""), f"`{loop.name}`"
                 what = f"The prior of {left} is applied" if is_prior else f"Each observation in {left} is counted"
                 yield Slip(
                     kind="repeated_prior" if is_prior else "repeated_likelihood",

@@ -51,6 +51,8 @@ class Averages:
 def require_rows_that_stand_alone(outcome: Outcome) -> None:
     if outcome.variable in outcome.conditions_on:
         raise NotApplicable("Each observation depends on earlier ones, so no row can be changed by itself.")
+    if outcome.has_conditionals:
+        raise NotApplicable("Its observations are one draw of a joint normal, so each tells of the others' values.")
     if outcome.per_observation:
         raise NotApplicable(f"Each observation has its own element of `{outcome.per_observation[0]}`.")
 

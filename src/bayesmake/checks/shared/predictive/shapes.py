@@ -94,9 +94,13 @@ def grid(lowest: float, highest: float, points: int = _GRID) -> Floats:
     return np.linspace(lowest - margin, highest + margin, points)
 
 
-def density(draws: Floats, lowest: float, highest: float) -> tuple[Floats, Floats]:
+def density(draws: Floats, lowest: float, highest: float, *, may_have_gaps: bool = False) -> tuple[Floats, Floats]:
     """Returns a grid and the density on it. Where the draws thin out, the grid goes on until the density dies away."""
     width = 1.4 * bandwidth(draws)
+    if may_have_gaps and (quarter := len(draws) // 4):
+        # The closest quarter of the draws gives the width of one peak, where their spread is that of all the peaks.
+        ordered = np.sort(draws)
+        width = np.clip(0.75 * (ordered[quarter:] - ordered[:-quarter]).min(), width / 5, width)
     near = [np.count_nonzero(np.abs(draws - point) <= width) for point in (lowest, highest, np.median(draws))]
     is_open = [count < near[-1] / 5 for count in near[:-1]]
     at = grid(_not_past_zero(lowest - 2.5 * width * is_open[0], draws), highest + 2.5 * width * is_open[1])
