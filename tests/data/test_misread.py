@@ -10,13 +10,11 @@ import pyarrow.parquet
 import pyreadstat
 import pytest
 from binding_cases import FILES, bind, binder, given, read, refusal, written
+from formula_models import binder_of
 
 from bayesmake.config.dataset import DatasetSettings
-from bayesmake.config.study import ModelSettings
 from bayesmake.data.convert import convert
 from bayesmake.data.summaries import find_summaries
-from bayesmake.formula.binder import FormulaBinder
-from bayesmake.program.description import Program
 
 GROUPS = "int N; int J; array[N] int<lower=1, upper=J> id"
 Y = "int N; vector[N] y"
@@ -41,8 +39,7 @@ def sheet(folder, rows, *merges):
 
 def formula(text, file, **settings):
     chosen = DatasetSettings(file=str(file), **settings)
-    model = ModelSettings(formula=text)
-    return FormulaBinder(Program.model_construct(data=[]), model, convert("d", chosen)["d"], chosen).training()
+    return binder_of(convert("d", chosen)["d"], chosen, text).training()
 
 
 @pytest.mark.parametrize("pair", ["1017 001017", "100000 1e5", "10E1 1E2", "12E345 13E345"])

@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from formula_models import FROM_R, answers, bind, binder, numbered, table
+from formula_models import FROM_R, answers, bind, binder, binder_of, numbered, table
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -14,12 +14,11 @@ from bayesmake.config.study import ModelSettings
 from bayesmake.data.convert import convert
 from bayesmake.data.dataset import Dataset
 from bayesmake.data.table import tidy_frame
-from bayesmake.formula.binder import FormulaBinder
 from bayesmake.formula.design import design
 from bayesmake.formula.program import stan_program
+from bayesmake.formula.specification import Specification
 from bayesmake.formula.terms import Formula
 from bayesmake.formula.variables import Variables
-from bayesmake.program.description import Program
 
 MATRICES = answers("matrices")
 DEFICIENT_IN_R_TOO = ["y ~ a:b", "y ~ 0 + x + x:a"]
@@ -137,8 +136,7 @@ def test_only_the_columns_in_use_decide_which_rows_are_dropped():
 
 def test_vectors_without_a_table_are_rows():
     dataset = DatasetSettings(values={"N": 4, "y": [1, 3, 2, 5], "x": [1, 2, 3, 4], "shift": 2})
-    model = ModelSettings(formula="y ~ I(x - shift)")
-    bound = FormulaBinder(Program.model_construct(data=[]), model, convert("d", dataset)["d"], dataset)
+    bound = binder_of(convert("d", dataset)["d"], dataset, "y ~ I(x - shift)")
     assert bound.training().values["X"][:, 1].tolist() == [-1, 0, 1, 2]
     assert bound.new(numbered({"x": [7]})).values["X"].tolist() == [[1, 5]]
 
@@ -165,7 +163,7 @@ def test_the_second_label_is_the_success_in_new_rows_too():
 
 def test_the_program_depends_on_nothing_but_family_link_and_grouping():
     def program(formula, **others):
-        return stan_program(ModelSettings(formula=formula, family="poisson", **others))
+        return stan_program(Specification(ModelSettings(formula=formula, family="poisson", **others)))
 
     assert program("y ~ x") == program("k ~ 0 + a * b + offset(t)", priors={"a": "cauchy(0, 3)"}, link="log")
     assert program("y ~ (1 | a)") == program("y ~ x + (x || a) + (x | a:b)")

@@ -9,7 +9,8 @@ from bayesmake.base.draws import Draws
 from bayesmake.base.errors import UserError
 from bayesmake.formula.description import Regression
 from bayesmake.formula.draws import with_truth
-from bayesmake.formula.families import FAMILIES, LINKS
+from bayesmake.formula.families import FAMILIES
+from bayesmake.formula.links import LINKS
 from bayesmake.formula.notation import _DISTRIBUTIONS
 from bayesmake.layout import shipped
 

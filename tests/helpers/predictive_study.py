@@ -74,14 +74,14 @@ class Ran:
         return len(list(figures.rglob("*.png")))
 
 
-def ran(folder, datasets, models, files, may_fail=False, steps=tuple(RESULTS)):
+def ran(folder, datasets, models, files, may_fail=False, steps=tuple(RESULTS), **settings):
     config = {"checks": ["prior", "posterior"], "sampler": {"chains": 2}, "datasets": datasets, "models": models}
     places = (PROGRAMS, REPOSITORY)
     programs = {
         name: next(place / name for place in places if (place / name).exists())
         for name in {model["stan"] for model in models.values() if "stan" in model} - set(files)
     }
-    run_study(write_study(folder, config, files | programs), steps=steps, may_fail=may_fail)
+    run_study(write_study(folder, config | settings, files | programs), steps=steps, may_fail=may_fail)
     return Ran(folder)
 
 

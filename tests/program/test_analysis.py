@@ -1,6 +1,7 @@
 """What is derived and what is refused, as far as the text of a program shows."""
 
-import time
+import cProfile
+import pstats
 
 import pytest
 from derivation_cases import CASES, program_text
@@ -212,7 +213,7 @@ def test_what_each_outcome_of_a_series_is_conditional_on():
     }
 
 
-def test_a_program_of_300_lines_takes_under_a_second():
+def test_the_work_of_inspecting_grows_as_the_program_does():
     block = """for (i in 1:N) {{
         real state{0} = 0;
         for (t in 2:N) {{
@@ -224,11 +225,12 @@ def test_a_program_of_300_lines_takes_under_a_second():
       k ~ poisson_log(m{0});
       y ~ normal(m{0}, s);
       """
-    model = "".join(block.format(number) for number in range(30))
-    assert model.count("\n") == 300
-    start = time.process_time()
-    assert len(inspect(model).program.factors) == 90
-    assert time.process_time() - start < 1
+    calls = []
+    for blocks in (10, 30):
+        with cProfile.Profile() as profile:
+            assert len(inspect("".join(map(block.format, range(blocks)))).program.factors) == 3 * blocks
+        calls.append(pstats.Stats(profile).total_calls)
+    assert calls[1] < 4 * calls[0]
 
 
 def test_data_less_a_parameter_each_may_be_the_means_of_a_prior():

@@ -8,12 +8,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from bayesmake.config.base import FilePath, Names, Settings, as_list
 from bayesmake.config.checks import CheckSettings
 from bayesmake.config.dataset import DatasetSettings
+from bayesmake.config.formula import Family, Formulas
 from bayesmake.config.questions import EffectSettings, PlotSettings
 from bayesmake.config.report import Interval, ReportSettings
 from bayesmake.config.sampler import SamplerSettings
 
 Checks = Annotated[list[Literal[*CheckSettings.model_fields]], BeforeValidator(as_list)]  # type: ignore[valid-type]
-Family = Literal["gaussian", "student", "bernoulli", "binomial", "poisson", "negative_binomial", "gamma", "beta"]
 
 
 def _usable_as_folder(name: str) -> str:
@@ -42,7 +42,10 @@ class Resources(Settings):
 
 class ModelSettings(CheckSettings):
     stan: FilePath | None = Field(None, description="The Stan program, relative to the study folder.")
-    formula: str | None = Field(None, description="A regression formula, in place of `stan`.")
+    formula: Formulas | None = Field(
+        None,
+        description="A regression formula, in place of `stan`. Further ones are for the family's other parameters.",
+    )
     family: Family | None = Field(None, description="The formula's outcome distribution; gaussian if left out.")
     link: str | None = Field(None, description="The formula's link function; the family's usual one if left out.")
     priors: dict[str, str] = Field({}, description="The formula's priors, by coefficient, in Stan's notation.")
@@ -67,6 +70,10 @@ class ModelSettings(CheckSettings):
     checks: Checks | None = Field(None, description="Replaces the study's `checks`.")
     resources: Resources = Field(Resources(), description="What to ask of a cluster. Changing it reruns nothing.")
     description: str | None = Field(None, description="Your own words on the model, shown in the report.")
+
+    @property
+    def formulas(self) -> list[str]:
+        return [self.formula] if isinstance(self.formula, str) else self.formula or []
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:

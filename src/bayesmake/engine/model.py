@@ -14,7 +14,7 @@ from bayesmake.engine.circle import Circle
 from bayesmake.engine.cmdstan import Generated, Instance, StanError
 from bayesmake.engine.forward import Simulated, simulated
 from bayesmake.engine.newdata import layout_for_prediction
-from bayesmake.engine.observations import Flags, Ints, Layout
+from bayesmake.engine.observations import Ints, Layout
 from bayesmake.engine.perturbed import PerturbedOutcome
 from bayesmake.engine.pointwise import Pointwise, PointwiseReader
 from bayesmake.engine.runs import ProgramRunner
@@ -36,8 +36,8 @@ class Observed:
     grouped: bool
     """It is true if the user's own log-likelihood has other terms than these, and is the only one."""
     circle: Circle | None = None
-    censored: Flags | None = None
-    """If some values are right-censored, this marks them."""
+    spans: Floats | None = None
+    """If some values are censored, this has the least and the greatest that each could have been."""
 
     @property
     def index(self) -> Ints:
@@ -68,9 +68,11 @@ class Model:
         if mode != "posterior":
             self._require_prior()
         prior = mode != "likelihood"
-        if mode == "prior" or not held_out:
-            likelihood = Likelihood.NONE if mode == "prior" else Likelihood.WHOLE
-            return self._runner.instance(prior=prior, likelihood=likelihood)
+        if mode == "prior":
+            hints = {name: np.zeros(np.shape(self.data[name])) for name in self.program.likelihood_hints}
+            return replace(self._runner, data={**self.data, **hints}).instance(likelihood=Likelihood.NONE)
+        if not held_out:
+            return self._runner.instance(prior=prior)
         assert self._known is not None, "terms can be held out only once they are known"
         layout = self._known.layout
         mask = np.ones(layout.terms, int)
@@ -84,14 +86,10 @@ class Model:
 
     def observed(self, draws: Draws) -> dict[str, Observed]:
         reader = self._reader(draws)
-        observed = {}
-        for name, found in reader.layout.outcomes.items():
-            is_tail = np.array([each.is_right_censored for each in self.program.factors], bool)[found.factors]
-            censored = is_tail if is_tail.any() and found.cells is not None else None
-            observed[name] = Observed(
-                found.values, found.positions, found.trials, reader.is_grouped(name), found.circle, censored
-            )
-        return observed
+        return {
+            name: Observed(each.values, each.positions, each.trials, reader.is_grouped(name), each.circle, each.spans)
+            for name, each in reader.layout.outcomes.items()
+        }
 
     def own_groups(self, name: str, draws: Draws) -> Ints | None:
         """Returns, for each term, the element of the user's own log-likelihood that sums it with others."""

@@ -52,6 +52,8 @@ class OutcomeTerms:
     """Each of the `terms` comes from the statement with this number."""
     is_repeated: bool = False
     """It is true if the same data make several of its observations."""
+    spans: Floats | None = None
+    """If some values are censored, this has the least and the greatest that each could have been."""
 
     def as_written(self, drawn: Floats) -> Floats:
         """Stan draws an angle in whichever turn is handiest, which need not be that of the data."""
@@ -152,7 +154,15 @@ class Layout:
             Circle.of(values, turn, *self.bounds.get(outcome.name, ())) if turn > 0 else None,
             self._factors[cells[firsts]],
             bool(is_expanded) or _has_each_twice(values[positions < 0]),
+            self._spans(cells, values) if is_plain and outcome.has_replicate else None,
         )
+
+    def _spans(self, cells: Ints, values: Floats) -> Floats | None:
+        sides = np.array([each.censoring or "" for each in self.runner.program.factors])[self._factors[cells]]
+        if (sides == "").all():
+            return None
+        upper = np.where(sides == "interval", self._rows[LayoutColumn.SIZE, cells], values)
+        return np.column_stack([np.where(sides == "left", -np.inf, values), np.where(sides == "right", np.inf, upper)])
 
     def _share_their_draws(self, cells: Ints, positions: Ints) -> bool:
         """Tells whether the statements about each observation ran once each, in one pass of one probed loop."""

@@ -9,7 +9,7 @@ import numpy as np
 from bayesmake.base.draws import Draws, Floats, declared_name
 
 SAMPLED, CENTRED = "beta_raw", "beta_centred"
-_ESTIMATES = {SAMPLED: "beta", "sd_raw": "sds", "partial": "cors"}
+_ESTIMATES = {SAMPLED: "beta", "sd_raw": "sds", "partial": "cors", "sigma_raw": "sigma", "cuts_centred": "cuts"}
 _NORMAL, _FLAT = 1, (9, 0, 1, 0)
 """These are a kind of prior and a whole prior, as the program takes them."""
 

@@ -8,8 +8,10 @@ import numpy as np
 
 from bayesmake.base.errors import UserError
 from bayesmake.data.value import Floats
+from bayesmake.formula.calls import special
+from bayesmake.formula.special_columns import special_columns
 from bayesmake.formula.terms import Term
-from bayesmake.formula.variables import Categories, Variables, label
+from bayesmake.formula.variables import Categories, Numbers, Variables, label
 
 INTERCEPT = "Intercept"
 MOST_COLUMNS = 2_000
@@ -22,6 +24,8 @@ class Design:
     names: list[str]
     terms: list[str]
     """This has the term of each column: `sex` for `sex[M]`."""
+    estimated: dict[int, tuple[str, Floats]]
+    """For a column with `mo(x)` or `mi(x)`, this has that variable, and what the rest of its term multiplies it by."""
 
     @property
     def has_intercept(self) -> bool:
@@ -34,7 +38,8 @@ def design(terms: list[Term], variables: Variables, taken: tuple[str, ...] = ())
     def named(variable: str) -> str:
         return f"`{label(variable)}`" if label(variable) in (INTERCEPT, *taken) else label(variable)
 
-    codings = _codings(terms, variables)
+    found = {variable: values_of(variable, variables) for term in terms for variable in term}
+    codings, estimated = _codings(terms, found), {}
     widths = [math.prod(map(len, coding)) for coding in codings]
     if sum(widths) > MOST_COLUMNS or sum(widths) * variables.count > MOST_CELLS:
         widest = ":".join(terms[int(np.argmax(widths))])
@@ -48,28 +53,43 @@ def design(terms: list[Term], variables: Variables, taken: tuple[str, ...] = ())
     column_terms = []
     for term, coding in zip(terms, codings, strict=True):
         for backwards in itertools.product(*coding[::-1]):  # In R the first variable runs fastest.
-            parts = []
+            parts, column = [], matrix[:, len(names)]
+            factors: dict[str, np.ndarray] = {}
             for variable, position in zip(term, backwards[::-1], strict=True):
-                values = variables.predictor(variable)
+                values = found[variable]
                 if isinstance(values, Categories):
-                    matrix[:, len(names)] *= values.codes == position
+                    factors[variable] = values.codes == position
                     parts.append(f"{label(variable)}[{values.levels[position]}]")
                 else:
-                    matrix[:, len(names)] *= values.columns[:, position]
+                    factors[variable] = values.columns[:, position]
                     parts.append(f"{label(variable)}[{values.labels[position]}]" if values.labels else named(variable))
+            for variable in sorted(factors, key=lambda each: _is_estimated(found[each])):
+                if _is_estimated(found[variable]):
+                    estimated[len(names)] = (variable, column.copy())
+                column *= factors[variable]
             names.append(":".join(parts) or INTERCEPT)
             column_terms.append(":".join(map(named, term)) or INTERCEPT)
-    return Design(matrix, names, column_terms)
+    return Design(matrix, names, column_terms, estimated)
 
 
-def _codings(terms: list[Term], variables: Variables) -> list[list[range]]:
+def values_of(variable: str, variables: Variables) -> Categories | Numbers:
+    if (found := special(variable)) is None:
+        return variables.predictor(variable)
+    return special_columns(found, variables)
+
+
+def _is_estimated(values: Categories | Numbers) -> bool:
+    return isinstance(values, Numbers) and values.is_estimated
+
+
+def _codings(terms: list[Term], found: dict[str, Categories | Numbers]) -> list[list[range]]:
     """Returns, for each variable of each term, the levels or columns that it contributes."""
     codings = []
     needs_baseline = () not in terms
     for number, term in enumerate(terms):
         coding = []
         for variable in term:
-            values = variables.predictor(variable)
+            values = found[variable]
             if not isinstance(values, Categories):
                 coding.append(range(values.columns.shape[1]))
                 continue

@@ -1,168 +1,209 @@
-"""Lists the outcome distributions and links that a formula may use."""
+"""Lists the outcome distributions that a formula may use."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
-from scipy.special import expit, logit, ndtr, ndtri
 
 from bayesmake.base.draws import Floats
 from bayesmake.base.errors import UserError
+from bayesmake.formula.links import LINKS, Curve, Link
 
-Curve = Callable[[Floats], Floats]
-
-
-@dataclass(frozen=True)
-class Link:
-    name: str
-    stan: str
-    """This is Stan text for the mean, with `{}` for the linear predictor."""
-    of_mean: Curve
-    mean: Curve
-    slope: Curve
-    """This is the derivative of the mean by the linear predictor."""
-    width: float | None = None
-    """This is the sd of the default priors on the link's scale, or None if that scale has the outcome's units."""
-
-
-LINKS = {
-    link.name: link
-    for link in [
-        Link("identity", "{}", np.positive, np.positive, np.ones_like),
-        Link("inverse", "inv({})", np.reciprocal, np.reciprocal, lambda eta: -(eta**-2.0)),
-        Link("sqrt", "square({})", np.sqrt, np.square, lambda eta: 2 * eta),
-        Link("log", "exp({})", np.log, np.exp, np.exp, 1.5),
-        Link("logit", "inv_logit({})", logit, expit, lambda eta: expit(eta) * expit(-eta), 2.5),
-        Link("probit", "Phi({})", ndtri, ndtr, lambda eta: np.exp(-(eta**2) / 2) / (2 * np.pi) ** 0.5, 1.5),
-        Link(
-            "cloglog",
-            "inv_cloglog({})",
-            lambda mean: np.log(-np.log1p(-mean)),
-            lambda eta: -np.expm1(-np.exp(eta)),
-            lambda eta: np.exp(eta - np.exp(eta)),
-            1.5,
-        ),
-        Link(
-            "cauchit",
-            "0.5 + atan({}) / pi()",
-            lambda mean: np.tan(np.pi * (mean - 0.5)),
-            lambda eta: 0.5 + np.arctan(eta) / np.pi,
-            lambda eta: 1 / (np.pi * (1 + eta**2)),
-            2.5,
-        ),
-    ]
-}
+Values = Literal["real", "positive", "proportion", "count", "binary", "successes", "ordered", "unordered"]
 
 
 @dataclass(frozen=True)
 class Auxiliary:
+    """An auxiliary is a parameter of the family beside its mean."""
+
     name: str
     meaning: str
     prior: str
-    """In this default, `{}` stands for 2.5 times the outcome's sd."""
+    """In this default, `{sd}` is 2.5 sd(y), `{w}` the mean's width, and `{p}` the log of the outcome's precision."""
+    link: str = "log"
+    """A formula for it has this link."""
     lower: float = 0
+    upper: float = np.inf
+
+    @property
+    def is_chance_of_zero(self) -> bool:
+        return self.link == "logit"
 
 
 @dataclass(frozen=True)
 class Family:
     name: str
+    values: Values
     links: tuple[str, ...]
     """The default comes first."""
-    declaration: str
-    density: str
-    glm: str | None
-    """This is Stan's faster density for the default link, with `{}` for the offsets."""
-    variance: Curve
-    """Gives an observation's variance from its mean, up to a factor. It is positive just where the mean is possible."""
+    distribution: str
+    arguments: tuple[str, ...]
     auxiliaries: tuple[Auxiliary, ...] = ()
+    glm: str | None = None
+    """This is Stan's faster density for the default link, with `{}` for the offsets."""
+    derived: tuple[tuple[str, str], ...] = ()
+    """These arguments are worked out for each row, from the mean and the auxiliaries."""
+    is_of_logs: bool = False
+    """If true, the linear predictor is the mean of the outcome's logarithm."""
 
     @property
     def is_discrete(self) -> bool:
-        return " int<" in self.declaration
+        return self.values not in ("real", "positive", "proportion")
 
     @property
     def is_proportion(self) -> bool:
-        return self.variance is _proportion_variance
+        return self.values not in ("real", "positive", "count")
+
+    @property
+    def has_categories(self) -> bool:
+        return self.values in ("ordered", "unordered")
+
+    @property
+    def zeros(self) -> str | None:
+        """Returns the auxiliary that gives zero a probability of its own: `zi` or `hu`."""
+        return next((each.name for each in self.auxiliaries if each.is_chance_of_zero), None)
+
+    @property
+    def variance(self) -> Curve:
+        """Gives a row's variance from its mean, up to a factor. It is positive just where the mean is possible."""
+        if self.values == "real" or self.is_of_logs:
+            return np.ones_like
+        if self.is_proportion:
+            return _proportion_variance
+        return np.positive if self.is_discrete else _square_with_sign
 
 
 def _proportion_variance(mean: Floats) -> Floats:
     return mean * (1 - mean)
 
 
+def _square_with_sign(mean: Floats) -> Floats:
+    return mean * np.abs(mean)
+
+
 _REAL = ("identity", "log", "inverse")
 _COUNT = ("log", "identity", "sqrt")
 _PROPORTION = ("logit", "probit", "cloglog", "cauchit", "log")
+
+_POISSON = Family("poisson", "count", _COUNT, "poisson", ("mu",), glm="poisson_log_glm(X, {}, beta)")
+_NEGATIVE_BINOMIAL = Family(
+    "negative_binomial",
+    "count",
+    _COUNT,
+    "neg_binomial_2",
+    ("mu", "shape"),
+    (Auxiliary("shape", "the variance is mean + mean² / shape", "lognormal(1, 2)"),),
+    "neg_binomial_2_log_glm(X, {}, beta, shape)",
+)
+_GAMMA = Family(
+    "gamma",
+    "positive",
+    ("log", "inverse", "identity"),
+    "gamma",
+    ("shape", "rate"),
+    (Auxiliary("shape", "the variance is mean² / shape", "lognormal(1, 2)"),),
+    derived=(("rate", "shape ./ mu"),),
+)
+_LOGNORMAL = Family(
+    "lognormal",
+    "positive",
+    ("identity",),
+    "lognormal",
+    ("mu", "sigma"),
+    (Auxiliary("sigma", "residual sd of the logarithm", "normal(0, {w})"),),
+    is_of_logs=True,
+)
+_ZI = Auxiliary("zi", "the chance of an extra zero", "beta(1, 1)", "logit", upper=1)
+_HU = Auxiliary("hu", "the chance of a zero", "beta(1, 1)", "logit", upper=1)
+
+
+def _with_zeros(kind: str, plain: Family, chance: Auxiliary) -> Family:
+    """Its density is a function of the program's own, which stan/formula/zeros.stan.jinja writes."""
+    name = f"{kind}_{plain.name}"
+    arguments, auxiliaries = (*plain.arguments, chance.name), (*plain.auxiliaries, chance)
+    return replace(
+        plain,
+        name=name,
+        links=plain.links[:1],
+        distribution=name,
+        arguments=arguments,
+        auxiliaries=auxiliaries,
+        glm=None,
+    )
+
 
 FAMILIES = {
     family.name: family
     for family in [
         Family(
             "gaussian",
+            "real",
             _REAL,
-            "vector[N]",
-            "normal(mu, sigma)",
+            "normal",
+            ("mu", "sigma"),
+            (Auxiliary("sigma", "residual sd", "normal(0, {sd})"),),
             "normal_id_glm(X, {}, beta, sigma)",
-            np.ones_like,
-            (Auxiliary("sigma", "residual sd", "normal(0, {})"),),
         ),
         Family(
             "student",
+            "real",
             _REAL,
-            "vector[N]",
-            "student_t(nu, mu, sigma)",
-            None,
-            np.ones_like,
+            "student_t",
+            ("nu", "mu", "sigma"),
             (
-                Auxiliary("sigma", "residual scale", "normal(0, {})"),
-                Auxiliary("nu", "degrees of freedom", "lognormal(1, 2)", lower=1),
+                Auxiliary("sigma", "residual scale", "normal(0, {sd})"),
+                Auxiliary("nu", "degrees of freedom", "lognormal(1, 2)", "logm1", lower=1),
             ),
         ),
-        Family(
-            "bernoulli",
-            _PROPORTION,
-            "array[N] int<lower=0, upper=1>",
-            "bernoulli(mu)",
-            "bernoulli_logit_glm(X, {}, beta)",
-            _proportion_variance,
-        ),
+        Family("bernoulli", "binary", _PROPORTION, "bernoulli", ("mu",), glm="bernoulli_logit_glm(X, {}, beta)"),
         Family(
             "binomial",
+            "successes",
             _PROPORTION,
-            "array[N] int<lower=0>",
-            "binomial(trials, mu)",
-            "binomial_logit_glm(trials, X, {}, beta)",
-            _proportion_variance,
-        ),
-        Family("poisson", _COUNT, "array[N] int<lower=0>", "poisson(mu)", "poisson_log_glm(X, {}, beta)", np.positive),
-        Family(
-            "negative_binomial",
-            _COUNT,
-            "array[N] int<lower=0>",
-            "neg_binomial_2(mu, shape)",
-            "neg_binomial_2_log_glm(X, {}, beta, shape)",
-            np.positive,
-            (Auxiliary("shape", "the variance is mean + mean² / shape", "lognormal(1, 2)"),),
+            "binomial",
+            ("trials", "mu"),
+            glm="binomial_logit_glm(trials, X, {}, beta)",
         ),
         Family(
-            "gamma",
-            ("log", "inverse", "identity"),
-            "vector<lower=0>[N]",
-            "gamma(shape, shape ./ mu)",
-            None,
-            lambda mean: mean * np.abs(mean),
-            (Auxiliary("shape", "the variance is mean² / shape", "lognormal(1, 2)"),),
+            "beta_binomial",
+            "successes",
+            _PROPORTION[:-1],
+            "beta_binomial",
+            ("trials", "a", "b"),
+            (Auxiliary("phi", "two trials of a row have the correlation 1 / (1 + phi)", "lognormal(2, 2)"),),
+            derived=(("a", "mu .* phi"), ("b", "(1 - mu) .* phi")),
+        ),
+        _POISSON,
+        _NEGATIVE_BINOMIAL,
+        _GAMMA,
+        _LOGNORMAL,
+        Family(
+            "weibull",
+            "positive",
+            ("log",),
+            "weibull",
+            ("shape", "scale"),
+            (Auxiliary("shape", "above 1, the hazard rises with time", "lognormal(0.5, 1)"),),
+            derived=(("scale", "mu ./ tgamma(1 + 1 ./ shape)"),),
         ),
         Family(
             "beta",
+            "proportion",
             _PROPORTION[:-1],
-            "vector<lower=0, upper=1>[N]",
-            "beta_proportion(mu, phi)",
-            None,
-            _proportion_variance,
-            (Auxiliary("phi", "the variance is mean × (1 − mean) / (1 + phi)", "lognormal(2, 2)"),),
+            "beta_proportion",
+            ("mu", "phi"),
+            (Auxiliary("phi", "the variance is mean × (1 − mean) / (1 + phi)", "lognormal({p}, 1.5)"),),
         ),
+        Family("cumulative", "ordered", ("logit", "probit"), "ordered_logistic", ("mu", "cuts")),
+        Family("categorical", "unordered", ("logit",), "categorical_logit", ("mu",)),
+        *(_with_zeros("zero_inflated", plain, _ZI) for plain in (_POISSON, _NEGATIVE_BINOMIAL)),
+        *(_with_zeros("hurdle", plain, _HU) for plain in (_POISSON, _NEGATIVE_BINOMIAL, _GAMMA, _LOGNORMAL)),
     ]
 }
+
+
+def without_zeros(family: Family) -> Family:
+    return FAMILIES[family.name.removeprefix("zero_inflated_").removeprefix("hurdle_")]
 
 
 def family_and_link(family: str | None, link: str | None, has_trials: bool) -> tuple[Family, Link]:
@@ -170,17 +211,12 @@ def family_and_link(family: str | None, link: str | None, has_trials: bool) -> t
     if link is not None and link not in chosen.links:
         offered = ", ".join(f"`{name}`" for name in chosen.links)
         raise UserError(f"`link: {link}` does not go with the {chosen.name} family. Write one of {offered}.")
-    if has_trials and chosen.name != "binomial":
+    if has_trials and chosen.values != "successes":
         raise UserError(f"The formula's outcome has trials, but the family is {chosen.name}. Write `family: binomial`.")
     if chosen.name == "binomial" and not has_trials:
         chosen = FAMILIES["bernoulli"]  # R reads `glm(y ~ x, binomial)` so.
+    if chosen.values == "successes" and not has_trials:
+        raise UserError(f"The {chosen.name} family needs the trials. Write `successes | trials(n) ~ ...`.")
+    if chosen.values == "ordered" and link == "probit":
+        chosen = replace(chosen, distribution="ordered_probit")
     return chosen, LINKS[link or chosen.links[0]]
-
-
-def ratio_name(family: Family, link: Link) -> str | None:
-    """Returns what the exponential of a coefficient is called, if it means anything."""
-    if link.name == "log":
-        return "risk ratio" if family.is_proportion else "rate ratio" if family.is_discrete else "mean ratio"
-    if link.name == "cloglog" and family.is_discrete:
-        return "hazard ratio"
-    return "odds ratio" if link.name == "logit" else None

@@ -10,7 +10,9 @@ from bayesmake.data.identifiers import check_labels
 from bayesmake.data.value import BadValue, Floats, Integers, as_factor
 from bayesmake.formula.design import design
 from bayesmake.formula.identification import full_rank_root
-from bayesmake.formula.priors import FormulaPriors, Scale, three_digits
+from bayesmake.formula.notation import as_data
+from bayesmake.formula.parts import Part
+from bayesmake.formula.priors import FormulaPriors, three_digits
 from bayesmake.formula.terms import Grouping, Term
 from bayesmake.formula.variables import Variables, errors_in, label, tree
 
@@ -25,18 +27,23 @@ _UNITS_IN_A_DEFAULT_SD = 10
 class EffectBlock:
     """A block has effects that are correlated with each other: a whole `|` term, or one column of a `||` term."""
 
+    part: Part
     grouping: Grouping
     group: str
     columns: list[int]
     effects: list[str]
+    """Their names have the part's prefix."""
     levels: list[Level]
     unit_size: Floats
     """An effect of this size would move the linear predictor by about 1."""
 
 
 class VaryingEffects:
-    def __init__(self, groupings: list[Grouping], variables: Variables) -> None:
-        self.blocks = [block for grouping in groupings for block in _blocks(grouping, variables)]
+    def __init__(self, parts: list[Part], variables: Variables) -> None:
+        self._parts = parts
+        self.blocks = [
+            block for part in parts for each in part.predictors.groupings for block in _blocks(part, each, variables)
+        ]
         varied = Counter((effect, block.group) for block in self.blocks for effect in block.effects)
         for (effect, group), count in varied.items():
             if count > 1:
@@ -65,24 +72,21 @@ class VaryingEffects:
             for effect in block.effects
         ]
 
-    def prior_values(self, priors: FormulaPriors, scale: Scale) -> dict[str, np.ndarray]:
-        chosen, shapes = [], []
+    def prior_values(self, priors: FormulaPriors) -> dict[str, np.ndarray]:
+        chosen, shapes, widths = [], [], []
         for block in self.blocks:
+            keys, sharing = block.part.keys, sum(len(each.effects) for each in self.blocks if each.part is block.part)
             for effect, unit_size in zip(block.effects, block.unit_size, strict=True):
-                keys = [f"sd({effect} | {block.group})", f"sd({block.group})", "sd"]
-                chosen.append(priors.positive(keys, f"normal(0, {three_digits(scale.width * unit_size)})"))
+                widths.append(block.part.scale.each_of(sharing) * unit_size)
+                plain = f"sd({effect.removeprefix(keys.prefix)} | {block.group})"
+                names = [f"sd({effect} | {block.group})", *keys.of(plain, f"sd({block.group})", "sd")]
+                chosen.append(priors.positive(names, f"normal(0, {three_digits(widths[-1])})"))
             if len(block.effects) > 1:
                 # Under an LKJ prior the partial correlations are independent betas.
-                eta = priors.correlations(block.group)
+                eta = priors.correlations([*keys.of(f"cor({block.group})", "cor"), "cor"])
                 shapes += [eta + (len(block.effects) - 2 - b) / 2 for _, b in _pairs(block)]
-        unit = scale.width * np.concatenate([block.unit_size for block in self.blocks]) / _UNITS_IN_A_DEFAULT_SD
-        return {
-            "sd_unit": unit,
-            "sd_prior": np.array([prior.padded for prior in chosen], float),
-            "sd_raw_lower": np.array([prior.lower for prior in chosen]) / unit,
-            "sd_raw_upper": np.array([prior.upper for prior in chosen]) / unit,
-            "partial_shape": np.array(shapes, float),
-        }
+        unit = np.array(widths) / _UNITS_IN_A_DEFAULT_SD
+        return {"sd_unit": unit, **as_data("sd", chosen, unit, "sd_raw"), "partial_shape": np.array(shapes, float)}
 
     def row_values(self, variables: Variables) -> dict[str, np.ndarray]:
         """Levels that the training rows did not have are put after those that they had."""
@@ -105,19 +109,20 @@ class VaryingEffects:
             "J": level_counts,
             "Z": columns,
             "effect": positions,
+            "Z_part": [self._parts.index(each.part) + 1 for each in self.blocks for _ in each.effects],
         }
         return {name: np.array(value) for name, value in values.items()}
 
 
-def _blocks(grouping: Grouping, variables: Variables) -> list[EffectBlock]:
+def _blocks(part: Part, grouping: Grouping, variables: Variables) -> list[EffectBlock]:
     effects, group = design(grouping.effects, variables), ":".join(map(label, grouping.by))
     levels, _ = _levels(grouping.by, variables)
     if len(levels) < 2:
         raise UserError(f"The group `{group}` has only the level `{':'.join(levels[0])}`. Remove its grouping term.")
     unit_size = np.linalg.norm(np.linalg.inv(full_rank_root(effects, f"The grouping term for `{group}`")), axis=1)
-    every = list(range(len(effects.names)))
+    every, names = list(range(len(effects.names))), [part.keys.prefix + name for name in effects.names]
     return [
-        EffectBlock(grouping, group, columns, [effects.names[at] for at in columns], levels, unit_size[columns])
+        EffectBlock(part, grouping, group, columns, [names[at] for at in columns], levels, unit_size[columns])
         for columns in ([every] if grouping.correlated else [[at] for at in every])
     ]
 

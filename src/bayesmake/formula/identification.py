@@ -11,7 +11,7 @@ from bayesmake.base.wording import count, quoted
 from bayesmake.data.value import Floats
 from bayesmake.formula.approximation import LinearProblem
 from bayesmake.formula.design import INTERCEPT, Design
-from bayesmake.formula.families import LINKS
+from bayesmake.formula.links import LINKS
 
 TOLERANCE = 1e-7
 """R's `lm` has the same tolerance."""
@@ -51,13 +51,17 @@ def full_rank_root(design: Design, what: str = "The design") -> Floats:
 
 def check_variation(problem: LinearProblem, design: Design, outcome: str) -> None:
     """A continuous outcome that the columns give exactly has a posterior that piles up at no noise, without limit."""
-    y, (rows, width) = problem.observed.y, design.matrix.shape
-    if problem.family.is_discrete:
+    counts = problem.weights > 0
+    y, matrix = problem.means[counts], design.matrix[counts]
+    rows, width = matrix.shape
+    if problem.family.is_discrete or not problem.has_dispersion:
         return
     if np.ptp(y) == 0:
-        raise UserError(f"The outcome `{outcome}` is {y[0]:g} in every row, so there is no variation to model.")
+        value = np.exp(y[0]) if problem.family.is_of_logs else y[0]
+        where = "every row" + " that is not 0 or missing" * (not counts.all())
+        raise UserError(f"The outcome `{outcome}` is {value:g} in {where}, so there is no variation to model.")
     if rows > width and problem.link.name == "identity":
-        root = np.linalg.qr(np.column_stack([design.matrix, y - problem.offsets]), mode="r")
+        root = np.linalg.qr(np.column_stack([matrix, y - problem.offsets[counts]]), mode="r")
         if abs(root[-1, -1]) < _EXACT * np.linalg.norm(y - y.mean()):
             shares = np.linalg.solve(root[:-1, :-1], root[:-1, -1]) * np.linalg.norm(root[:, :-1], axis=0)
             names = [design.names[at] for at in np.flatnonzero(np.abs(shares) > TOLERANCE * np.linalg.norm(y))]
@@ -79,18 +83,17 @@ def _dependence(name: str, term: str, partners: list[str]) -> str:
     )
 
 
-def separation(problem: LinearProblem, design: Design) -> str | None:
+def separation(problem: LinearProblem, design: Design, what: str = "the outcome") -> str | None:
     """Says which columns predict some outcomes perfectly, so that the likelihood never stops rising along them."""
     if not problem.family.is_discrete or problem.link.width is None:
         return None
     # Whether outcomes can be separated depends on neither the link nor the offsets.
     link = LINKS[problem.family.links[0]]
-    family = replace(problem.family, auxiliaries=())
-    problem = replace(problem, family=family, link=link, offsets=np.zeros_like(problem.offsets))
+    problem = replace(problem, has_dispersion=False, link=link, offsets=np.zeros_like(problem.offsets))
     direction, perfect = _rising_direction(problem)
     if not perfect.any():
         return None
-    is_complete = bool(perfect[problem.observed.weights > 0].all())
+    is_complete = bool(perfect[problem.weights > 0].all())
     strength = np.abs(direction) * design.matrix.std(axis=0)
     strength[: design.has_intercept] = np.inf
     ranked = np.argsort(-strength, kind="stable")
@@ -104,10 +107,12 @@ def separation(problem: LinearProblem, design: Design) -> str | None:
     names = [design.names[at] for at in sorted(needed) if design.names[at] != INTERCEPT]
     terms = list(dict.fromkeys(design.terms[at] for at in sorted(needed) if design.terms[at] != INTERCEPT))
     if not names:
-        return "The outcome is the same in every row, so the estimate of `Intercept` rests on its prior."
+        return (
+            f"{what[0].upper()}{what[1:]} is the same in every row, so the estimate of `Intercept` rests on its prior."
+        )
     where = "every row" if is_complete else f"{perfect.sum():,} of {count(len(perfect), 'row')}"
     return (
-        f"{'Complete' if is_complete else 'Quasi-complete'} separation: the outcome is predicted perfectly by "
+        f"{'Complete' if is_complete else 'Quasi-complete'} separation: {what} is predicted perfectly by "
         f"{quoted(terms)} in {where}. The data put no limit on the size of {quoted(names)}, so only the prior does. "
         "Choose that prior with care under `priors:`, merge levels, or remove the term."
     )
@@ -115,8 +120,8 @@ def separation(problem: LinearProblem, design: Design) -> str | None:
 
 def _rising_direction(problem: LinearProblem) -> tuple[Floats, NDArray[np.bool_]]:
     """Returns a direction in which the likelihood rises for ever, and the rows that gain by it, if there are any."""
-    means, width = problem.observed.means, problem.matrix.shape[1]
-    counts = problem.observed.weights > 0
+    means, width = problem.means, problem.matrix.shape[1]
+    counts = problem.weights > 0
     sides = ((means == 1) & problem.family.is_proportion) * 1.0 - (means == 0)
     beta = step = np.zeros(width)
     if sides.any():

@@ -2,14 +2,16 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from bayesmake.base.wording import suggestion
 from bayesmake.data.expression import evaluate
 from bayesmake.data.operators import single
 from bayesmake.data.syntax import parse
-from bayesmake.data.value import BadValue
+from bayesmake.data.value import BadValue, Floats
 from bayesmake.formula.terms import split_arguments
 
 LKJ = ("lkj", "lkj_corr", "lkj_corr_cholesky")
@@ -65,6 +67,15 @@ _DISTRIBUTIONS: dict[str, tuple[tuple[str, ...], Callable[..., Prior]]] = {
 }
 
 
+def as_data(
+    name: str, priors: Sequence[Prior], units: Floats | float = 1.0, sampled: str = ""
+) -> dict[str, np.ndarray]:
+    """Returns the priors as the program takes them, with the bounds of what is sampled in these units."""
+    lower, upper = np.reshape([(each.lower, each.upper) for each in priors], (-1, 2)).T / units
+    rows = np.reshape([each.padded for each in priors], (-1, 4)).astype(float)
+    return {f"{name}_prior": rows, f"{sampled or name}_lower": lower, f"{sampled or name}_upper": upper}
+
+
 def read_prior(text: str) -> Prior:
     """Reads a prior such as `normal(0, 1)`, or a truncated one such as `normal(0, 1) T[0, ]`."""
     name, arguments, bounds = _parts(text)
@@ -90,6 +101,20 @@ def read_prior(text: str) -> Prior:
         _number(bound) if bound.strip() else sign * math.inf for bound, sign in zip(bounds, (-1, 1), strict=True)
     )
     return prior.within(lower, upper)
+
+
+def read_unbounded(text: str) -> Prior:
+    prior = read_prior(text)
+    if math.isfinite(prior.lower) or math.isfinite(prior.upper):
+        raise BadValue("thresholds take a prior with no bounds, such as `normal(0, 5)`")
+    return prior
+
+
+def read_dirichlet(text: str, count: int) -> Floats:
+    name, arguments, bounds = _parts(re.sub(r"\(\s*c(\(.*\))\s*\)", r"\1", text[:500]))
+    if name != "dirichlet" or len(arguments) not in (1, count) or min(arguments) <= 0 or any(bounds):
+        raise BadValue(f"shares take `dirichlet(alpha)`, with one number above 0, or one for each of the {count} steps")
+    return np.resize(arguments, count)
 
 
 def read_lkj(text: str) -> float:

@@ -1,47 +1,36 @@
 """Gives each parameter the user's prior or a default that is scaled to the data."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from bayesmake.base.errors import UserError
 from bayesmake.base.wording import suggestion
 from bayesmake.data.value import BadValue, Floats
-from bayesmake.formula.approximation import LinearProblem
 from bayesmake.formula.description import PriorInUse
 from bayesmake.formula.design import INTERCEPT, Design
-from bayesmake.formula.notation import Prior, normal, read_lkj, read_prior
+from bayesmake.formula.notation import Prior, normal, read_dirichlet, read_lkj, read_prior, read_unbounded
+from bayesmake.formula.scales import Scale
 from bayesmake.formula.variables import sentence
 
 ALL_COEFFICIENTS = "coefficients"
-SDS_OF_OUTCOME = 2.5
 DEFAULT_LKJ = "lkj_corr(2)"
+AT_THE_MEANS = "with the predictors at their means"
 
 
 @dataclass(frozen=True)
-class Scale:
-    """This says where the linear predictor is expected, and how far it may stray."""
+class Keys:
+    """This says how the parameters of one linear predictor are named, in the results and under `priors:`."""
 
-    centre: float
-    width: float
-    outcome_sd: float
-    has_units: bool
+    prefix: str = ""
+    takes_plain: bool = False
+    """If true, a key with no prefix serves too, as one does for every level of a categorical outcome."""
 
-
-def scale_of(problem: LinearProblem) -> Scale:
-    link, offsets, mean = problem.link, problem.offsets, np.array(problem.typical_mean)
-    outcome_sd = float(np.std(problem.observed.y - offsets * (link.name == "identity"))) or 1.0
-    # Exposures average on their own scale, and not on that of their logarithms.
-    offset = np.logaddexp.reduce(offsets) - np.log(len(offsets)) if link.name == "log" else offsets.mean()
-    with np.errstate(all="ignore"):
-        eta = link.of_mean(mean)
-    if not np.isfinite(eta):
-        raise UserError(
-            f"The outcome's mean is {mean:.3g}, which the {link.name} link cannot give. Choose another link."
-        )
-    width = link.width or SDS_OF_OUTCOME * outcome_sd / abs(float(link.slope(eta)))
-    return Scale(float(eta - offset), width, outcome_sd, has_units=link.width is None)
+    def of(self, *keys: str) -> list[str]:
+        return [prefix + key for prefix in (self.prefix, *[""] * self.takes_plain) for key in keys]
 
 
 class FormulaPriors:
@@ -59,11 +48,14 @@ class FormulaPriors:
             if others:
                 self._problems[first] = f"`priors:` names `{first}` twice. Keep one."
 
-    def coefficients(self, design: Design, scale: Scale) -> tuple[Floats, list[Prior]]:
+    def coefficients(
+        self, design: Design, scale: Scale, keys: Keys, has_thresholds: bool
+    ) -> tuple[Floats, list[Prior]]:
         """Returns a matrix, and an independent prior for each element of its product with the coefficients.
 
         The defaults are Zellner's g-prior: one that is weak however the columns are scaled or correlated, and yet
-        keeps the prior's predictions in range. A prior from the user is on that very coefficient.
+        keeps the prior's predictions in range. A prior from the user is on that very coefficient. Where thresholds take
+        the intercept's place, it keeps a default that is not on record.
         """
         means = design.matrix.mean(axis=0)
         weights = np.ones(len(design.matrix)) if scale.has_units else _balancing_weights(design.matrix)
@@ -71,38 +63,65 @@ class FormulaPriors:
         constant = inverse @ (inverse.T @ np.average(design.matrix, axis=0, weights=weights))
         centres = np.zeros(len(means)) if design.has_intercept else scale.centre * constant
         chosen = [
-            self._given([name] if name == INTERCEPT else [name, term, ALL_COEFFICIENTS], read_prior)
+            None
+            if name == INTERCEPT and has_thresholds
+            else self._given(keys.of(name, *[term, ALL_COEFFICIENTS] * (name != INTERCEPT)), read_prior)
             for name, term in zip(design.names, design.terms, strict=True)
         ]
         slopes = [at for at, prior in enumerate(chosen) if prior is None and design.names[at] != INTERCEPT]
-        centring = np.eye(len(means))
-        covariance_root = np.linalg.qr(scale.width * inverse[slopes].T, mode="r").T
+        centring, width = np.eye(len(means)), scale.each_of(len(means) - 1)
+        covariance_root = np.linalg.qr(width * inverse[slopes].T, mode="r").T
         conditional_sds = covariance_root.diagonal()
         centring[np.ix_(slopes, slopes)] = conditional_sds[:, None] * np.linalg.inv(covariance_root)
         defaults = {at: normal(centring[at] @ centres, abs(sd)) for at, sd in zip(slopes, conditional_sds, strict=True)}
         for at, (name, prior) in enumerate(zip(design.names, chosen, strict=True)):
             if prior is not None:
                 note = "where all predictors are 0" if name == INTERCEPT and len(means) > 1 else ""
-                self._record(name, prior.text, False, note)
+                self._record(keys.prefix + name, prior.text, False, note)
             elif name == INTERCEPT:
-                centring[at], defaults[at] = means, normal(scale.centre, scale.width)
-                note = "with the predictors at their means" if len(means) > 1 else ""
-                self._record(name, _normal_text(scale.centre, scale.width), True, note)
+                centring[at], defaults[at] = means, normal(scale.centre, scale.intercept_width or scale.width)
+                if not has_thresholds:
+                    text = _text("normal(", scale.centre, defaults[at].width)
+                    self._record(keys.prefix + name, text, True, AT_THE_MEANS * (len(means) > 1))
             else:
-                self._record(name, _normal_text(centres[at], scale.width * np.linalg.norm(inverse[at])), True)
+                self._record(
+                    keys.prefix + name, _text("normal(", centres[at], width * np.linalg.norm(inverse[at])), True
+                )
         return centring, [prior or defaults[at] for at, prior in enumerate(chosen)]
 
-    def positive(self, keys: list[str], default: str, meaning: str = "", lower: float = 0) -> Prior:
+    def thresholds(self, names: list[str], centres: Floats, width: float) -> tuple[list[Prior], bool]:
+        """Also tells whether they are the defaults, which hold with the predictors at their means."""
+        given = [self._given([name, INTERCEPT], read_unbounded) for name in names]
+        if any(given) and not all(given):
+            self._problems[INTERCEPT] = f"`priors:` sets only some thresholds. Give `{INTERCEPT}` one for the rest."
+        defaults = [read_prior(_text("student_t(3, ", centre, width)) for centre in centres]
+        for name, own, default in zip(names, given, defaults, strict=True):
+            where = "where all predictors are 0" if own else AT_THE_MEANS
+            self._record(name, (own or default).text, own is None, f"kept in order; {where}")
+        return [own or default for own, default in zip(given, defaults, strict=True)], not any(given)
+
+    def shares(self, keys: list[str], count: int) -> Floats:
+        """Returns the concentrations of a Dirichlet prior."""
+        given = self._given(keys, partial(read_dirichlet, count=count))
+        text = "1" if given is None else ", ".join(f"{each:g}" for each in (given if np.ptp(given) else given[:1]))
+        self._record(keys[0], f"dirichlet({text})", given is None, "each step's share of the whole effect")
+        return np.ones(count) if given is None else given
+
+    def positive(
+        self, keys: list[str], default: str, meaning: str = "", lower: float = 0, upper: float = np.inf
+    ) -> Prior:
         """Returns a positive parameter's prior. The first key is its name, and the rest are ever wider classes."""
-        given = self._given(keys, lambda text: read_prior(text).within(lower))
-        prior = given or read_prior(default).within(lower)
-        cut = f"cut at {lower:g}" if read_prior(prior.text).lower < lower else ""
+        given = self._given(keys, lambda text: read_prior(text).within(lower, upper))
+        prior = given or read_prior(default).within(lower, upper)
+        whole = read_prior(prior.text)
+        ends = [f"{end:g}" for end, is_cut in ((lower, whole.lower < lower), (upper, whole.upper > upper)) if is_cut]
+        cut = f"cut at {' and '.join(ends)}" if ends else ""
         self._record(keys[0], prior.text, given is None, "; ".join(filter(None, [cut, meaning])))
         return prior
 
-    def correlations(self, group: str) -> float:
-        eta = self._given([f"cor({group})", "cor"], read_lkj)
-        self._record(f"cor({group})", f"lkj_corr({eta:g})" if eta else DEFAULT_LKJ, eta is None)
+    def correlations(self, keys: list[str]) -> float:
+        eta = self._given(keys, read_lkj)
+        self._record(keys[0], f"lkj_corr({eta:g})" if eta else DEFAULT_LKJ, eta is None)
         return eta or read_lkj(DEFAULT_LKJ)
 
     def check(self) -> None:
@@ -145,12 +164,11 @@ def three_digits(number: float) -> str:
     return f"{float(f'{number:.3g}'):g}"
 
 
-def _normal_text(centre: float, width: float) -> str:
+def _text(opening: str, centre: float, width: float) -> str:
     rounded = round(float(centre), 2 - int(np.floor(np.log10(width)))) + 0.0
-    return f"normal({rounded:.15g}, {three_digits(width)})"
+    return f"{opening}{rounded:.15g}, {three_digits(width)})"
 
 
 def _canonical(key: str) -> str:
     """Spaces do not count, and R users may write `(Intercept)`."""
-    bare = "".join(key.split())
-    return INTERCEPT if bare == f"({INTERCEPT})" else bare
+    return re.sub(rf"(^|~)\({INTERCEPT}\)$", rf"\1{INTERCEPT}", "".join(key.split()))

@@ -2,92 +2,86 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from bayesmake.base.errors import UserError
-from bayesmake.config.study import ModelSettings
 from bayesmake.data.labels import Labels
-from bayesmake.data.value import Floats
-from bayesmake.formula.approximation import LinearProblem, sampling_basis
-from bayesmake.formula.description import Regression
-from bayesmake.formula.design import Design, design
-from bayesmake.formula.families import family_and_link, ratio_name
+from bayesmake.formula.approximation import sampling_basis
+from bayesmake.formula.design import INTERCEPT, MOST_COLUMNS, Design, values_of
+from bayesmake.formula.estimated_columns import Gaps, MonotonicEffects
 from bayesmake.formula.groups import VaryingEffects
-from bayesmake.formula.identification import check_variation, full_rank_root, separation
-from bayesmake.formula.outcome import FormulaOutcome, OutcomeValues
-from bayesmake.formula.priors import ALL_COEFFICIENTS, SDS_OF_OUTCOME, FormulaPriors, scale_of, three_digits
-from bayesmake.formula.terms import Formula, Predictors
-from bayesmake.formula.variables import Categories, Variables, columns_in, label
+from bayesmake.formula.notation import as_data
+from bayesmake.formula.outcome import OutcomeValues
+from bayesmake.formula.parts import Part, Parts, offsets_of
+from bayesmake.formula.priors import FormulaPriors
+from bayesmake.formula.program import has_scaled_sigma
+from bayesmake.formula.smooths import Smooths
+from bayesmake.formula.specification import Specification
+from bayesmake.formula.terms import Predictors
+from bayesmake.formula.variables import Variables, columns_in
 
-HIDDEN = ["beta_raw", "beta_centred", "sd_raw", "partial", "z"]
-
-
-class Specification:
-    """A specification is all that follows from the config alone."""
-
-    def __init__(self, model: ModelSettings) -> None:
-        self.formula = Formula(model.formula or "")
-        self.family, self.link = family_and_link(model.family, model.link, self.formula.has_trials)
-        self.outcome = FormulaOutcome(self.formula, self.family)
-        self.priors = model.priors
-
-    def predictors(self, columns: list[str]) -> Predictors:
-        taken = columns_in(*self.outcome.expressions)
-        predictors = self.formula.predictors([name for name in columns if name not in taken])
-        if not predictors.terms:
-            raise self.formula.error("there is no coefficient to estimate; keep the intercept, or add a predictor")
-        if self.outcome.expression in predictors.variables:
-            raise self.formula.error(f"the outcome `{self.outcome.name}` is also a predictor")
-        return predictors
+HIDDEN = ["beta_raw", "beta_centred", "sd_raw", "partial", "z", "sigma_raw", "cuts_centred", "wiggles", "pieces"]
 
 
 class TrainedFormula:
-    def __init__(self, specification: Specification, predictors: Predictors, variables: Variables) -> None:
-        self.specification, self.predictors, self.variables = specification, predictors, variables
-        self._check_variables()
-        observed = specification.outcome.observed(variables)
-        self.design = self._design(variables)
-        full_rank_root(self.design)
-        self.groups = VaryingEffects(predictors.groupings, variables) if predictors.groupings else None
-        offsets = self._offsets(variables)
-        self.problem = LinearProblem(specification.family, specification.link, self.design.matrix, offsets, observed)
-        check_variation(self.problem, self.design, specification.outcome.name)
-        self._priors = FormulaPriors(specification.priors)
+    def __init__(self, specification: Specification, right_sides: list[Predictors], variables: Variables) -> None:
+        self.specification, self.variables = specification, variables
+        self._check_variables(right_sides)
+        self.observed = specification.outcome.observed(variables)
+        self.parts = parts = Parts(specification, right_sides, variables, self.observed)
+        if parts.starts[-1] > MOST_COLUMNS:
+            raise UserError(
+                f"The model has {parts.starts[-1]:,} coefficients in all, and the limit is {MOST_COLUMNS:,}."
+            )
+        self.groups = VaryingEffects(parts.all, variables) if any(each.groupings for each in right_sides) else None
+        self._smooths = Smooths(parts.all, variables) if specification.uses("s") else None
+        self._monotonic = MonotonicEffects(parts, variables) if specification.uses("mo") else None
+        self.gaps = Gaps(parts, variables) if parts.of_gaps else None
+        self._layouts = [each for each in (self.groups, self._smooths, self._monotonic, self.gaps) if each]
+        self.priors = FormulaPriors(specification.priors)
         self._prior_values = self._assign_priors()
 
     def values(self) -> dict[str, np.ndarray]:
-        return self._values(self.variables, self.problem.observed, self.design.matrix)
+        return self._values(self.variables, self.observed, [part.design for part in self.parts.all])
 
     def new_values(self, variables: Variables, has_outcome: bool) -> dict[str, np.ndarray]:
         outcome = self.specification.outcome
         observed = outcome.observed(variables) if has_outcome else outcome.unobserved(variables)
-        return self._values(variables, observed, self._design(variables).matrix)
+        return self._values(
+            variables, observed, [self.parts.design(each.predictors, variables) for each in self.parts.all]
+        )
 
     def sources(self) -> dict[str, list[str]]:
-        """Returns the columns behind each variable of the data block."""
-        outcome, groupings = self.specification.outcome, self.predictors.groupings
+        """Returns the columns behind those variables of the data block that the outcome's distribution follows."""
+        outcome, right_sides = self.specification.outcome, [part.predictors for part in self.parts.predicting]
+        groupings = [grouping for each in right_sides for grouping in each.groupings]
         expressions = {
             "y": [outcome.expression],
-            "trials": outcome.expressions[0 if outcome.failures else 1 :],
-            "X": [variable for term in self.predictors.terms for variable in term],
-            "offsets": self.predictors.offsets,
+            "trials": [outcome.expression, outcome.failures]
+            if outcome.failures
+            else list(filter(None, [outcome.trials])),
+            "X": [variable for each in right_sides for term in each.terms for variable in term],
+            "offsets": [offset for each in right_sides for offset in each.offsets],
             "Z": [variable for each in groupings for term in each.effects for variable in term],
             "effect": [variable for each in groupings for variable in each.by],
         }
         return {name: columns for name, each in expressions.items() if (columns := columns_in(*each))}
 
     def labels(self) -> Labels:
+        names = [name for part in self.parts.all for name in part.names]
+        elements = {"beta": names, **({"cuts": self._thresholds} if self._thresholds else {})}
+        for layout in self._layouts:
+            elements |= layout.names()
         return Labels(
-            sizes={"K": self.design.names},
-            elements={"beta": self.design.names, **(self.groups.names() if self.groups else {})},
-            hidden=HIDDEN if self.groups else HIDDEN[:2],
-            outcomes={"y": self.specification.outcome.name},
+            sizes={"K": names}, elements=elements, hidden=HIDDEN, outcomes={"y": self.specification.outcome.name}
         )
 
     def warnings(self) -> list[str]:
-        found = [separation(self.problem, self.design)]
-        if self.groups and self.specification.family.name in ("gaussian", "student"):
+        found, specification = list(self.parts.warnings()), self.specification
+        if self.groups and any(each.name == "sigma" for each in specification.auxiliaries):
             found += [
                 f"The group `{block.group}` has a level for each row, so the data cannot tell its sd from `sigma`. "
                 "Remove its grouping term."
@@ -96,44 +90,16 @@ class TrainedFormula:
             ]
         return list(dict.fromkeys(filter(None, found)))
 
-    def description(self) -> Regression:
-        specification, matrix, terms = self.specification, self.design.matrix, np.array(self.design.terms)
-        fixed = self.predictors.terms
-        covering = (term for term in dict.fromkeys(terms) if (matrix[:, terms == term].sum(axis=1) == 1).all())
-        baseline = next(covering, None)
-        values = {variable: self.variables.predictor(variable) for term in fixed for variable in term}
-        return Regression(
-            formula=specification.formula.text,
-            family=specification.family.name,
-            link=specification.link.name,
-            outcome=specification.outcome.name,
-            success=specification.outcome.levels[1] if specification.outcome.levels else None,
-            references={
-                label(variable): value.levels[0]
-                for variable, value in values.items()
-                if isinstance(value, Categories) and label(variable) != baseline
-            },
-            groups={block.group: len(block.levels) for block in self.groups.blocks} if self.groups else {},
-            priors=self._priors.in_use,
-            ratio=ratio_name(specification.family, specification.link),
-            ratios=[
-                name
-                for name, term in zip(self.design.names, terms, strict=True)
-                if term != baseline and "poly(" not in term
-            ],
-            has_interactions=any(len(term) > 1 for term in fixed),
-            interactions=[columns_in(*term) for term in fixed if len(term) > 1],
-            factors={
-                columns[0]: list(value.levels)
-                for variable, value in values.items()
-                if isinstance(value, Categories) and len(columns := columns_in(variable)) == 1
-            },
-        )
+    @property
+    def _thresholds(self) -> list[str]:
+        levels = self.specification.outcome.levels if self.parts.all[0].has_thresholds else []
+        return [f"{INTERCEPT}[{below}|{above}]" for below, above in pairwise(levels)]
 
-    def _check_variables(self) -> None:
+    def _check_variables(self, right_sides: list[Predictors]) -> None:
         """Checks every column first, so that all their problems are reported at once."""
         checks: list[Callable[[], object]] = [partial(self.specification.outcome.observed, self.variables)]
-        checks += [partial(self.variables.predictor, variable) for term in self.predictors.terms for variable in term]
+        used = dict.fromkeys(variable for each in right_sides for term in each.terms for variable in term)
+        checks += [partial(values_of, variable, self.variables) for variable in used]
         problems = []
         for check in checks:
             try:
@@ -143,41 +109,64 @@ class TrainedFormula:
         if problems:
             raise UserError(*dict.fromkeys(problems))
 
-    def _design(self, variables: Variables) -> Design:
-        classes = (ALL_COEFFICIENTS, *(("sd", "cor") if self.predictors.groupings else ()))
-        auxiliaries = (each.name for each in self.specification.family.auxiliaries)
-        return design(self.predictors.terms, variables, (*classes, *auxiliaries))
-
-    def _offsets(self, variables: Variables) -> Floats:
-        return sum(map(variables.vector, self.predictors.offsets), np.zeros(variables.count))
-
     def _assign_priors(self) -> dict[str, np.ndarray]:
-        scale = scale_of(self.problem)
-        centring, priors = self._priors.coefficients(self.design, scale)
-        values = {"centring": centring, "beta_prior": np.array([prior.padded for prior in priors], float)}
-        for each in self.specification.family.auxiliaries:
-            default = each.prior.format(three_digits(SDS_OF_OUTCOME * scale.outcome_sd))
-            prior = self._priors.positive([each.name], default, each.meaning, each.lower)
-            parts = {"prior": prior.padded, "lower": prior.lower, "upper": prior.upper}
-            values |= {f"{each.name}_{part}": np.array(value, float) for part, value in parts.items()}
-        if self.groups:
-            values |= self.groups.prior_values(self._priors, scale)
-        self._priors.check()
+        values = self._threshold_values() if self._thresholds else {}
+        by_part = [self._coefficient_values(part) for part in self.parts.all]
+        for name in by_part[0]:
+            own = [each[name] for each in by_part]
+            values[name] = block_diag(*own) if name in ("centring", "beta_spread") else np.concatenate(own)
+        if "cut_shift" in values:
+            values["cut_shift"] = np.pad(values["cut_shift"], (0, self.parts.starts[-1] - self.parts.starts[1]))
+        for each in self.specification.constant_auxiliaries:
+            default = self.parts.default_prior(each)
+            prior = self.priors.positive([each.name], default, each.meaning, each.lower, each.upper)
+            values |= {name: value[0] for name, value in as_data(each.name, [prior]).items()}
+        if has_scaled_sigma(self.specification):
+            values["sigma_unit"] = np.array(self.parts.outcome_sd)
+        for layout in self._layouts:
+            values |= layout.prior_values(self.priors)
+        self.priors.check()
+        return {name: np.asarray(value) for name, value in values.items()}
 
+    def _threshold_values(self) -> dict[str, np.ndarray]:
+        part, link = self.parts.all[0], self.specification.link
+        counts = np.bincount(self.observed.y.astype(int), self.observed.given("weights"))[1:] + 0.5
+        centres = link.of_mean(counts.cumsum()[:-1] / counts.sum())
+        priors, are_centred = self.priors.thresholds(self._thresholds, centres, part.scale.width)
+        shift = part.design.matrix.mean(axis=0)[part.columns] * are_centred
+        return {"cut_prior": as_data("cut", priors)["cut_prior"], "cut_shift": shift}
+
+    def _coefficient_values(self, part: Part) -> dict[str, np.ndarray]:
+        centring, priors = self.priors.coefficients(part.design, part.scale, part.keys, part.has_thresholds)
         centres, widths, lower, upper = np.array([(p.centre, p.width, p.lower, p.upper) for p in priors]).T
-        bounded = np.isfinite(lower) | np.isfinite(upper)
-        guess, spread = sampling_basis(self.problem, centring / widths[:, None], centres / widths, bounded)
-        bounds = {"beta_raw_lower": lower / spread.diagonal(), "beta_raw_upper": upper / spread.diagonal()}
-        return {"beta_guess": guess, "beta_spread": spread, **bounds, **values}
-
-    def _values(self, variables: Variables, observed: OutcomeValues, matrix: Floats) -> dict[str, np.ndarray]:
+        bounded, kept = np.isfinite(lower) | np.isfinite(upper), part.columns
+        guess, spread = sampling_basis(part.problem, centring / widths[:, None], centres / widths, bounded)
         return {
-            "N": np.array(len(matrix)),
-            "K": np.array(matrix.shape[1]),
-            **({} if observed.trials is None else {"trials": observed.trials.astype(np.int64)}),
-            "y": observed.y.astype(np.int64) if self.specification.family.is_discrete else observed.y,
-            "X": matrix,
-            "offsets": self._offsets(variables),
-            **(self.groups.row_values(variables) if self.groups else {}),
-            **self._prior_values,
+            "beta_guess": guess[kept],
+            "beta_spread": spread[kept, kept],
+            "centring": centring[kept, kept],
+            **as_data("beta", priors[kept], spread.diagonal()[kept], "beta_raw"),
         }
+
+    def _values(self, variables: Variables, observed: OutcomeValues, designs: list[Design]) -> dict[str, np.ndarray]:
+        parts, outcome = self.parts, self.specification.outcome
+        matrices = [each.matrix[:, part.columns] for part, each in zip(parts.all, designs, strict=True)]
+        offsets = np.array([offsets_of(part.predictors, variables) for part in parts.all])
+        has_several = len(parts.all) > 1 or outcome.family.values == "unordered"
+        values = {
+            "N": np.array(variables.count),
+            "K": np.array(parts.starts[-1]),
+            "categories": np.array(len(outcome.levels)),
+            **observed.beside,
+            "y": observed.y.astype(np.int64) if outcome.family.is_discrete else observed.y,
+            "X": np.hstack(matrices) if has_several else matrices[0],
+            "offsets": offsets if has_several else offsets[0],
+            "P": np.array(len(parts.all)),
+            "first": parts.starts[:-1] + 1,
+            "last": parts.starts[1:],
+        }
+        for added in filter(None, [self.groups, self._smooths]):
+            values |= added.row_values(variables)
+        for corrected in filter(None, [self._monotonic, self.gaps]):
+            values |= corrected.row_values(variables, designs)
+        return values | self._prior_values

@@ -51,7 +51,10 @@ class Formula:
             raise UserError(f"The formula has over {MOST_CHARACTERS:,} characters. Write `y ~ .` for all columns.")
         bare, depths = _blanked(text)
         if bare.count("~") != 1 or not all(side.strip() for side in bare.split("~")):
-            raise self.error("there must be an outcome, one `~` and predictors, as in `y ~ x`, or `y ~ 1` for none")
+            several = ". Several formulas go in a list: `formula: [y ~ x, sigma ~ x]`" * (bare.count("~") > 1)
+            raise self.error(
+                f"there must be an outcome, one `~` and predictors, as in `y ~ x`, or `y ~ 1` for none{several}"
+            )
         tilde = bare.index("~")
         if min(depths) < 0 or depths[-1] or depths[tilde]:
             raise self.error("the parentheses do not match")
@@ -60,8 +63,10 @@ class Formula:
         self.addition = _tidied(text[bar + 1 : tilde].strip()) if bar < tilde else None
         """This is what follows a `|` on the left, such as `trials(n)`."""
         self._tokens = self._split(text[tilde + 1 :])
-        self.has_trials = bool(split_arguments("trials", self.addition or "") or split_arguments("cbind", self.outcome))
+        trials = [split_arguments("trials", each) for each in split_sum(self.addition or "")]
+        self.has_trials = any([*trials, split_arguments("cbind", self.outcome)])
         self.is_grouped = "|" in self._tokens or "||" in self._tokens
+        self.has_dot = "." in self._tokens
         self.mentioned = [each for each in self._tokens if each not in (*_OPERATORS, ".") and not _is_constant(each)]
         """These are the variables on the right, including those that are subtracted."""
 
@@ -210,6 +215,8 @@ class _Expansion:
             if self._take() != ")":
                 raise self.formula.error(_MISPLACED)
             return found
+        if len(bars) == 2 and bars[1] == bars[0] + 2:
+            raise self.formula.error("effects of different terms cannot be correlated by `|ID|`; write `(1 | group)`")
         if is_removed or inside.count("|") + inside.count("||") > 1 or bars[0] in (0, len(inside) - 1):
             raise self.formula.error(_MISPLACED_GROUP)
         sides = (inside[: bars[0]], inside[bars[0] + 1 :])
@@ -229,6 +236,12 @@ def split_arguments(function: str, text: str) -> list[str] | None:
     if not text.startswith(f"{function}(") or 0 in depths[len(function) : -1]:
         return None
     cuts = [len(function), *(at for at, letter in enumerate(bare) if letter == "," and depths[at] == 1), -1]
+    return [text[start + 1 : end].strip() for start, end in pairwise(cuts)]
+
+
+def split_sum(text: str) -> list[str]:
+    bare, depths = _blanked(text)
+    cuts = [-1, *(at for at, letter in enumerate(bare) if letter == "+" and not depths[at]), len(text)]
     return [text[start + 1 : end].strip() for start, end in pairwise(cuts)]
 
 

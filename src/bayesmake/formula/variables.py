@@ -1,6 +1,6 @@
 """Evaluates a formula's variables on some rows, in the same subset of R as a dataset's expressions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -15,9 +15,9 @@ from bayesmake.data.operators import numeric, single
 from bayesmake.data.rows import check_spelling
 from bayesmake.data.syntax import Call, Name, Node, names_in, parse
 from bayesmake.data.value import BadValue, Floats, Integers, Value, as_factor, numbers
+from bayesmake.formula.calls import inside, why_no_value
 
 HIGHEST_DEGREE = 20
-_SMOOTHS = ("s", "te", "ti", "t2", "bs", "ns", "gp")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Numbers:
     columns: Floats
     labels: list[str]
     """These label the columns, if the variable is a matrix such as `poly(x, 2)`."""
+    is_estimated: bool = False
+    """If true, these only stand in for values that depend on parameters, as those of `mo(x)` and `mi(x)` do."""
 
 
 @contextmanager
@@ -53,8 +55,8 @@ def tree(expression: str) -> Node:
     def unwrapped(node: Node) -> Node:
         if not isinstance(node, Call):
             return node
-        if node.function in _SMOOTHS:
-            raise BadValue("formulas have no splines or smooths; for a curve, write `poly(x, 3)`")
+        if reason := why_no_value(node.function):
+            raise BadValue(reason)
         if node.function == "C" or node.function.startswith("np."):
             raise BadValue(f"formulas are as in R; write `{node.function.partition('.')[2] or 'factor'}`")
         if node.function in ("I", "offset") and len(node.arguments) == 1:
@@ -72,7 +74,8 @@ def needed_part(expression: str) -> Node:
 
 
 def columns_in(*expressions: str) -> list[str]:
-    return list(dict.fromkeys(name for expression in expressions for name in names_in(tree(expression))))
+    trees = (tree(part) for expression in expressions for part in inside(expression))
+    return list(dict.fromkeys(name for node in trees for name in names_in(node)))
 
 
 def label(expression: str) -> str:
@@ -99,22 +102,22 @@ class Variables:
         """Returns the variables of new rows, which are treated as the training rows were."""
         return Variables(dataset, self.memory.freeze())
 
-    def value(self, expression: str, node: Node | None = None) -> Value:
+    def value(self, expression: str, node: Node | None = None, may_have_gaps: bool = False) -> Value:
         """Returns one known, finite value for each row, or one row of them."""
         with errors_in(expression, self.dataset):
             value = self._of_all_rows(expression, node or tree(expression))
             if self.offered is not None and len(self.offered.row_numbers) > self.count:
                 value = value.take(np.isin(self.offered.row_numbers, self.dataset.row_numbers))
             unusable = ~np.isfinite(value.data).reshape(self.count, -1).all(axis=1)
-            if unusable.any():
+            if unusable.any() and not may_have_gaps:
                 raise BadValue(
                     f"it is undefined or infinite in {self.places(unusable)}. "
                     "Change the expression, or leave those rows out with `where`"
                 )
         return value
 
-    def vector(self, expression: str, node: Node | None = None) -> Floats:
-        value = self.value(expression, node)
+    def vector(self, expression: str, node: Node | None = None, may_have_gaps: bool = False) -> Floats:
+        value = self.value(expression, node, may_have_gaps)
         with errors_in(expression, self.dataset):
             if value.data.size != len(value.data):
                 raise BadValue("it has several columns, where one is needed")
@@ -125,6 +128,12 @@ class Variables:
             with errors_in(expression, self.dataset):
                 self._predictors[expression] = self._predictor(expression)
         return self._predictors[expression]
+
+    def remembered(self, key: str, make: Callable[[], Value]) -> Value:
+        """Returns what the training rows gave, so that new rows are treated alike."""
+        if not self.memory.frozen:
+            self.memory.found[key] = make()
+        return self.memory.found[key]
 
     def places(self, wrong: NDArray[np.bool_], values: Floats | None = None) -> str:
         """Names the wrong rows, as in `row 3 and row 7`, or with their values, as in `-1 in row 3`."""

@@ -8,7 +8,7 @@ from bayesmake.report.numbers import percent, plain_number
 
 _MOST_LEVELS = 12
 _MOST_FOLDED_LEVELS = 500
-_WORRYING_SHARE = 0.1
+_WORRYING_SHARE = 0.05
 
 
 def section(result: Account, canvas: Canvas) -> Section:
@@ -72,8 +72,12 @@ def _many_dropped(account: Account) -> list[str]:
     share = _dropped(account) / (account.rows_offered or 1)
     if share <= _WORRYING_SHARE:
         return []
+    remedy = " A formula can keep the rows that lack a numeric predictor, with `mi()`." * (
+        "regression" in account.extras
+    )
     return [
-        f"{percent(share)} of the rows were dropped for missing values: consider whether the rest still represent them."
+        f"{percent(share)} of the rows were dropped for missing values: consider whether the rest still represent "
+        f"them.{remedy}"
     ]
 
 

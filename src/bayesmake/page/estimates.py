@@ -81,10 +81,12 @@ class Estimate(Result, extra="ignore"):
 def read_estimates(summary: Path, labels: Labels, regression: Regression | None) -> list[Estimate]:
     rows = [{name: cell for name, cell in row.items() if cell} for row in read_rows(summary)]
     found = TypeAdapter(list[Estimate]).validate_python(rows)
-    linear = {name for variable in ("beta", "sds", "u") for name in labels.elements.get(variable, [])}
+    linear = {
+        name for variable in ("beta", "cuts", "sds", "wiggle_sds", "u") for name in labels.elements.get(variable, [])
+    }
     for row in found:
         if regression and row.variable in linear:
-            row.scale, row.reference = regression.scale, regression.reference_of(row.variable)
+            row.scale, row.reference = regression.scale_of(row.variable), regression.reference_of(row.variable)
     return found
 
 

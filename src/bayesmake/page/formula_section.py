@@ -4,7 +4,7 @@ import math
 
 from bayesmake.base.wording import count, listed
 from bayesmake.config.report import Interval
-from bayesmake.formula.description import Regression
+from bayesmake.formula.description import FurtherPart, Regression
 from bayesmake.page.estimates import Estimate, in_words
 from bayesmake.report.blocks import Block, Paragraph, Section, Table
 from bayesmake.report.canvas import Canvas
@@ -17,11 +17,18 @@ _LARGEST_EXPONENT = 700
 def section(regression: Regression, estimates: list[Estimate], canvas: Canvas) -> Section:
     """Gives the priors even without estimates, as when sampling failed."""
     wanted = set(regression.ratios)
-    ratios = [_exponentiated(row) for row in estimates if regression.ratio and row.variable in wanted]
+    rows = [_exponentiated(row) for row in estimates if row.variable in wanted]
+    own = {part.name: [row for row in rows if regression.part_of(row.variable) is part] for part in regression.further}
+    ratios = [row for row in rows if regression.ratio and regression.part_of(row.variable) is None]
     lead = [_ratio_sentence(regression, ratios, canvas)] if ratios else []
     blocks: list[Block | None] = [Paragraph(coding)] if (coding := _coding(regression)) else []
     if ratios:
-        blocks.append(_ratio_table(regression, ratios, canvas.interval))
+        blocks.append(_ratio_table(regression, None, ratios, canvas.interval))
+    blocks += [
+        _ratio_table(regression, part, own[part.name], canvas.interval)
+        for part in regression.further
+        if part.ratio and own[part.name]
+    ]
     return Section(
         id="formula",
         title=f"{str(regression.ratio).capitalize()}s and priors" if ratios else "Priors",
@@ -30,9 +37,13 @@ def section(regression: Regression, estimates: list[Estimate], canvas: Canvas) -
     )
 
 
-def scale_note(regression: Regression) -> Paragraph:
-    scale = regression.scale.removesuffix(" scale")
-    return Paragraph(f"Coefficients are on the {scale} scale. {_references(regression)}".strip(), tone="note")
+def scale_notes(regression: Regression) -> list[Block]:
+    scales = {"Coefficients": regression.scale}
+    scales |= {f"Those of `{each.name}`": regression.scale_of(f"{each.name} ~ ") for each in regression.further}
+    if not any(scales.values()):
+        return []
+    sentences = [f"{of} are on the {scale.removesuffix(' scale') or 'original'} scale." for of, scale in scales.items()]
+    return [Paragraph(" ".join([*sentences, _references(regression)]).strip(), tone="note")]
 
 
 def _references(regression: Regression) -> str:
@@ -70,6 +81,17 @@ def _coding(regression: Regression) -> str:
     sentences = []
     if regression.success:
         sentences.append(f"The model gives the probability that `{regression.outcome}` is `{regression.success}`.")
+    if regression.censored:
+        where = {"left": "on the left", "right": "on the right", "interval": "to an interval"}
+        sides = [f"{count(rows)} {where[side]}" for side, rows in regression.censored.items()]
+        sentences.append(f"Values of `{regression.outcome}` are censored: {listed(sides)}.")
+    if regression.cases:
+        sentences.append(f"The weights are taken as counts, of {count(regression.cases, 'case')} in all.")
+    sentences += [
+        f"`{each.name}` has {count(each.gaps, 'gap')}, taken as missing at random and estimated with the rest."
+        for each in regression.further
+        if each.gaps
+    ]
     if regression.references:
         sentences.append(_references(regression))
     if regression.groups:
@@ -78,8 +100,14 @@ def _coding(regression: Regression) -> str:
     return " ".join(sentences)
 
 
-def _ratio_table(regression: Regression, ratios: list[Estimate], interval: Interval) -> Table:
+def _ratio_table(regression: Regression, part: FurtherPart | None, ratios: list[Estimate], interval: Interval) -> Table:
+    """Tables the ratios of a further part or, with none, those of the mean."""
+    ratio, meaning = (part or regression).ratio, (part or regression).meaning
     note = f"These are the exponentials of each coefficient's posterior mean and of its {interval_name(interval)}."
+    if any("mo(" in row.variable for row in ratios):
+        note += " For `mo()` the figure is that of an average step from one level to the next."
+    if regression.family == "weibull" and ratio == "time ratio":
+        note += " A hazard ratio is the time ratio to the power of minus `shape`."
     if regression.has_interactions:
         note += (
             " For an interaction the figure is a ratio of ratios, and for one of its variables it holds"
@@ -88,12 +116,12 @@ def _ratio_table(regression: Regression, ratios: list[Estimate], interval: Inter
     if regression.groups:
         note += " They compare rows whose group effects are the same, and are not averages over the groups."
     return Table(
-        name="ratios",
+        name=f"ratios-{part.name}" if part else "ratios",
         caption=(
-            f"The {regression.ratio} for one unit more of each predictor, or for a level against the reference, "
-            "with the other predictors held fixed. A ratio of 1 means no difference."
+            f"The {ratio} for one unit more of each predictor, or for a level against the reference, with the other "
+            f"predictors held fixed.{f' It multiplies {meaning}.' * bool(meaning)} A ratio of 1 means no difference."
         ),
-        columns=["Coefficient", str(regression.ratio).capitalize(), f"{interval.mass * 100:g}% interval", "P(> 1)"],
+        columns=["Coefficient", str(ratio).capitalize(), f"{interval.mass * 100:g}% interval", "P(> 1)"],
         rows=[[row.title, row.rounded(row.mean), row.span, row.chance] for row in ratios],
         note=note,
     )

@@ -95,8 +95,8 @@ class Presenter:
     def _check_section(self, check: Check, canvas: Canvas) -> Section | None:
         make = importlib.import_module(f"bayesmake.checks.{check.name}.section").section
         section = make(get_type_hints(make)["result"].load(self.fit / check.details), canvas)
-        if section and check.shows_estimates and (regression := stored_regression(self.fit)) and regression.scale:
-            section.blocks.append(formula_section.scale_note(regression))
+        if section and check.shows_estimates and (regression := stored_regression(self.fit)):
+            section.blocks += formula_section.scale_notes(regression)
         return section
 
     def _formula_section(self, canvas: Canvas) -> Section | None:

@@ -66,7 +66,7 @@ class Analysis:
         self.soundness = Soundness(self.sites, self.tree, classifier.observed)
         self.simulation = ForwardSimulation(self.tree, self.flow, self.origins, self.soundness)
         self.outcome_names = self._outcome_names(classifier.observed, choices)
-        tails = (site for site in self.soundness.terms if site.can_draw and self.soundness.is_right_censored(site))
+        tails = (site for site in self.soundness.terms if site.can_draw and self.soundness.censoring(site))
         censored = {text for site in tails for text in (site.outcome, self.soundness.uncensored_outcome(site)) if text}
         self.own = OwnQuantities(self.tree, self.all_sites, self.outcome_names, choices, censored)
         self.group_level = priors.group_level(self.tree, self.all_sites, self.flow)
@@ -143,7 +143,7 @@ class Analysis:
                 probe=site.probe,
                 has_expected=self._has_mean(site),
                 censored=any(found.text.endswith(("_lcdf", "_lccdf")) for found in calls_in(_added(site))),
-                is_right_censored=self.soundness.is_right_censored(site) and site.can_draw,
+                censoring=self.soundness.censoring(site) if site.can_draw else None,
                 is_of_copy=bool(site.origin and site.origin.copies & set(declared(self.tree.transformed_data))),
                 has_trials=bool(site.family and site.family.trials is not None and not site.probe),
                 known_normalised=densities.is_normalised(site, self.soundness, self.tree.functions),
@@ -222,11 +222,18 @@ class Analysis:
         )
 
     def _indicators(self, sites: list[Site]) -> list[str]:
-        tails = [site for site in sites if site.can_draw and self.soundness.is_right_censored(site)]
-        if len(sites) != 2 or not tails or len({site.density and site.density.args[1:] for site in sites}) > 1:
+        tails = [site for site in sites if site.can_draw and self.soundness.censoring(site)]
+        if (
+            len(sites) != len(tails) + 1
+            or not tails
+            or len({site.density and site.density.args[1:] for site in sites}) > 1
+        ):
             return []
         others = (read for site in self.all_sites for read in site.reads if site not in sites or read.way != "control")
-        only = variables(tails[0].context.reads(*tails[0].context.conditions[-1:])) - variables(others)
+        tests = (read for site in tails for read in site.context.reads(*site.context.conditions[-1:]))
+        only = variables(tests) - variables(others) | names_in(
+            *(indexed(site.until)[0] for site in tails if site.until)
+        )
         return [name for name, each in self._data.items() if name in only and each.shape.axes]
 
     def _summarised_by(self, site: Site) -> set[str]:

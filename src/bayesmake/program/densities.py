@@ -18,6 +18,8 @@ _WITH_EDGES = ("uniform", "pareto", "pareto_type_2", "wiener")
 
 def is_normalised(site: Site, soundness: Soundness, functions: Body) -> bool:
     """Tells whether the term is one of Stan's densities or tail probabilities, and uses its observation only so."""
+    if site.until and site.density and not site.weight:
+        return is_built_in(site.density, functions) and not soundness.depends_on_itself(site)
     if not is_built_in(site.value, functions):
         return False
     if has_edge(site, functions) and site.outcome in variables(site.argument_reads, "value"):

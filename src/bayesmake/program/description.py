@@ -5,6 +5,7 @@ from typing import Literal
 from bayesmake.base.result import Result
 
 Support = Literal["continuous", "count", "binary", "ordinal", "categorical", "multivariate"]
+Censoring = Literal["right", "left", "interval"]
 
 
 class Declaration(Result):
@@ -38,7 +39,8 @@ class Factor(Result):
     has_expected: bool
     has_trials: bool
     censored: bool
-    is_right_censored: bool = False
+    censoring: Censoring | None = None
+    """If it has this, its replicates are of the value that censoring hid."""
     is_of_copy: bool
     """If true, its left side was copied in `transformed data`, which may turn one datum into many observations."""
     known_normalised: bool = False
@@ -75,7 +77,7 @@ class Outcome(Result):
     has_conditionals: bool = False
     """If true, it is one draw of a multivariate normal, and its terms are of each element given all the others."""
     censored_part_of: str | None = None
-    """Its values are the right-censored ones of this other outcome."""
+    """Its values are the censored ones of this other outcome."""
     may_be_searched: bool = False
     """If true, nothing but its own terms bears on it, so that they may be its distribution."""
     is_searched: bool = False
@@ -173,6 +175,8 @@ class Program(Result):
     """If true, it computes something across rows of data that cannot be kept at its training value."""
     has_solver: bool = False
     """If true, it solves equations numerically, to other digits when it also needs gradients."""
+    likelihood_hints: list[str] = []
+    """These data tell the sampler how sharp the likelihood is, and change no density. Without it they are 0."""
     parameter_sizes: list[str] = []
     """The sizes of parameters depend on these data variables."""
 

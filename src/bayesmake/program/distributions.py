@@ -43,6 +43,10 @@ class Distribution:
     """This is the position of the argument below which the density is an error, where it should be 0."""
     takes_slices: bool = False
     """If true, the density wants containers even for one term, as the user's own vectorised ones do."""
+    size_biased: str | None = None
+    """This is the `lcdf` or `lccdf`, at `{x}`, of the distribution in which each value is weighted by its size."""
+    pull_of_a_limit: str | None = None
+    """A limit at `{x}` moves the mean by this much, times the truncated density there."""
 
     def rank(self, position: int) -> int | None:
         return self.ranks[position] if position < len(self.ranks) else 0
@@ -143,7 +147,19 @@ _KNOWN = [
     Distribution("ordered_logistic_glm", ranks=(0, 1, None, None)),
     Distribution("categorical_logit_glm", ranks=(0, 1, None, None)),
 ]
-_FAMILIES = {family.name: family for family in _KNOWN}
+_SIZE_BIASED = {
+    "lognormal": "lognormal_{suffix}({x} | {0} + square({1}), {1})",
+    "exponential": "gamma_{suffix}({x} | 2, {0})",
+    "gamma": "gamma_{suffix}({x} | {0} + 1, {1})",
+    "weibull": "gamma_{suffix}(({x} * inv({1})) ^ {0} | 1 + inv({0}), 1)",
+    "poisson": "poisson_{suffix}({x} - 1 | {0})",
+    "neg_binomial_2": "neg_binomial_2_{suffix}({x} - 1 | {0} * (1 + inv({1})), {1} + 1)",
+}
+_PULLS = {"normal": "square({1})", "student_t": "({0} * square({2}) + square({x} - {1})) / ({0} - 1)"}
+_FAMILIES = {
+    each.name: replace(each, size_biased=_SIZE_BIASED.get(each.name), pull_of_a_limit=_PULLS.get(each.name))
+    for each in _KNOWN
+}
 
 
 def parts_of(expr: Expr) -> tuple[str, str] | None:
@@ -210,9 +226,15 @@ def family_of(density: Expr, functions: Body) -> Distribution:
     if left.type.rank == 1 and (has_single or (is_additive(own) and not can_draw)):
         ranks = tuple(0 if given.type.rank == 1 else None for given in density.args)
         divided = Distribution(distribution, support, ranks=ranks, takes_slices=True)
-        return divided if has_single else replace(divided, draw=None)
+        return _with_own_mean(divided, functions, one) if has_single else replace(divided, draw=None)
     family = Distribution(distribution, "multivariate" if left.type.rank else support, ranks=(None,) * len(one))
-    return family if can_draw else replace(family, draw=None)
+    return _with_own_mean(family, functions, density.args) if can_draw else replace(family, draw=None)
+
+
+def _with_own_mean(family: Distribution, functions: Body, args: tuple[Expr, ...]) -> Distribution:
+    """A function `NAME_mean`, with the arguments of `NAME_rng`, gives one observation's expected value."""
+    mean = definition(functions, f"{family.name}_mean", args[1:])
+    return replace(family, mean="{name}_mean({all})") if mean and mean.returns == REAL and args[0].is_scalar else family
 
 
 def without_glm(density: Expr) -> Expr:

@@ -147,4 +147,6 @@ def _distribution(site: Site) -> str | None:
     """A censored term keeps its suffix, such as `weibull_lccdf`."""
     if site.density is None:
         return None
+    if site.until:
+        return f"{site.density.distribution}_interval"
     return site.density.text if site.density.text.endswith("cdf") else site.density.distribution

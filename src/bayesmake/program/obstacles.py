@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from bayesmake.program.description import Censoring
 from bayesmake.program.distributions import is_density, parts_of, without_glm
 from bayesmake.program.flow import Read, Reads, variables
 from bayesmake.program.notes import Obstacle
@@ -79,7 +80,7 @@ class Soundness:
     def _why_no_draw(self, site: Site) -> str | None:
         if site.density is None or site.family is None:
             return "it adds to the likelihood without naming one distribution to draw from"
-        if not is_density(site.density) and not self.is_right_censored(site):
+        if not is_density(site.density) and not self.censoring(site):
             return "it is about censored values"
         if not site.family.draw:
             return f"there is no `{site.family.name}_rng` that takes the same arguments"
@@ -89,16 +90,18 @@ class Soundness:
             return "which distribution applies depends on the observation itself"
         return None
 
-    def is_right_censored(self, site: Site) -> bool:
-        """Tells whether it adds the chance of outlasting a value, under the distribution of uncensored ones."""
-        return bool(self._uncensored(site))
+    def censoring(self, site: Site) -> Censoring | None:
+        """Tells where the value lies, if it adds the chance of that under the distribution of uncensored ones."""
+        if not (site.density and self._uncensored(site)):
+            return None
+        return "interval" if site.until else "right" if site.density.text.endswith("_lccdf") else "left"
 
     def uncensored_outcome(self, site: Site) -> str | None:
         """Returns the outcome that holds the uncensored values, if that is another than the statement's own."""
         return next((other.outcome for other in self._uncensored(site) if other.outcome != site.outcome), None)
 
     def _uncensored(self, tail: Site) -> list[Site]:
-        if not (tail.density and tail.density.text.endswith("_lccdf") and tail.origin and tail.role == "terms"):
+        if not (tail.density and not is_density(tail.density) and tail.origin and tail.role == "terms"):
             return []
         if tail.origin.steps not in ((), (LOG,)) or self.data[tail.origin.variable].shape.element == "int":
             return []

@@ -110,7 +110,7 @@ class ForwardSimulation:
         for site in self._terms:
             if site.origin is None:
                 return f"`{site.outcome}` is not a variable of the data block, nor a known transform of one"
-            if self._soundness.is_right_censored(site):
+            if self._soundness.censoring(site):
                 return f"it does not say when a simulated `{site.outcome}` would be censored"
             if site.weight:
                 return f"the terms of `{site.outcome}` are weighted, so they describe no way of making data"

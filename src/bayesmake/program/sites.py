@@ -7,7 +7,7 @@ from bayesmake.program.distributions import Distribution, family_of, is_density,
 from bayesmake.program.flow import Context, Flow, Read, Reads, shared_start, variables
 from bayesmake.program.hidden_markov import STEP
 from bayesmake.program.origins import Origin, Origins, element_at, flat, label
-from bayesmake.program.sums import weighted
+from bayesmake.program.sums import interval_mass, weighted
 from bayesmake.program.tree import (
     INT,
     Expr,
@@ -19,6 +19,7 @@ from bayesmake.program.tree import (
     calls_in,
     declared,
     find,
+    indexed,
     introduced_in,
     name,
     names_in,
@@ -54,6 +55,8 @@ class Site:
     """If it cannot draw by itself, the probe with this number draws for all the statements about its observation."""
     rescaled: tuple[Expr, Origin] | None = None
     """If a bare term's densities are of a transformed observation, this has that value and its transform."""
+    until: Expr | None = None
+    """If it adds the mass of an interval, this is the upper end, and `density` is the `_lcdf` of the lower."""
 
     @property
     def value(self) -> Expr:
@@ -97,6 +100,8 @@ class Classifier:
     def _classify_density(self, site: Site) -> bool:
         """Decides a statement that is one density, from what its left side holds."""
         weight, density = weighted(site.value) or (None, None)
+        if (interval := interval_mass(site.value)) and self._are_two_data(interval[1].args[0], interval[2]):
+            weight, density, site.until = interval
         if density is None or variables(site.context.reads(weight)) & self._parameters:
             return False
         left = density.args[0]
@@ -120,6 +125,11 @@ class Classifier:
         if self._is_excluded.get(site.outcome):
             site.role, site.outcome = "given", None
         return True
+
+    def _are_two_data(self, *ends: Expr) -> bool:
+        """The ends of a censoring interval are recorded. Those of a rounded value are computed from one variable."""
+        bases = {indexed(end)[0].text for end in ends if end.op == "index" and end.is_scalar}
+        return len(bases.intersection(self._data)) == 2
 
     def _mixes_in_data(self, left: Expr, context: Context) -> bool:
         """Tells whether a left side with parameters is made of data too, like a residual, and not just scaled by it."""

@@ -30,6 +30,17 @@ def weighted(expr: Expr) -> tuple[Expr | None, Expr] | None:
     return None
 
 
+def interval_mass(expr: Expr) -> tuple[Expr | None, Expr, Expr] | None:
+    """Reads the log of the mass between two values, as any weight, the lower `_lcdf` and the upper value."""
+    orders = (expr.args, expr.args[::-1]) if expr.op == "binary" and expr.text == "*" else ((None, expr),)
+    for weight, mass in orders:
+        if mass.calls("log_diff_exp") and all(each.op == "call" and each.text.endswith("_lcdf") for each in mass.args):
+            upper, lower = mass.args
+            if (upper.text, upper.args[1:]) == (lower.text, lower.args[1:]):
+                return weight, lower, upper.args[0]
+    return None
+
+
 def with_truncations(body: Body) -> Body:
     """A density less the log of its mass between two limits, in one statement or two, becomes `T[L, U]`."""
     result: list[Statement] = []

@@ -1,8 +1,9 @@
 """Writes the Stan text for one term of a statement: a single observation's log density, draw and mean."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
-from bayesmake.program.distributions import POSITIVE, normalised, without_glm
+from bayesmake.program.distributions import POSITIVE, Distribution, normalised, without_glm
 from bayesmake.program.origins import LOG, flat
 from bayesmake.program.printing import atom, show
 from bayesmake.program.sites import Site
@@ -97,21 +98,28 @@ class Term:
         """A lower limit is inside the support, so for counts the mass to remove ends one before it."""
         return binary(lower, "-", number(1), INT) if self._is_discrete else lower
 
+    def _log_mass(self, at: Callable[[str, Expr], str]) -> str:
+        """Returns Stan text for the log of the mass within the limits. `at` writes an `lcdf` or `lccdf` at a value."""
+        lower, upper = self.site.limits
+        if lower and upper:
+            return f"log_diff_exp({at('lcdf', upper)}, {at('lcdf', self._below(lower))})"
+        return at("lccdf", self._below(lower)) if lower else at("lcdf", upper or self.left)
+
     def log_density(self) -> str:
         """Returns Stan text for the log density, with every constant and on the scale of the data variable."""
-        site, (lower, upper) = self.site, self.site.limits
+        site = self.site
         if not site.density:
             jacobian = site.rescaled[1].log_jacobian(atom(site.rescaled[0])) if site.rescaled else []
             value = with_constants(site.value)
             return " + ".join([atom(value), *(f"({part})" for part in jacobian)]) if jacobian else show(value)
         given = [self.left, *self.arguments]
         text = show(call(self._function, *(map(_as_slice, given) if self._takes_slices else given)))
+        if site.until:
+            text = f"log_diff_exp({self._at('lcdf', site.until)}, {text})"
         if site.family and site.family.start is not None:
             text = f"({atom(self.left)} > {atom(self.arguments[site.family.start])} ? {text} : negative_infinity())"
-        if lower and upper:
-            text += f" - log_diff_exp({self._at('lcdf', upper)}, {self._at('lcdf', self._below(lower))})"
-        elif lower or upper:
-            text += f" - {self._at('lccdf', self._below(lower)) if lower else self._at('lcdf', upper or self.left)}"
+        if any(site.limits):
+            text += f" - {self._log_mass(self._at)}"
         if site.origin and self._function.endswith("_lpdf"):
             left = atom(self.left) if self.left.is_scalar else flat_text(self.left)
             for part in site.origin.log_jacobian(left):
@@ -120,11 +128,11 @@ class Term:
                 text += f" - {part[1:]}" if part.startswith("-") else f" + {part}"
         return f"{atom(site.weight)} * ({text})" if site.weight else text
 
-    def _filled(self, template: str, arguments: list[Expr] | None = None) -> str:
+    def _filled(self, template: str, arguments: list[Expr] | None = None, **more: str) -> str:
         assert self.site.family
         arguments = self.arguments if arguments is None else arguments
         given = ", ".join(map(show, arguments))
-        return template.format(*map(atom, arguments), name=self.site.family.name, all=given, y=show(self.left))
+        return template.format(*map(atom, arguments), name=self.site.family.name, all=given, y=show(self.left), **more)
 
     def draw(self) -> Expr:
         """Returns a draw on the scale of the left side."""
@@ -137,20 +145,39 @@ class Term:
     def mean(self) -> str | None:
         """Returns Stan text for the mean on the scale of the data variable, if it is known."""
         site = self.site
-        if not (site.can_draw and site.family and site.family.mean) or any(site.limits):
+        if not (site.can_draw and site.family and site.family.mean):
             return None
         steps = site.origin.steps if site.origin else ()
-        if steps == (LOG,) and site.family.name == "normal":
+        if steps == (LOG,) and site.family.name == "normal" and not any(site.limits):
             return self._filled("exp({0} + square({1}) / 2)")
         mean = self._filled(site.family.mean)
+        if any(site.limits) and not (mean := self._truncated_mean(site.family, mean)):
+            return None
         if not steps or not site.origin:
             return mean
         is_linear = all(step.is_linear for step in steps) and not site.family.categories
         return site.origin.untransformed(f"({mean})") if is_linear else None
 
+    def _truncated_mean(self, family: Distribution, mean: str) -> str:
+        """Returns no text for a distribution whose mean within limits has no closed form here."""
+        mass = self._log_mass(self._at)
+        if biased := family.size_biased:
+            biased_mass = self._log_mass(lambda suffix, value: self._filled(biased, suffix=suffix, x=atom(value)))
+            return f"({mean}) * exp({biased_mass} - {mass})"
+        if pull := family.pull_of_a_limit:
+            pulls = (
+                f" {sign} {self._filled(pull, x=atom(limit))} * exp({self._at('lpdf', limit)} - {mass})"
+                for sign, limit in zip("+-", self.site.limits, strict=True)
+                if limit
+            )
+            return f"({mean}){''.join(pulls)}"
+        return ""
+
     def size(self) -> str:
-        """Returns Stan text for the number of trials or of categories."""
+        """Returns Stan text for the number of trials or of categories, or for the end of a censoring interval."""
         family = self.site.family
+        if self.site.until:
+            return show(self.site.until)
         if family and family.trials is not None:
             return show(self.arguments[family.trials])
         return self._filled(family.categories) if family and family.categories else "0"

@@ -1,12 +1,11 @@
 """Reads a model's program, and derives the one that is compiled."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from bayesmake.base import files
 from bayesmake.config.study import ModelSettings
-from bayesmake.program.inspection import Inspection, inspect_source, inspect_text
+from bayesmake.program.inspection import Inspection, inspect_source
 from bayesmake.program.source import read_source
 from bayesmake.steps.job import Job
 from bayesmake.steps.settings import Inspecting
@@ -15,12 +14,9 @@ from bayesmake.steps.settings import Inspecting
 def inspect_model(model: ModelSettings, uses: Callable[[Path], None] = lambda path: None) -> Inspection:
     if model.stan is not None:
         return inspect_source(read_source(Path(model.stan), uses), model.outcomes)
-    from bayesmake.formula.program import stan_program
+    from bayesmake.formula.program import inspected
 
-    inspection = inspect_text(stan_program(model))
-    # A formula's priors are all proper, though they come from data.
-    program, sampled = (each.model_copy(update={"improper": []}) for each in (inspection.program, inspection.sampled))
-    return replace(inspection, program=program, sampled=sampled)
+    return inspected(model)
 
 
 def run(job: Job[Inspecting]) -> None:

@@ -50,7 +50,8 @@ STEPS = ("diagnose", "effects", "hypotheses", "plots", "curves")
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     models = {"asked": MODEL | ASKED, "unasked": MODEL}
-    return ran(tmp_path_factory.mktemp("questions"), {"d": {"file": "d.csv"}}, models, {"d.csv": ROWS}, steps=STEPS)
+    folder, datasets = tmp_path_factory.mktemp("questions"), {"d": {"file": "d.csv"}}
+    return ran(folder, datasets, models, {"d.csv": ROWS}, steps=STEPS, interval={"kind": "eti"})
 
 
 def exact(weights):

@@ -7,7 +7,7 @@ from predictive_study import ran
 from scipy import special, stats
 
 from bayesmake.checks.ppc.arithmetic import check_outcome
-from bayesmake.checks.ppc.survival import follow_up, kaplan_meier
+from bayesmake.checks.shared.censoring import follow_up, kaplan_meier
 from bayesmake.checks.shared.predictive.types import Observations
 
 WEIBULL = """
@@ -37,11 +37,18 @@ def test_a_study_that_ends_on_one_day_censors_every_row_then():
     assert (follow_up(times, times == 10, 50, 0) == 10).all()
 
 
+def censored_at(times, ends):
+    recorded = np.minimum(times, ends)
+    return Observations(
+        "t", "continuous", recorded, spans=np.column_stack([recorded, np.where(times < ends, times, np.inf)])
+    )
+
+
 def is_flagged(seed, shape):
     random = np.random.default_rng(seed)
     scale = np.exp(random.normal(0, 0.5, 200))
     times, ends = scale * random.weibull(shape, 200), random.uniform(0.3, 3, 200)
-    observed = Observations("t", "continuous", np.minimum(times, ends), censored=times > ends)
+    observed = censored_at(times, ends)
     return check_outcome(observed, scale * random.weibull(1.5, (300, 200)), seed=seed).flagged
 
 
@@ -54,14 +61,14 @@ def test_arms_that_are_followed_for_unequal_times_raise_no_alarm():
     scale, ends, alarms = np.repeat([1.0, 3], [130, 70]), np.repeat([1.0, 10], [130, 70]), 0
     for seed in range(30):
         times, *replicates = scale * np.random.default_rng(seed).weibull(1.5, (301, 200))
-        observed = Observations("t", "continuous", np.minimum(times, ends), censored=times > ends)
+        observed = censored_at(times, ends)
         alarms += check_outcome(observed, np.array(replicates), np.tile(scale, (300, 1)), seed=seed).flagged
     assert alarms <= 1
 
 
 def test_replicates_that_are_censored_already_raise_no_alarm():
     times, *replicates = np.random.default_rng(0).exponential(size=(301, 200)).clip(max=1)
-    assert not check_outcome(Observations("t", "continuous", times, censored=times == 1), np.array(replicates)).flagged
+    assert not check_outcome(censored_at(times, 1), np.array(replicates)).flagged
 
 
 @pytest.mark.long

@@ -1,6 +1,7 @@
 """Computes the posterior predictive check of one outcome."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -10,6 +11,7 @@ from bayesmake.base.result import Result
 from bayesmake.checks.ppc import pointwise
 from bayesmake.checks.ppc.reliability import Reliability, reliabilities
 from bayesmake.checks.ppc.survival import Survival, compared
+from bayesmake.checks.shared.censoring import completed, is_only_on_the_right
 from bayesmake.checks.shared.predictive.groups import Groups
 from bayesmake.checks.shared.predictive.shapes import Frequencies, Overlay, bin_counts, shape
 from bayesmake.checks.shared.predictive.statistics import statistics
@@ -58,6 +60,8 @@ class OutcomeCheck(Result):
     shape_flagged: bool = False
     statistics: list[Statistic]
     survival: Survival | None = None
+    filled_in: int = 0
+    """This many censored values are each replaced by a replicate that agrees with what was recorded."""
     pit: pointwise.Pit | None = None
     calibration: list[Reliability] = []
     along: list[Along] = []
@@ -99,10 +103,13 @@ def check_outcome(
     """Runs every test. Arrays are draw × term at the same draws, with a third axis for the chances of categories."""
     values, size = observed.values, len(observed.values)
     is_ample = size >= _FEWEST_TO_COMPARE
-    survival = None
-    if observed.censored is not None:
+    survival, filled_in = None, 0
+    if (spans := observed.spans) is not None and is_only_on_the_right(spans):
         # An expected value is of the whole time, and says nothing of a recorded one.
-        (survival, replicates), expected = compared(values, observed.censored, replicates, expected, seed), None
+        (survival, replicates), expected = compared(values, np.isinf(spans[:, 1]), replicates, expected, seed), None
+    elif spans is not None:
+        values, filled_in = completed(spans, replicates, seed), int((spans[:, 0] < spans[:, 1]).sum())
+        observed, log_lik = replace(observed, values=values), None
     found = statistics(observed, replicates)
     if observed.is_numeric:
         term, of_residuals = pointwise.residual_statistics(values, replicates)
@@ -118,6 +125,7 @@ def check_outcome(
         shape_p_value=_shape_p_value(values, replicates) if is_ample and observed.support != "binary" else None,
         statistics=found,
         survival=survival,
+        filled_in=filled_in,
         along=[_along(observed, replicates, groups) for groups in by],
         single=pointwise.single(observed, replicates, term),
     )
@@ -127,7 +135,7 @@ def check_outcome(
         if not observed.is_numeric or np.ptp(expected[0]):
             check.calibration = reliabilities(observed, replicates, expected)
 
-    tests, has_pit = check.patterns, observed.is_numeric and is_ample and survival is None
+    tests, has_pit = check.patterns, observed.is_numeric and is_ample and spans is None
     pit, left_out = pointwise.pit_values(values, replicates, log_lik, seed) if has_pit else (None, False)
     check.tests = len(tests) + (check.shape_p_value is not None) + left_out
     check.level = FALSE_ALARM_RATE / check.tests

@@ -38,6 +38,11 @@ def _findings(check: OutcomeCheck) -> list[str]:
         sentences = [f"Data simulated from the fit resemble the observed {name}: no check finds a clear misfit."]
     if check.survival:
         sentences.append(f"Of the {count(check.size, 'value')}, {count(check.survival.censored)} are censored.")
+    if check.filled_in:
+        sentences.append(
+            f"Of the {count(check.size, 'value')}, {count(check.filled_in)} are censored, and are filled in from the "
+            "model within their limits, which makes a misfit harder to see."
+        )
     if check.pit:
         masses, shares = (listed([percent(share) for share in each]) for each in (COVERAGE_MASSES, check.pit.coverage))
         kind = "leave-one-out predictive" if check.pit.left_out else "predictive"

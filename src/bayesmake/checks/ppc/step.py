@@ -10,6 +10,7 @@ from bayesmake.checks.ppc import PpcInputs
 from bayesmake.checks.ppc.arithmetic import PosteriorCheck, check_outcome
 from bayesmake.checks.shared.predictive.columns import Columns
 from bayesmake.checks.shared.predictive.groups import Groups, grouped, in_level_order
+from bayesmake.checks.shared.predictive.predictors import weights_of
 from bayesmake.checks.shared.predictive.terms import (
     FEWEST_DATASETS,
     Terms,
@@ -30,6 +31,8 @@ def run(job: Job[PpcInputs]) -> None:
     outcomes, notes = replicable(fit.bound, fit.outcomes)
     observed = fit.model.observed(fit.draws)
     every = checked_terms(fit.bound, outcomes, observed, notes)
+    if (weights := weights_of(fit.bound)) is not None:
+        every = [_kept_by_weight(terms, weights, job.settings.seed, notes) for terms in every]
     groups = _groups(fit, every, options.by, notes)
 
     needs_log_lik = any(terms.observed.is_numeric for terms in every)
@@ -42,7 +45,7 @@ def run(job: Job[PpcInputs]) -> None:
     for terms, by in zip(every, groups, strict=True):
         name = terms.outcome.name
         made = pointwise[name]
-        if observed[name].grouped or terms.outcome.has_conditionals:
+        if observed[name].grouped or terms.outcome.has_conditionals or weights is not None:
             made = replace(made, log_lik=None)
         if censored := [each for each in every if each.outcome.censored_part_of == name]:
             terms, made, by = *_with_censored(terms, censored, pointwise), []
@@ -53,14 +56,26 @@ def run(job: Job[PpcInputs]) -> None:
     job.save_details(result)
 
 
+def _kept_by_weight(terms: Terms, weights: Floats, seed: int, notes: list[str]) -> Terms:
+    """A weighted model describes the population that the weights stand for, and so does this sample of the rows."""
+    kept = np.flatnonzero(np.random.default_rng(seed).random(len(terms.index)) * weights.max() < weights[terms.index])
+    if len(kept) < len(terms.index):
+        notes.append(
+            f"The check uses {len(kept):,} of the {len(terms.index):,} rows, each kept with a chance in proportion to "
+            "its weight."
+        )
+    return replace(terms, observed=terms.observed.only(kept), index=terms.index[kept], kept=kept)
+
+
 def _with_censored(terms: Terms, censored: list[Terms], pointwise: dict[str, Pointwise]) -> tuple[Terms, Pointwise]:
     """Joins to an outcome the censored values that the program keeps in arrays of their own."""
     parts = [terms, *censored]
     owners = [(each.observed, term) for each in parts for term in range(len(each.index))]
+    exact = np.column_stack([terms.observed.values] * 2)
     observed = replace(
         terms.observed,
         values=np.concatenate([each.observed.values for each in parts]),
-        censored=np.arange(len(owners)) >= len(terms.index),
+        spans=np.vstack([exact if each.observed.spans is None else each.observed.spans for each in parts]),
         places=lambda chosen: [owners[each][0].places([owners[each][1]])[0] for each in chosen],
     )
 

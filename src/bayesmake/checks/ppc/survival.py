@@ -4,6 +4,7 @@ import numpy as np
 
 from bayesmake.base.draws import Floats
 from bayesmake.base.result import Result
+from bayesmake.checks.shared.censoring import follow_up, kaplan_meier
 from bayesmake.checks.shared.predictive.tails import departure
 from bayesmake.checks.shared.predictive.types import Band, Numbers
 
@@ -18,26 +19,6 @@ class Survival(Result):
     censored: int
     p_value: float
     flagged: bool = False
-
-
-def kaplan_meier(times: Floats, is_censored: np.ndarray, at: Floats) -> Floats:
-    """Returns the estimated chance of outlasting each time. At a tie, events come before censoring."""
-    order = np.lexsort((is_censored, times))
-    steps = np.cumprod(1 - ~is_censored[order] / np.arange(len(times), 0, -1))
-    return np.append(1, steps)[np.searchsorted(times[order], at, side="right")]
-
-
-def follow_up(times: Floats, is_censored: np.ndarray, count: int, seed: int) -> Floats:
-    """Returns draw × row times at which each row is censored.
-
-    A row that had its event was followed for at least that long. How much longer is drawn from the Kaplan–Meier
-    estimate of the time to censoring.
-    """
-    ends = np.unique(times[is_censored])
-    left = kaplan_meier(times, ~is_censored, ends)
-    reached = np.append(1, left)[np.searchsorted(ends, times)]
-    levels = reached * np.random.default_rng(seed).random((count, len(times)))
-    return np.where(is_censored, times, np.append(ends, np.inf)[np.searchsorted(-left, -levels)])
 
 
 def _alike(expected: Floats | None, count: int) -> np.ndarray:

@@ -10,6 +10,7 @@ from bayesmake.base.wording import count, listed
 from bayesmake.checks.prior import PriorInputs
 from bayesmake.checks.prior.arithmetic import PriorCheck, Violation, check_prior_outcome, updates
 from bayesmake.checks.shared import double_use
+from bayesmake.checks.shared.predictive.predictors import regression_of
 from bayesmake.checks.shared.predictive.terms import (
     FEWEST_DATASETS,
     affordable,
@@ -115,6 +116,9 @@ def _updates(fit: StoredFit, prior: Draws) -> PriorCheck:
     declared = {each.name for each in (*program.parameters, *(program.transformed if fit.labels.hidden else []))}
     before, after = prior.only(declared), fit.draws.only(declared)
     names = reported(after, program, fit.labels)
+    if regression := regression_of(fit.bound):
+        # The known values of a predictor with gaps stay in every simulation, so what they settle shows no prior.
+        names = {column: name for column, name in names.items() if not regression.is_about_gaps(name)}
     # A formula keeps its groups' effects in a transformed parameter.
     of_groups = {*program.group_level, *(["u"] if fit.labels.hidden else [])}
     columns = sorted(names, key=lambda column: declared_name(column) in of_groups)

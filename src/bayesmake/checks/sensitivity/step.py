@@ -70,7 +70,9 @@ class _PriorSpace:
 
     def __init__(self, fit: StoredFit, draws: Draws) -> None:
         program, self.model = fit.program, fit.model
-        self._formula = coefficients.Coefficients(fit.numbers) if fit.labels.hidden else None
+        self._is_formula = bool(fit.labels.hidden)
+        has_coefficients = self._is_formula and coefficients.SAMPLED in draws.positions
+        self._formula = coefficients.Coefficients(fit.numbers) if has_coefficients else None
         self._declared = {each.name: each for each in program.parameters}
         self._declared_bound = fit.declared_bound
         if program.own_log_prior and program.group_level and not (program.no_prior or fit.record.self_check.findings):
@@ -85,7 +87,7 @@ class _PriorSpace:
             self.points[:, self._coefficients] = self._formula.centred(draws)
 
     def reported_column(self, column: str) -> str:
-        return coefficients.reported_column(column) if self._formula else column
+        return coefficients.reported_column(column) if self._is_formula else column
 
     def axis(self, at: int) -> PriorAxis:
         column = self.columns[at]

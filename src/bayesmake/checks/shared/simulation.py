@@ -1,12 +1,18 @@
 """Simulates a dataset from known parameters, for recovery and calibration."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bayesmake.base.draws import Draws
 from bayesmake.base.errors import NotApplicable
+from bayesmake.checks.shared.censoring import as_recorded
+from bayesmake.checks.shared.predictive.predictors import regression_of, weights_of
 from bayesmake.engine.model import Model
+from bayesmake.formula import censoring
+from bayesmake.formula.additions import MOST_CASES
+from bayesmake.formula.families import FAMILIES
 from bayesmake.program.description import Program
 from bayesmake.steps.fit import StoredFit
 
@@ -29,6 +35,10 @@ def require_simulation(fit: StoredFit) -> None:
         raise NotApplicable("Simulating and refitting needs a program with both parameters and an outcome.")
     if reason := program.no_simulation or program.no_refit:
         raise NotApplicable(f"The program cannot be fitted to data simulated from it: {reason}.")
+    if weights_of(fit.bound) is not None:
+        raise NotApplicable(
+            f"Weights describe no way of making data, unless they are counts that add up to at most {MOST_CASES:,}."
+        )
 
 
 def simulate_dataset(fit: StoredFit, candidates: Draws, seed: int) -> SimulatedDataset:
@@ -42,9 +52,19 @@ def simulate_dataset(fit: StoredFit, candidates: Draws, seed: int) -> SimulatedD
             simulated = simulations[position]
             truth = Draws(candidates.columns, candidates.values[:, position : position + 1])
             if not simulated.failure and not any(simulated.violations.values()):
-                return SimulatedDataset(Model(fit.program, simulated.data, seed, fit.job.scratch), truth, violations)
+                data = _as_recorded(fit, simulated.data, seed)
+                return SimulatedDataset(Model(fit.program, data, seed, fit.job.scratch), truth, violations)
             violations.append(simulated.failure or _broken(fit, simulated.violations))
     return SimulatedDataset(None, truth, violations)
+
+
+def _as_recorded(fit: StoredFit, data: dict[str, Any], seed: int) -> dict[str, Any]:
+    """Censors a formula's simulated outcome. How a Stan program codes its censoring is not known."""
+    regression = regression_of(fit.bound)
+    if not (regression and regression.censored):
+        return data
+    spans = as_recorded(data["y"], censoring.from_data(fit.bound.values), seed)
+    return data | censoring.as_data(spans, FAMILIES[regression.family].values == "positive")
 
 
 def completed(model: Model, program: Program, draws: Draws) -> Draws:

@@ -45,6 +45,7 @@ class Math:
 
 
 COMMA = Math(", ", ", ")
+_FUNCTIONS = {"Phi": Math("Φ", r"\Phi"), "tgamma": Math("Γ", r"\Gamma")}
 
 
 def joined(parts: Iterable[Math], between: Math = COMMA) -> Math:
@@ -63,6 +64,10 @@ def bracketed(inner: Math, pair: str = "()") -> Math:
 
 def raised(power: Math) -> Math:
     return Math(f"<sup>{power.html}</sup>", f"{{}}^{{{power.latex}}}")
+
+
+def lowered(index: Math) -> Math:
+    return Math(f"<sub>{index.html}</sub>", f"_{{{index.latex}}}")
 
 
 def symbol_parts(name: str) -> tuple[str, str]:
@@ -86,7 +91,7 @@ def _letters(text: str) -> Math:
 def symbol(name: str, index: Math | None = None) -> Math:
     letter, below = symbol_parts(name)
     lower = joined(filter(None, [_letters(below) if below else None, index]), Math(",", ","))
-    return _letters(letter) + (Math(f"<sub>{lower.html}</sub>", f"_{{{lower.latex}}}") if lower.html else Math())
+    return _letters(letter) + (lowered(lower) if lower.html else Math())
 
 
 def expression(stan: str) -> Math:
@@ -152,7 +157,7 @@ def _call(call: Expr, inner: Math) -> Math:
         return inner
     if function in ("inv_logit", "inv_cloglog"):
         return word(function.removeprefix("inv_")) + raised(Math("−1", "-1")) + bracketed(inner)
-    return (Math("Φ", r"\Phi") if function == "Phi" else word(function)) + bracketed(inner)
+    return _FUNCTIONS.get(function, word(function)) + bracketed(inner)
 
 
 _NAMES = {

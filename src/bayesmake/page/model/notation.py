@@ -10,7 +10,7 @@ from bayesmake.program.notes import Definition, Notes, StatementNote
 
 MOST_EQUATIONS = 60
 
-_DRAWN_FROM, _EQUALS, _ADDS = Math("∼", r"\sim"), Math("=", "="), Math("+=", r"\mathrel{+}=")
+DRAWN_FROM, EQUALS, _ADDS = Math("∼", r"\sim"), Math("=", "="), Math("+=", r"\mathrel{+}=")
 _IN, _INFINITY = Math(" ∈ ", r" \in "), Math("∞", r"\infty")
 _ROLES = {"likelihood": "Likelihood", "unknown": "Other terms", "definition": "where", "prior": "Prior"}
 _BOUNDED_KINDS = ("simplex", "corr_matrix", "cholesky_factor_corr", "unit_vector")
@@ -46,7 +46,7 @@ def _remark(step: StatementNote | Definition, *others: Math) -> Math:
 
 
 def _defined(definition: Definition) -> Equation:
-    relation = _EQUALS if definition.operator == "=" else word(definition.operator)
+    relation = EQUALS if definition.operator == "=" else word(definition.operator)
     left, right = expression(definition.left), expression(definition.right)
     return Equation("definition", left, relation, right, _remark(definition))
 
@@ -73,14 +73,14 @@ def _stated(statement: StatementNote, parameter: Declaration | None) -> Equation
     if statement.lower or statement.upper:
         remarks.append(word("truncated to ") + _range(statement.lower, statement.upper))
     family, _, suffix = (statement.distribution or "").rpartition("_")
-    if side := {"lccdf": "right", "lcdf": "left"}.get(suffix):
-        remarks.append(word(f"censored on the {side}"))
+    if side := {"lccdf": "on the right", "lcdf": "on the left", "interval": "in an interval"}.get(suffix):
+        remarks.append(word(f"censored {side}"))
     remark = _remark(statement, *remarks)
     if statement.left is None or statement.distribution is None:
         term = expression(statement.text.partition("+=")[2].rstrip("; ") or statement.text)
         return Equation(statement.role, word("log density"), _ADDS, term, remark)
     right = distribution(family if side else statement.distribution, statement.arguments)
-    return Equation(statement.role, expression(statement.left), _DRAWN_FROM, right, remark)
+    return Equation(statement.role, expression(statement.left), DRAWN_FROM, right, remark)
 
 
 def _unstated(parameter: Declaration, improper: bool) -> Equation:
@@ -89,7 +89,7 @@ def _unstated(parameter: Declaration, improper: bool) -> Equation:
         right, remark = distribution("uniform", [parameter.lower, parameter.upper]), word("from its bounds")
     elif parameter.kind in _BOUNDED_KINDS:
         right = word("Uniform")
-    return Equation("prior", symbol(parameter.name), _DRAWN_FROM, right, remark)
+    return Equation("prior", symbol(parameter.name), DRAWN_FROM, right, remark)
 
 
 def _by_role(found: list[Equation]) -> list[tuple[str, Equation]]:

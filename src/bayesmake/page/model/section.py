@@ -1,7 +1,9 @@
 """Shows a model's notation, diagram and program, and what could not be derived from it."""
 
+import re
 from pathlib import Path
 
+from bayesmake.base.errors import UserError
 from bayesmake.base.wording import count, listed
 from bayesmake.config.study import ModelSettings
 from bayesmake.formula.description import Regression
@@ -24,10 +26,11 @@ def model_section(
     listing = Listing(text=text, language="stan", numbered=True, marked=marked)
     title = f"The program, `{settings.stan}`" if settings.stan else "The Stan program written for this formula"
     if settings.formula:
-        blocks = [Listing(text=settings.formula), *(_regression(regression, program, out) if regression else [])]
+        blocks = [Listing(text="\n".join(settings.formulas)), *(_regression(regression, out) if regression else [])]
     else:
         caption = "The likelihood and priors."
-        blocks = [_notation(program, notes, caption, out), _diagram(notes, out), *map(Paragraph, notes.suggestions)]
+        table = _notation(notation.equations(program, notes), caption, out)
+        blocks = [table, _diagram(notes, out), *map(Paragraph, notes.suggestions)]
     blocks.append(Fold(title=title, blocks=[listing]))
     if notes.converted:
         text = f"The program is in Stan's syntax from before 2.33. `bayesmake upgrade {settings.stan}` rewrites it."
@@ -41,12 +44,16 @@ def model_section(
     return Section(id="model", title="Model", lead=_lead(settings, program), attention=attention, blocks=blocks)
 
 
-def _regression(regression: Regression, program: Program, out: Path) -> list[Block | None]:
-    from bayesmake.page.model.regression import regression_key, regression_notes
+def _regression(regression: Regression, out: Path) -> list[Block | None]:
+    from bayesmake.page.model.regression import WrittenRegression
 
-    notes = regression_notes(regression)
-    caption = f"The model in notation. {regression_key(regression)} The priors are listed with each fit."
-    return [_notation(program.model_copy(update={"parameters": []}), notes, caption, out), _diagram(notes, out)]
+    try:
+        written = WrittenRegression(regression)
+    except UserError:
+        # The results may be those of a release that took a formula which is now refused.
+        return []
+    caption = f"The model in notation, for each row i. {written.key} The priors are listed with each fit."
+    return [_notation(written.equations, caption, out), _diagram(written.graph, out)]
 
 
 def _is_main_file(file: str, settings: ModelSettings) -> bool:
@@ -78,11 +85,10 @@ def _saved(out: Path, file: str, text: str) -> str:
     return file
 
 
-def _notation(program: Program, notes: Notes, caption: str, out: Path) -> Rendered | None:
-    equations = notation.equations(program, notes)
+def _notation(equations: list[notation.Equation], caption: str, out: Path) -> Rendered | None:
     if not equations:
         return None
-    if any(statement.distribution in ("normal", "normal_id_glm", "lognormal") for statement in notes.statements):
+    if any(re.match(r"\w*(?<!Multi)(?<!Skew)Normal\(", each.right.html) for each in equations):
         caption += " A normal's second argument is its standard deviation."
     if len(equations) > notation.MOST_EQUATIONS:
         caption += f" The last {count(len(equations) - notation.MOST_EQUATIONS)} lines are left out here."

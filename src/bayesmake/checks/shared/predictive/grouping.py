@@ -20,7 +20,8 @@ class Grouping:
             each.name: each.sizes.index(self.sizes[each.name]) for each in program.parameters if each.name in self.sizes
         }
         containers = (each.name for each in program.parameters if each.sizes and each.name in program.group_level)
-        self.unplaced = [name for name in containers if name not in self.axes]
+        # A formula's others are those of its smooths and gaps, which belong to no group.
+        self.unplaced = [name for name in containers if name not in self.axes and not bound.labels.hidden]
         """These have a common prior too, but no index of the data block picks from them."""
         self.columns = {
             root: size

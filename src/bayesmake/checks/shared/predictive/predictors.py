@@ -28,6 +28,12 @@ def regression_of(bound: Bound) -> Regression | None:
     return Regression.model_validate(stored) if (stored := bound.account.extras.get("regression")) else None
 
 
+def weights_of(bound: Bound) -> Floats | None:
+    """Returns a formula's weights, unless each term counts once."""
+    weights = bound.values.get("weights") if regression_of(bound) else None
+    return None if weights is None or (weights == 1).all() else weights
+
+
 class PredictorTable:
     """Holds the file's own columns that an outcome's distribution reads, and knows the part that each plays."""
 
@@ -37,7 +43,8 @@ class PredictorTable:
         """Has a row for each of these elements of the outcome's variable."""
         self.bound, self.columns, self.grouping = bound, Columns(bound), Grouping(bound, program)
         self.regression, self._program, self._index, self._trials = regression_of(bound), program, index, trials
-        self._outcome = outcome
+        self._outcome, weights = outcome, weights_of(bound)
+        self.weights = np.ones(len(index)) if weights is None else weights[index]
         self._variable = variable = outcome.variable or ""
         self._read = [*outcome.predictors, *(program.read_by_group_priors if self.grouping.sizes else ())]
         found = self.columns.predictors(outcome.model_copy(update={"predictors": self._read}), shared_too=True)

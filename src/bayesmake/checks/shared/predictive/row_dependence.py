@@ -112,7 +112,9 @@ class RowProbe:
             slack = 1e-5 * np.abs(old[np.isfinite(old)]).max(initial=0)
             if old.shape != new.shape or not np.allclose(old, new, rtol=1e-4, atol=slack, equal_nan=True):
                 return "other"
-        return "same" if len(here) >= np.isin(before // Rows.WIDTH, positions).sum() else "fewer"
+        # A formula's row has several terms only if a weight repeats it, which a new row's does not.
+        counted = before[before % Rows.WIDTH == 0] if source.bound.labels.hidden else before
+        return "same" if len(here) >= np.isin(counted // Rows.WIDTH, positions).sum() else "fewer"
 
     def _copy(self, source: Rows, outcome: Outcome, positions: Integers) -> Rows | None:
         key = (source, source.count(outcome), positions.tobytes())

@@ -28,12 +28,10 @@ class RowSample:
     terms: Integers
     counts: Integers
     """Each stands for this many rows."""
+    weights: Floats
+    """Each has this share in an average."""
     is_exact: bool
     """If true, those rows are just like it."""
-
-    @property
-    def weights(self) -> Floats:
-        return self.counts / self.counts.sum()
 
     @property
     def size(self) -> int:
@@ -64,8 +62,9 @@ class RowSampler:
         """Takes each kind of row once or, if the kinds are too many, one row from each stratum of the fitted values."""
         kinds = self._kinds(among, changed) if self._may_merge else np.arange(len(among))
         _, firsts, counts = np.unique(kinds, return_index=True, return_counts=True)
+        shares = self._predictors.weights[among] / self._predictors.weights[among].sum()
         if len(firsts) <= most:
-            return RowSample(among[firsts], counts, is_exact=True)
+            return RowSample(among[firsts], counts, np.bincount(kinds, shares), is_exact=True)
         # Once they are set, the changed columns no longer tell the rows apart, so their part is left out of the order.
         linked, parts, inverse = self._regression
         keys = inverse(linked - sum(parts[name] for name in changed))[among]
@@ -74,9 +73,11 @@ class RowSampler:
         # Strata go half by rank and half by value, so that the few rows of a long tail are not lumped together.
         places = np.arange(len(keys)) / len(keys) + (keys - keys[0]) / (np.ptp(keys) or 1)
         _, starts, counts = np.unique((places * most / (places[-1] + 1e-9)).astype(int), True, return_counts=True)
-        strata = np.split(keys, starts[1:])
-        middles = starts + np.array([np.abs(each - each.mean()).argmin() for each in strata])
-        return RowSample(among[order[middles]], counts, is_exact=False)
+        weights = np.add.reduceat(shares[order], starts)
+        means = np.add.reduceat(keys * shares[order], starts) / np.where(weights > 0, weights, 1)
+        strata = zip(np.split(keys, starts[1:]), means, strict=True)
+        middles = starts + np.array([np.abs(each - mean).argmin() for each, mean in strata])
+        return RowSample(among[order[middles]], counts, weights, is_exact=False)
 
     def _kinds(self, among: Integers, ignored: Sequence[str]) -> Integers:
         kinds = np.zeros(len(among), int)

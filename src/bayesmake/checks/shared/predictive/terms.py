@@ -42,10 +42,10 @@ class Terms:
         return self.outcome.variable if (self.index >= 0).all() else None
 
     def of(self, values: Floats | None) -> Floats | None:
-        """Takes these terms from a draw × term array."""
+        """Takes these terms from a draw × term array. A third axis of categories is kept."""
         if values is None:
             return None
-        if values.ndim > 2:
+        if values.ndim > 2 and self.outcome.support == "multivariate":
             values = _totals(values) if self.component is None else values[..., self.component]
         return values[:, self.kept]
 
@@ -65,7 +65,7 @@ def terms_of(bound: Bound, outcome: Outcome, seen: "Observed", most: int | None 
         return []
     if values.ndim == 1:
         observed = observations(bound, outcome, name, values, index, trials)
-        observed = observed if seen.censored is None else replace(observed, censored=seen.censored[kept])
+        observed = observed if seen.spans is None else replace(observed, spans=seen.spans[kept])
         if seen.circle:
             observed = replace(observed, values=seen.circle.wrapped(values, is_rounded=True), circle=seen.circle)
         return [Terms(outcome, observed, index, kept, None)]

@@ -1,7 +1,7 @@
 """Defines what the predictive checks take in, and the pieces that they store for their figures."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -34,8 +34,17 @@ class Observations:
     """This says where given terms are in the user's file."""
     circle: Circle | None = None
     """If the values are angles, this is the turn that they are written in."""
-    censored: np.ndarray | None = None
-    """If some values are right-censored, this marks them."""
+    spans: Floats | None = None
+    """If some values are censored, this has the least and the greatest that each could have been."""
+
+    def only(self, kept: np.ndarray) -> "Observations":
+        return replace(
+            self,
+            values=self.values[kept],
+            trials=None if self.trials is None else self.trials[kept],
+            spans=None if self.spans is None else self.spans[kept],
+            places=lambda terms: self.places(kept[terms].tolist()),
+        )
 
     @property
     def is_numeric(self) -> bool:
