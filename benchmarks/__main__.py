@@ -3,7 +3,9 @@
 import argparse
 import csv
 import json
+import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -13,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from benchmarks import gradients, simulated, studies
+from benchmarks import formulas, gradients, simulated, studies
 from benchmarks.libraries import seconds_for_a_kernel, seconds_for_arviz
 from benchmarks.measure import Cost, measured, with_no_executables, with_stock_cmdstan
 
@@ -95,6 +97,20 @@ def libraries(random: Generator, folder: Path) -> Iterator[str]:
     yield f"A study of one line takes {whole:.1f} s, and its report's notebook in a kernel {kernel:.1f} s."
 
 
+def brms(random: Generator, folder: Path) -> Iterator[str]:
+    if (
+        not shutil.which("Rscript")
+        or subprocess.run(["Rscript", "-e", "library(brms)"], capture_output=True).returncode
+    ):
+        yield "brms is not raced, since no `Rscript` on the path has it."
+        return
+    for name, model in formulas.MODELS.items():
+        study = formulas.write(folder / name, model)
+        theirs = measured(["Rscript", "brm.R"], study).seconds
+        ours = measured(BAYESMAKE, study, with_no_executables(study / "cache")).seconds
+        yield f"{name}: brm() {theirs:.1f} s, bayesmake {ours:.1f} s, {theirs / ours:.1f}×, {_verdicts(study)}."
+
+
 def _row(label: str, baseline: Cost, cost: Cost, theirs: Path, ours: Path) -> str:
     times = f"{baseline.seconds:.1f} s | {cost.seconds:.1f} s | {baseline.seconds / cost.seconds:.1f}×"
     memory = f"{baseline.megabytes:.0f} → {cost.megabytes:.0f}"
@@ -113,7 +129,7 @@ def _verdicts(study: Path) -> str:
 
 PARTS: dict[str, Callable[[Generator, Path], Iterator[str]]] = {
     **{name: partial(race, name) for name in studies.STUDIES},
-    **{part.__name__: part for part in (idle, effects, planning, large, gradient, libraries)},
+    **{part.__name__: part for part in (idle, effects, planning, large, gradient, libraries, brms)},
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

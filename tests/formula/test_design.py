@@ -161,12 +161,16 @@ def test_the_second_label_is_the_success_in_new_rows_too():
     assert model.new(numbered({"b": ["M"], "x": [1]})).values["y"].tolist() == [1]
 
 
-def test_the_program_depends_on_nothing_but_family_link_and_grouping():
+def test_the_program_depends_on_nothing_but_the_family_the_link_and_the_kinds_of_term():
     def program(formula, **others):
         return stan_program(Specification(ModelSettings(formula=formula, family="poisson", **others)))
 
     assert program("y ~ x") == program("k ~ 0 + a * b + offset(t)", priors={"a": "cauchy(0, 3)"}, link="log")
     assert program("y ~ (1 | a)") == program("y ~ x + (x || a) + (x | a:b)")
+    assert program("y ~ s(x) + mo(k)") == program("y ~ a + s(x, by = a, k = 5) + s(z) + mo(k) * x + mo(j)")
+    assert program(["y ~ mi(x)", "x | mi() ~ 1"]) == program(
+        ["y ~ mi(x) * a + mi(z)", "x | mi() ~ mi(z)", "z | mi() ~ a"]
+    )
     assert len({program("y ~ x"), program("y ~ (1 | a)"), program("y ~ x", link="sqrt")}) == 3
 
 
@@ -193,17 +197,14 @@ def test_the_program_depends_on_nothing_but_family_link_and_grouping():
         ("y ~ x - (1 | a)", "parentheses of its own"),
         ("y ~ 1 * x", "needs a variable on each side"),
         ("y ~ " + "(" * 500 + "x" + ")" * 500, "more than 100 deep"),
-        ("y | weights(k) ~ x", "only `trials(n)`"),
         ("k | trials(k) ~ x", "family: binomial"),
         ("y ~ dosr", "Did you mean `dose`?"),
         ("y ~ . - dosr", "Did you mean `dose`?"),
         ("y ~ log(a)", "`log(a)`: it needs numbers"),
         ("y ~ log(k - 1)", "infinite in row"),
         ("y ~ poly(k, 3)", "distinct values"),
-        ("y ~ s(x)", "no splines or smooths"),
         ("y ~ np.log(x)", "write `log`"),
         ("y ~ C(k)", "write `factor`"),
-        ("y ~ (1 | p | a)", "parentheses of its own"),
         ("y ~ eval('1/0')", "no function `eval`"),
         ("y ~ {x + 1}", "braces"),
         ("y ~ I(__import__('os').getcwd())", "cannot read"),

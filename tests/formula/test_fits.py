@@ -233,10 +233,6 @@ def test_simulation_based_calibration(tmp_path, family, grouping):
         "family": family,
         "sampler": {"warmup": 500, "draws": 500},
     }
-    if family == "beta":
-        # The defaults allow outcomes so near 0 or 1 that they are rounded onto the edge, where no fit can start.
-        model["priors"] = {"age": "normal(0, 0.005)", "phi": "lognormal(3, 0.4)"}
-        model["priors"] |= dict.fromkeys(["Intercept", "coefficients"], "normal(0, 0.3)")
     fit = study(tmp_path, file, {"m": model}, ("calibration",), checks=["calibration"])["m"]
     assert verdict(fit, "calibration") == "pass"
 
@@ -244,8 +240,8 @@ def test_simulation_based_calibration(tmp_path, family, grouping):
 @slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_program_gets_every_derived_quantity(family):
-    left = "y | trials(n)" if family == "binomial" else "y"
-    for link, right in itertools.product(FAMILIES[family].links, ["x", "(x | g)"]):
+    left = "y | trials(n)" if FAMILIES[family].values == "successes" else "y"
+    for link, right in itertools.product(FAMILIES[family].links, ["x", "(x | g) + s(x) + mo(k)"]):
         program = inspect_model(ModelSettings(formula=f"{left} ~ {right}", family=family, link=link)).program
         assert [(each.has_log_lik, each.has_replicate, each.has_expected) for each in program.outcomes] == [(True,) * 3]
         assert not (program.improper or program.no_prior or program.no_simulation or program.no_refit)

@@ -58,6 +58,66 @@ def test_a_rare_level_does_not_get_a_prior_that_overflows():
     assert sex < rare < 2 * sex
 
 
+def prior_predictors(bound, count=2000):
+    means, covariance = normal_prior(bound)
+    return stats.multivariate_normal(means, covariance).rvs(count, random_state=1) @ bound.values["X"].T
+
+
+@pytest.mark.parametrize("predictors", [1, 3, 12, 40])
+def test_the_default_prior_predicts_plausible_counts_however_many_the_predictors(predictors):
+    random = np.random.default_rng(predictors)
+    rows = {f"x{number}": random.gamma(4, size=600) for number in range(predictors)}
+    bound = bind("y ~ .", rows | {"y": random.negative_binomial(1, 1 / 2.3, 600)}, family="negative_binomial")
+    rates = np.exp(prior_predictors(bound))
+    assert 1.3 / 3 < np.median(rates.mean(axis=1)) < 1.3 * 30
+    assert (rates.max(axis=1) > 1e9).mean() < 0.02
+
+
+@pytest.mark.parametrize("predictors", [1, 10])
+def test_the_default_prior_leaves_a_strong_effect_alone(predictors):
+    random = np.random.default_rng(0)
+    treated, others = np.arange(200) % 2, {f"x{number}": random.normal(size=200) for number in range(predictors - 1)}
+    rows = {"treated": treated, **others, "y": random.poisson(0.4 * 20**treated)}
+    weak, flat = (
+        bind("y ~ .", rows, family="poisson", priors=each).values for each in ({}, {"coefficients": "normal(0, 1e3)"})
+    )
+    estimate, se = flat["beta_guess"][1], np.linalg.norm(flat["beta_spread"][1])
+    assert estimate > 2.5 and abs(weak["beta_guess"][1] - estimate) < se / 2
+
+
+def test_each_linear_predictor_has_its_own_keys():
+    priors = {
+        "coefficients": "normal(0, 7)",
+        "sd": "exponential(7)",
+        "sigma ~ (Intercept)": "normal(2, 1)",
+        "sigma~sex": "normal(0, 0.3)",
+        "sigma ~ sd": "exponential(9)",
+        "sd(s(age))": "exponential(3)",
+        "share(mo(n))": "dirichlet(2)",
+    }
+    formulas = ["gaussian ~ s(age) + mo(n) + (1 | sex)", "sigma ~ sex + dose + (1 | n)"]
+    found = printed(bind(formulas, ROWS, priors=priors))
+    assert found["sigma ~ dose"] != found["mo(n)"] == "normal(0, 7)"
+    assert (found["sigma ~ Intercept"], found["sigma ~ sex[M]"]) == ("normal(2, 1)", "normal(0, 0.3)")
+    assert (found["sd(Intercept | sex)"], found["sd(sigma ~ Intercept | n)"]) == ("exponential(7)", "exponential(9)")
+    assert (found["sd(s(age))"], found["share(mo(n))"]) == ("exponential(3)", "dirichlet(2)")
+
+
+def test_a_plain_key_serves_every_category():
+    priors = {"age": "normal(0, 2)", "7 ~ age": "normal(0, 3)"}
+    found = printed(bind("pmin(n, 7) ~ age", ROWS, family="categorical", priors=priors))
+    assert (found["6 ~ age"], found["7 ~ age"]) == ("normal(0, 2)", "normal(0, 3)")
+
+
+def test_the_pieces_of_a_monotonic_effect_have_the_dirichlet_prior():
+    values = bind("gaussian ~ mo(pmin(n, 8))", ROWS, priors={"share": "dirichlet(c(1, 2, 5))"}).values
+    pieces = stats.beta(values["piece_shape"], values["rest_shape"]).rvs((20_000, 2), random_state=1)
+    shares = np.column_stack([pieces, np.ones(len(pieces))]) * np.column_stack(
+        [np.ones(len(pieces)), (1 - pieces).cumprod(1)]
+    )
+    np.testing.assert_allclose(np.cov(shares.T), stats.dirichlet([1, 2, 5]).cov(), atol=6e-4)
+
+
 def test_baselines_and_polynomials_have_no_ratio():
     for right, ratios in {"sex + poly(age, 2) + dose": ["sex[M]", "dose"], "0 + sex + dose": ["dose"]}.items():
         described = bind(f"poisson ~ {right}", ROWS, family="poisson").account.extras["regression"]
@@ -161,7 +221,9 @@ def test_the_manual_has_each_family_link_and_default_prior():
     for family in FAMILIES.values():
         row = next(line for line in page.splitlines() if line.startswith(f"| `{family.name}` |"))
         assert ", ".join(f"`{link}`" for link in family.links) in row
-        assert all(f"`{each.name}`: `{each.prior.format('2.5 sd(y)')}`" in row for each in family.auxiliaries)
-    for link in LINKS.values():
+        assert all(
+            f"`{each.name}`: `{each.prior.format(sd='2.5 sd(y)', w='w', p='p')}`" in row for each in family.auxiliaries
+        )
+    for link in {LINKS[name] for family in FAMILIES.values() for name in family.links}:
         assert re.search(rf"^\| [^|]*`{link.name}`[^|]* \| {link.width or '2.5 sd'}", page, re.MULTILINE)
     assert all(f"`{name}`" in page for name in _DISTRIBUTIONS)

@@ -193,6 +193,27 @@ def _negative_binomial(mean, shape):
     return stats.nbinom(shape, shape / (shape + mean))
 
 
+def _counts_within(law, lower, upper):
+    chances = law.pmf(COUNTS) * (lower <= COUNTS) * (upper >= COUNTS)
+    return Counts(chances / chances.sum())
+
+
+class Within:
+    """A continuous distribution of SciPy's, truncated, with its mean by quadrature."""
+
+    def __init__(self, law, lower, upper):
+        self._law, self._ends, self._mass = law, (lower, upper), law.cdf(upper) - law.cdf(lower)
+
+    def logpdf(self, values):
+        return self._law.logpdf(values) - np.log(self._mass)
+
+    def cdf(self, values):
+        return (self._law.cdf(values) - self._law.cdf(self._ends[0])) / self._mass
+
+    def mean(self):
+        return self._law.expect(lb=self._ends[0], ub=self._ends[1], conditional=True, epsabs=1e-12)
+
+
 def _ordered(eta, cuts, cdf=expit):
     return Finite(np.diff(cdf(np.array([-np.inf, *cuts, np.inf]) - eta[:, None])))
 
@@ -292,10 +313,50 @@ def multivariate(a, b, s):
 def truncated(a, b, s):
     mean = a + b * D.x - 2
     return {
-        "pos": Truth(D.pos, stats.truncnorm(-mean / s, np.inf, mean, s), has_mean=False),
-        "k2": Truth(D.k2, Finite([stats.poisson.pmf([1, 2, 3, 4], s / 20)] * N), has_mean=False),
-        "y": Truth(D.y, stats.truncnorm(-np.inf, np.full(N, (-2 - a) / s), 5 + a, s), has_mean=False),
+        "pos": Truth(D.pos, stats.truncnorm(-mean / s, np.inf, mean, s)),
+        "k2": Truth(D.k2, _counts_within(stats.poisson(s / 20), 1, 4)),
+        "y": Truth(D.y, stats.truncnorm(-np.inf, np.full(N, (-2 - a) / s), 5 + a, s)),
     }
+
+
+@case(
+    """for (i in 1:N) {
+      pos[i] ~ weibull(1 + s, 2) T[0.1, ];
+      pos2[i] ~ gamma(2, s) T[0.2, 5];
+      unit[i] ~ lognormal(a, s) T[, 1];
+      y[i] ~ student_t(4, a, s) T[-3, 4];
+      z[i] ~ student_t(3, b, s) T[-4, ];
+      k2[i] ~ neg_binomial_2(s, 3) T[1, ];
+      k[i] ~ neg_binomial_2(4 * s, 2) T[0, 5];
+      n[i] ~ poisson(9 * s) T[, 9];
+    }""",
+    slow=True,
+)
+def means_within_limits(a, b, s):
+    return {
+        "pos": Truth(D.pos, Within(stats.weibull_min(1 + s, scale=2), 0.1, np.inf)),
+        "pos2": Truth(D.pos2, Within(stats.gamma(2, scale=1 / s), 0.2, 5)),
+        "unit": Truth(D.unit, Within(stats.lognorm(s, scale=np.exp(a)), 0, 1)),
+        "y": Truth(D.y, Within(stats.t(4, a, s), -3, 4)),
+        "z": Truth(D.z, Within(stats.t(3, b, s), -4, np.inf)),
+        "k2": Truth(D.k2, _counts_within(_negative_binomial(s, 3), 1, np.inf)),
+        "k": Truth(D.k, _counts_within(_negative_binomial(4 * s, 2), 0, 5)),
+        "n": Truth(D.n, _counts_within(stats.poisson(9 * s), 0, 9)),
+    }
+
+
+@case(
+    """for (i in 1:N) {
+      if (level[i] == 1) y[i] ~ normal(a + x[i], s);
+      else if (level[i] == 2) target += normal_lcdf(y[i] | a + x[i], s);
+      else target += log_diff_exp(normal_lcdf(n[i] | a + x[i], s), normal_lcdf(y[i] | a + x[i], s));
+    }""",
+    slow=True,
+)
+def censored_on_the_left_and_in_intervals(a, b, s):
+    law = stats.norm(a + D.x, s)
+    terms = [law.logpdf(D.y), law.logcdf(D.y), np.log(law.cdf(D.n) - law.cdf(D.y))]
+    return {"y": Truth(D.y, law, log_lik=np.choose(D.level - 1, terms))}
 
 
 @case(
@@ -303,13 +364,14 @@ def truncated(a, b, s):
     functions="""
     real peak_lpdf(real v, real m, real w) { return -abs(v - m) / w - log(2 * w); }
     real peak_rng(real m, real w) { return m + w * (exponential_rng(1) - exponential_rng(1)); }
+    real peak_mean(real m, real w) { return m; }
     real waiting_lpdf(vector v, real r) { return rows(v) * log(r) - r * sum(v); }
     real waiting_rng(real r) { return -log(uniform_rng(0, 1)) / r; }
     real opaque_lpdf(real v, real m) { return -log(pi()) - log1p(square(v - m)); }""",
 )
 def own_densities(a, b, s):
     return {
-        "y": Truth(D.y, stats.laplace(a * D.x, s), has_mean=False),
+        "y": Truth(D.y, stats.laplace(a * D.x, s)),
         "pos": Truth(D.pos, stats.expon(scale=np.full(N, 1 / s)), has_mean=False),
         "z": Truth(D.z, stats.cauchy(np.full(N, b)), has_mean=False),
     }

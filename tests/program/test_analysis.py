@@ -46,7 +46,7 @@ BOTH, TERMS_ONLY, NEITHER = (True, True), (True, False), (False, False)
         ("k ~ poisson(s); target += -N * log1m_exp(-s);", {"k": NEITHER}),
         ("y ~ normal(a, s); target += -N * normal_lccdf(0 | a, s);", {"y": NEITHER}),
         ("y ~ normal(a, s); target += one * normal_lccdf(2 | a, s);", {"y": NEITHER}),
-        ("pos ~ weibull(2, s); target += weibull_lcdf(pos2 | 2, s);", {"pos": TERMS_ONLY, "pos2": TERMS_ONLY}),
+        ("pos ~ weibull(2, s); target += weibull_lcdf(pos2 | 2, a);", {"pos": TERMS_ONLY, "pos2": TERMS_ONLY}),
         ("y ~ normal(a, s); for (i in 1:N) 1 ~ bernoulli(Phi(a - x[i]));", {"y": TERMS_ONLY}),
         ("target += log_mix(0.5, normal_lpdf(y | a, s), normal_lpdf(y | b, s));", {"y": NEITHER}),
         (

@@ -163,8 +163,13 @@ def test_every_kind_of_likelihood_agrees_with_stock_cmdstan(name, stock_cmdstan,
     ],
 )
 def test_every_formula_program_agrees_with_stock_cmdstan(family, link, right, stock_cmdstan, tmp_path):
-    # A positive outcome suits every link of these two.
-    left = {"binomial": "binomial | trials(n)", "gaussian": "gamma", "student": "gamma"}.get(family, family)
+    # A positive outcome suits every link of a family for any number.
+    left = {
+        **dict.fromkeys(["real", "positive"], "gamma"),
+        **dict.fromkeys(["ordered", "unordered"], "pmin(poisson, 3)"),
+        "successes": "binomial | trials(n)",
+        "count": "poisson",
+    }.get(FAMILIES[family].values, family)
     model = {"formula": f"{left} ~ {right}", "family": family, "link": link}
     config = {"datasets": {"d": {"file": "d.csv"}}, "models": {"m": model}}
     run_study(write_study(tmp_path, config, {"d.csv": FROM_R / "families.csv"}), steps=["bind"])

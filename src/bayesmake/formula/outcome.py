@@ -8,7 +8,7 @@ import numpy as np
 from bayesmake.base.errors import UserError
 from bayesmake.base.wording import quoted
 from bayesmake.data.expression import under_training
-from bayesmake.data.syntax import names_in
+from bayesmake.data.syntax import Call, Name, names_in
 from bayesmake.data.value import Floats, Value, as_factor
 from bayesmake.formula import censoring
 from bayesmake.formula.additions import additions_of
@@ -50,7 +50,7 @@ class FormulaOutcome:
                 self.trials, self.failures = total[1], None
         if not names_in(tree(self.expression)):
             raise formula.error("the outcome names no column")
-        self.name, additions = label(self.expression), self.additions
+        self.name, additions = _name(self.expression), self.additions
         self.for_new_rows = list(filter(None, [self.trials, *additions.limits.values()]))
         """A row cannot be predicted without these expressions."""
         others = [self.failures, additions.censoring, additions.errors]
@@ -192,6 +192,14 @@ class FormulaOutcome:
                 f"The outcome `{self.name}` must be {needs} for the {self.family.name} family, "
                 f"but is {variables.places(wrong, y)}. {advice}"
             )
+
+
+def _name(expression: str) -> str:
+    """A column keeps its name when it is only given levels."""
+    node = tree(expression)
+    is_a_factor = isinstance(node, Call) and node.function in ("ordered", "factor") and len(names_in(node)) == 1
+    first = node.arguments[0] if isinstance(node, Call) and is_a_factor else None
+    return first.name if isinstance(first, Name) else label(expression)
 
 
 def _positive(expression: str, variables: Variables, or_zero: bool = False) -> Floats:

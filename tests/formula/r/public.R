@@ -59,13 +59,19 @@ keep("tobit", "tumours", "1000 * pgr | cens(-(pgr == 0)) ~ age + size", "gaussia
      errors(fit) * c(1, 1, 1, fit$scale), c("Intercept", "age", "size", "sigma"))
 
 counts <- c("Intercept", "fem[Women]", "kid5", "ment")
-for (dist in c("poisson", "negbin")) for (kind in c("zi", "hu")) {
+for (both in list(c("zi", "poisson"), c("hu", "poisson"), c("hu", "negbin"))) {
+  kind <- both[1]
+  dist <- both[2]
   fit <- (if (kind == "zi") zeroinfl else hurdle)(art ~ fem + kid5 + ment | ment, articles, dist = dist)
   family <- paste0(if (kind == "zi") "zero_inflated_" else "hurdle_", if (dist == "negbin") "negative_binomial" else dist)
   # pscl's hurdle is the chance of a count above 0, and brms's that of a zero.
   keep(family, "articles", c("art ~ fem + kid5 + ment", paste(kind, "~ ment")), family,
        coef(fit) * rep(c(1, if (kind == "zi") 1 else -1), c(4, 2)), errors(fit), c(counts, paste(kind, "~", c("Intercept", "ment"))))
 }
+fit <- zeroinfl(count ~ mined + cover | mined, salamanders, dist = "negbin")
+keep("zero_inflated_negative_binomial", "salamanders", c("count ~ mined + cover", "zi ~ mined"),
+     "zero_inflated_negative_binomial", coef(fit), errors(fit),
+     c("Intercept", "mined[yes]", "cover", "zi ~ Intercept", "zi ~ mined[yes]"))
 fit <- glmmTMB(count ~ mined + cover + (1 | site), zi = ~ mined + (1 | site), salamanders, poisson)
 keep("zeros_by_site", "salamanders", c("count ~ mined + cover + (1 | site)", "zi ~ mined + (1 | site)"),
      "zero_inflated_poisson", unlist(fixef(fit)), sqrt(diag(vcov(fit, full = TRUE)))[1:5],

@@ -79,6 +79,9 @@ class PriorCheck(Result):
 
 def check_prior_outcome(observed: Observations, simulated: Floats) -> PriorOutcome:
     """Sets an outcome against a dataset × term array simulated from the priors."""
+    if (spans := observed.spans) is not None:
+        # A value within a censored row's limits would have been recorded just as that row was.
+        simulated = np.where((spans[:, 0] <= simulated) & (simulated <= spans[:, 1]), observed.values, simulated)
     with np.errstate(over="ignore", invalid="ignore"):
         found = statistics(observed, simulated, _SURPRISING_SIDES)
     for each in found:

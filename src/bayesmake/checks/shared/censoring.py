@@ -48,13 +48,13 @@ def as_recorded(values: Floats, like: Floats, seed: int) -> Floats:
     """
     lower, upper = like.T
     is_right, is_left = np.isposinf(upper), np.isneginf(lower)
-    recorded = np.where(is_left, upper, lower)
+    recorded = np.select([is_left, is_right], [upper, lower], like.mean(axis=1))
     end = follow_up(recorded, is_right, 1, seed)[0]
     start = np.minimum(-follow_up(-recorded, is_left, 1, seed + 1)[0], end)
     spans = np.column_stack([values, values])
     between = (lower < upper) & ~is_right & ~is_left
     widths = (upper - lower)[between]
-    first = lower[between] + widths * np.floor((values - recorded)[between] / widths)
+    first = lower[between] + widths * np.floor((values - lower)[between] / widths)
     spans[between] = np.column_stack([first, first + widths])
     spans = spans.clip(start[:, None], end[:, None])
     spans[values > end, 1], spans[values > end, 0] = np.inf, end[values > end]
