@@ -153,7 +153,7 @@ class WrittenRegression:
 
     @property
     def graph(self) -> Notes:
-        specification, y = self._specification, self._regression.outcome
+        specification, y = self._specification, _column_node(self._regression.outcome)
         nodes = {y: DiagramNode(name=y, kind="outcome", plates=["N"], discrete=specification.family.is_discrete)}
         edges: list[tuple[str, str]] = []
 
@@ -167,18 +167,25 @@ class WrittenRegression:
             add("tau", "parameter", y)
         gaps = list(map(label, specification.of_gaps))
         for place, (name, predictors) in enumerate(zip(self._names, self._right_sides, strict=True)):
-            suffix = f"_{name}" * bool(place)
-            if name not in gaps:
+            suffix, node = f"_{name}" * bool(place), _column_node(name) if place and name in gaps else name
+            if place and name in gaps:
+                add(f"sigma{suffix}", "parameter", node)
+            else:
                 add(name, "transformed", y, "N")
-            add(f"beta{suffix}", "parameter", name)
+            add(f"beta{suffix}", "parameter", node)
             groups = dict.fromkeys(":".join(map(label, each.by)) for each in predictors.groupings)
             for number, group in enumerate(groups, 1):
                 effects = f"u{number if len(groups) > 1 else ''}{suffix}"
-                add(effects, "parameter", name, group)
+                add(effects, "parameter", node, group)
                 add(effects.replace("u", "Sigma", 1), "parameter", effects)
             for column in columns_in(*(each for term in predictors.terms for each in term), *predictors.offsets):
-                add(column, "outcome" if column in gaps else "data", name, "N")
+                add(_column_node(column), "outcome" if column in gaps else "data", node, "N")
         return Notes(nodes=list(nodes.values()), edges=edges)
+
+
+def _column_node(column: str) -> str:
+    """The space tells a column from a parameter of the same name, and keeps `beta` from becoming Greek."""
+    return f"{column} "
 
 
 def _of_row(variable: str) -> Math:
