@@ -6,7 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from formula_models import FROM_R, answers
+from scipy import stats
 from studies import run_study, write_study
+
+from bayesmake.engine.netcdf import read_netcdf
 
 CASES = answers("public")
 IN_CI = ("cumulative", "lognormal_in_intervals", "zero_inflated_poisson", "smooth_by", "gaps")
@@ -14,7 +17,7 @@ IN_CI = ("cumulative", "lognormal_in_intervals", "zero_inflated_poisson", "smoot
 
 def fitted(folder, case, steps, rows=slice(None), **settings):
     file = pd.read_csv(FROM_R / "public" / f"{CASES[case]['data']}.csv")[rows]
-    datasets = {"d": {"file": "d.csv"}, "again": {"file": "d.csv", "missing": "drop"}}
+    datasets = {"d": {"file": "d.csv", "missing": "drop"}, "again": {"file": "d.csv"}}
     model = {**CASES[case]["model"], "datasets": ["d"], "predict": ["again"] if "predict" in steps else []}
     run_study(write_study(folder, {"datasets": datasets, "models": {"m": model}, **settings}, {"d.csv": file}), steps)
     return folder / "results" / "fits" / "m" / "d"
@@ -38,8 +41,9 @@ def test_it_agrees_with_r_and_gets_every_check(tmp_path, case):
     if curve := CASES[case]["fitted"]:
         predicted = pd.read_csv(fit / "predictions" / "again.csv")
         assert np.abs((predicted["mean"] - curve["mean"]) / curve["se"]).max() < 0.6
-    for name in ("loo.json", "sensitivity.csv", "recovery.csv", "predictions/again.csv"):
-        assert (fit / name).stat().st_size, name
+    assert json.loads((fit / "loo.json").read_bytes())
+    for name in ("sensitivity.csv", "recovery.csv", "predictions/again.csv"):
+        assert len(pd.read_csv(fit / name)), name
     sections = {each["id"]: each for each in json.loads((fit / "sections.json").read_bytes())}
     assert not any(sections[name]["problem"] for name in ("prior", "ppc"))
     assert case == "random_effects" or len(pd.read_csv(fit / "effects.csv"))
@@ -52,3 +56,35 @@ def test_simulation_based_calibration_under_the_default_priors(tmp_path, case):
     rows = slice(None, None, 7 if "Freq" in file else max(len(file) // 45, 1))
     fit = fitted(tmp_path, case, ("calibration",), rows, checks=["calibration"], sampler={"warmup": 300, "draws": 300})
     assert verdict(fit, "calibration") == "pass"
+
+
+@pytest.mark.long
+def test_the_elpd_and_the_curves_of_a_model_with_gaps_are_those_of_its_draws(tmp_path):
+    fit = fitted(tmp_path, "gaps", ("loo", "curves", "present"), checks=["posterior", "loo"])
+    air, draws = pd.read_csv(tmp_path / "d.csv"), read_netcdf(fit / "draws.nc")
+    a, ozone, wind, level, slope = draws["beta"].reshape(-1, 5).T[..., None]
+    sigma, spread, is_gap = draws["sigma"].reshape(-1, 1), draws["gap_sds"].reshape(-1, 1), air.Ozone.isna().to_numpy()
+    filled = np.where(is_gap, level + slope * air.Wind.to_numpy(), air.Ozone)
+    # With each gap integrated out, importance sampling is sound.
+    law = stats.norm(a + ozone * filled + wind * air.Wind.to_numpy(), np.hypot(sigma, is_gap * ozone * spread))
+    elpd = -np.log(np.mean(1 / law.pdf(air.Temp), axis=0)).sum()
+    found = json.loads((fit / "loo.json").read_bytes())["Temp"]
+    assert found["with_gaps"] == 37 and found["elpd"] == pytest.approx(elpd, abs=0.5)
+    curve = pd.read_csv(fit / "tables" / "curves-Temp.csv").set_index("Predictor").loc["Wind"]
+    mean_ozone = (air.Ozone.sum() + draws["imputed"].sum(axis=2).reshape(-1, 1)) / len(air)
+    assert curve["Expected before"] == pytest.approx(np.mean(a + ozone * mean_ozone + wind * air.Wind.min()), abs=0.2)
+
+
+@pytest.mark.long
+def test_weights_that_are_not_counts_weight_the_effects_and_leave_predictions(tmp_path):
+    cars = pd.read_csv(FROM_R / "public" / "cars.csv").assign(w=np.resize([0.1, 2.5, 0.7], 50))
+    effects = {"faster": {"of": "speed", "from": 10, "to": 20}}
+    model = {"formula": "dist | weights(w) ~ speed * log(w)", "predict": ["new"], "datasets": ["d"], "effects": effects}
+    config = {"datasets": {"d": {"file": "d.csv"}, "new": {"file": "d.csv"}}, "models": {"m": model}}
+    run_study(write_study(tmp_path, config, {"d.csv": cars}), ("present", "predict"))
+    fit = tmp_path / "results" / "fits" / "m" / "d"
+    beta = pd.read_csv(fit / "summary.csv", index_col="variable")["mean"]
+    slope = beta["speed"] + beta["speed:log(w)"] * np.average(np.log(cars.w), weights=cars.w)
+    assert pd.read_csv(fit / "effects.csv")["mean"][0] == pytest.approx(10 * slope, rel=1e-4)
+    assert len(pd.read_csv(fit / "predictions" / "new.csv")) == len(cars)
+    assert not json.loads((fit / "loo.json").read_bytes())

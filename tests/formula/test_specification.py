@@ -9,6 +9,8 @@ import yaml
 from formula_models import bind, binder, numbered
 
 from bayesmake.base.errors import UserError
+from bayesmake.checks.predict.arithmetic import summarise
+from bayesmake.config.report import Interval
 from bayesmake.config.study import ModelSettings
 from bayesmake.page import data_section
 
@@ -32,6 +34,15 @@ ROWS = pd.DataFrame(
     ("formula", "family", "said"),
     [
         ("y | cens(status) ~ x", "weibull", "write `cens(status == 1)`"),
+        ("y | cens(status == 0) ~ x", "weibull", "write `cens(status == 1)`"),
+        ("y | cens(1 - status) ~ x", "weibull", "write `cens(status == 1)`"),
+        ("y | cens(1 - pmin(k, 2)) ~ x", "weibull", "cens(pmin(k, 2) != 2)"),
+        ("y ~ x + cens(died)", "weibull", "belongs on the left"),
+        ("k ~ x | g", "zero_inflated_poisson", "zi ~ z"),
+        ("y | cens(k >= 0) ~ x", "weibull", "censors every row"),
+        ("y ~ g + s(x) + s(x, by = g)", None, "its own straight line"),
+        (["log(y) ~ mi(gappy)", "gappy | mi() ~ y"], None, "cannot predict its own predictor"),
+        (["y ~ mi(gappy) + I(gappy^2)", "gappy | mi() ~ x"], None, "in no other way"),
         ("y | cens(died) ~ x", "weibull", "write `cens(died == 0)`"),
         ("y | cens(k) ~ x", "weibull", "takes 0 for a known value, 1 for right"),
         ("y | cens(g) ~ x", "weibull", 'cens(g == "a")'),
@@ -52,7 +63,7 @@ ROWS = pd.DataFrame(
         ("k ~ x", "lognormal", "`hurdle_gamma` or `hurdle_lognormal`"),
         ("0 * k ~ x", "hurdle_poisson", "0 in every row"),
         ("mood ~ x", None, "`family: cumulative`"),
-        ("mood ~ x", "cumulative", 'ordered(mood, levels = c("high", "low", "mid"))'),
+        ("mood ~ x", "cumulative", "ordered(mood, levels = c("),
         ("ordered(mood) ~ x", "cumulative", "only the alphabet"),
         ("y ~ mo(factor(mood))", None, "only the alphabet"),
         ("y ~ x", "cumulative", "whole numbers or ordered levels"),
@@ -80,7 +91,7 @@ ROWS = pd.DataFrame(
         (["y ~ mi(gappy)", "gappy | mi() ~ y"], None, "also a predictor"),
         (["y ~ mi(x)", "x | mi() ~ mi(gappy)", "gappy | mi() ~ mi(x)"], None, "in a circle"),
         (["y ~ x", "shape ~ x"], None, "other parameters (`sigma`)"),
-        (["y | se(y) ~ x", "sigma ~ x"], None, "a predictor with gaps"),
+        (["y | se(y) ~ x", "sigma ~ x"], None, "se(s, sigma = TRUE)"),
         (["y ~ x", "sigma ~ x", "sigma ~ g"], None, "the same left side"),
         (["y ~ x", "sigma ~ x + I(2 * x)"], None, "The design of `sigma` is rank-deficient"),
     ],
@@ -88,6 +99,19 @@ ROWS = pd.DataFrame(
 def test_what_is_not_offered_is_refused_by_name(formula, family, said):
     with pytest.raises(UserError, match=re.escape(said)):
         bind(formula, ROWS, family=family)
+
+
+@pytest.mark.parametrize(
+    ("priors", "said"),
+    [
+        ({"zi ~ Intercept": "beta(1, 1)"}, "is a log-odds"),
+        ({"b_zi_Intercept": "normal(0, 1)"}, "Did you mean `zi ~ Intercept`?"),
+        ({"sd_g__Intercept": "normal(0, 1)"}, "Did you mean `sd(Intercept | g)`?"),
+    ],
+)
+def test_a_prior_as_brms_has_it_gets_its_remedy(priors, said):
+    with pytest.raises(UserError, match=re.escape(said)):
+        bind(["k ~ (1 | g)", "zi ~ x"], ROWS, family="zero_inflated_poisson", priors=priors)
 
 
 def test_families_may_be_spelt_as_in_brms():
@@ -148,6 +172,38 @@ def test_weights_that_are_counts_become_cases_that_keep_their_rows():
     assert bound.rows("y", np.arange(len(cases))).tolist() == (cases.index + 1).tolist()
     assert bound.values["Z"].shape == (1, bound.values["N"]) and (bound.values["weights"] == 1).all()
     assert bind("y | weights(k / 2) ~ x", ROWS).values["weights"].tolist() == (ROWS.k / 2).tolist()
+
+
+@pytest.mark.parametrize("family", ["poisson", "cumulative", "gaussian"])
+def test_counts_and_the_rows_that_they_stand_for_get_the_same_priors(family):
+    rows = ROWS.assign(n=np.resize([50, 1, 0, 2, 1], N), rare=np.arange(N) % 10 == 1)
+    short = bind("score | weights(n) ~ x + rare", rows, family=family).values
+    long = bind("score ~ x + rare", rows.loc[rows.index.repeat(rows.n)], family=family).values
+    for name in {"centring", "beta_prior", "cut_prior", "cut_shift", "sigma_prior"} & long.keys():
+        np.testing.assert_allclose(short[name], long[name], atol=1e-9, err_msg=name)
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "said"),
+    [
+        ('ifelse(mood == "low", 10, score) ~ mood + x', "cumulative", "predicted perfectly by `mood`"),
+        ('ifelse(mood == "low", 5, score) ~ mood + x', "cumulative", None),
+        ('y | cens(mood == "mid" | k > 2) ~ mood + x', "weibull", "censoring is predicted perfectly by `mood`"),
+        ('y | cens(mood != "mid" & k > 2) ~ mood + x', "weibull", None),
+        ("y ~ s(x, by = g)", None, "Add `g` itself"),
+        ("y | cens(k > 99) ~ x", "weibull", "censors no row"),
+    ],
+)
+def test_a_coefficient_that_rests_on_its_prior_is_flagged(formula, family, said):
+    warnings = bind(formula, ROWS, family=family).account.warnings
+    assert said in warnings[0] if said else not warnings
+
+
+def test_the_mean_of_ordered_levels_is_in_their_own_numbers():
+    chances = np.tile([0.5, 0.25, 0.25], (4, 1, 1))
+    for levels, mean in [(["0", "25", "100"], 31.25), (["low", "mid", "high"], 1.75)]:
+        table = summarise(np.array([[1.0], [1], [2], [3]]), chances, levels, Interval())
+        assert table["mean"][0] == mean
 
 
 def test_a_smooth_goes_on_as_a_straight_line_and_ignores_units():

@@ -1,5 +1,6 @@
 """Defines the `formula:` and `family:` of a model, as users of R write them."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
@@ -30,7 +31,8 @@ def _rejoined(formulas: Any) -> Any:
         return formulas
     whole: list[str] = []
     for piece in map(str, formulas):
-        if whole and whole[-1].count("(") > whole[-1].count(")"):
+        bare = re.sub(r"""`[^`]*`|"[^"]*"|'[^']*'""", "", whole[-1]) if whole else ""
+        if bare.count("(") > bare.count(")"):
             whole[-1] += f", {piece}"
         else:
             whole.append(piece)

@@ -13,5 +13,9 @@ class Labels(Result):
     outcomes: dict[str, str] = {}
     """It holds the dataset's name for a variable of the data block: `height` for `y`."""
 
+    @property
+    def is_of_formula(self) -> bool:
+        return bool(self.elements)
+
     def of_outcome(self, name: str) -> str:
         return self.outcomes.get(name, name)

@@ -36,6 +36,9 @@ class PerturbedOutcome:
 
     @property
     def is_whole(self) -> bool:
+        """Rows of 0 and 1 are often declared as a matrix, for the sake of arithmetic with them."""
+        if self.found.values.ndim > 1 and self._variable.size and np.isin(self._variable, (0, 1)).all():
+            return True
         return any(each.name == self.found.outcome.variable and each.base == "int" for each in self.runner.program.data)
 
     @cached_property

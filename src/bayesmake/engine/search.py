@@ -1,7 +1,8 @@
 """Draws the outcomes that the derived program cannot, by finding their terms at many values in turn."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -104,7 +105,7 @@ def summing_to_one(terms: LogTerms, values: Floats, levels: Floats) -> tuple[Can
     if len(levels) > MOST_PATTERNS or len(values) * MOST_PATTERNS * len(levels) > _MOST_PRIORITIES:
         return None, None
     free = patterns(values, levels, is_given_start=False)
-    for tried in (free, *[patterns(values, levels, is_given_start=True)] * (values.ndim > 1)):
+    for tried in chain([free], _with_some_cells_given(values, levels)):
         masses = _chances(terms, tried, 0)
         for number in range(1, len(tried.values)):
             if masses.mean() > 1.5 or (number > _FEW and not masses.any()):
@@ -115,3 +116,12 @@ def summing_to_one(terms: LogTerms, values: Floats, levels: Floats) -> tuple[Can
     if free.is_a_sample:
         return None, None
     return None, np.sum([_chances(terms, free, number)[0] for number in range(len(free.values))], axis=0)
+
+
+def _with_some_cells_given(rows: Floats, levels: Floats) -> Iterator[Candidates]:
+    """A row may be taken as given up to its first event, or its lowest code may mark a visit that was not made."""
+    if rows.ndim > 1:
+        yield patterns(rows, levels, is_given_start=True)
+    if rows.ndim > 1 and len(levels) > 2 and (is_missing := rows == levels[0]).any():
+        tried = patterns(np.where(is_missing, np.nan, rows), levels[1:], is_given_start=False)
+        yield replace(tried, values=np.where(is_missing, rows, tried.values))

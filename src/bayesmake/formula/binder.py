@@ -59,8 +59,7 @@ class FormulaBinder:
         y, codes = bound.values["y"], outcome.codes
         counts = [int((y == code).sum()) for code in codes]
         coding = Coding(variable="y", source=outcome.name, levels=outcome.levels, codes=codes, counts=counts)
-        cases = len(y) if outcome.additions.weights and (bound.values["weights"] == 1).all() else None
-        extras = {"regression": described(trained, self._columns, cases).model_dump()}
+        extras = {"regression": described(trained, self._columns, bound.values).model_dump()}
         update = {"codings": [coding] if codes else [], "warnings": trained.warnings(), "extras": extras}
         return replace(bound, account=account.model_copy(update=update))
 

@@ -14,7 +14,10 @@ _NOT_OFFERED = {
     **dict.fromkeys(["me", "cs", "ar", "ma", "arma", "cosy", "unstr", "car", "sar", "fcor"], "write a Stan program"),
     **dict.fromkeys(["mvbind", "mvbf"], "give each outcome a model of its own"),
     **dict.fromkeys(["bf", "brmsformula", "lf", "nlf"], "list the formulas: `formula: [y ~ x, sigma ~ x]`"),
-    "Surv": "write `time | cens(status == 0) ~ ...`, with the condition under which a time is censored",
+    **dict.fromkeys(["frailty", "cluster"], "write `(1 | group)`"),
+    "pspline": _OTHER_SMOOTHS,
+    "strata": "give the shape a formula of its own: `shape ~ group`",
+    "Surv": "write `time | cens(status == 0) ~ ...`, with the condition under which a time is censored in your data",
 }
 _ARGUMENTS = {"s": ("x", "by", "k", "bs"), "mo": ("x",), "mi": ("x",)}
 USUAL_BASIS, LARGEST_BASIS = 10, 100
@@ -35,6 +38,8 @@ def why_no_value(function: str) -> str | None:
     """Says why a function that only formulas know cannot be worked out inside an expression."""
     if function in _ARGUMENTS:
         return f"`{function}()` is a term of its own, and cannot stand inside another call or on the left"
+    if function in ("cens", "trials", "weights", "se"):
+        return f"`{function}()` belongs on the left, after a bar: `y | {function}(…) ~ x`"
     return f"formulas do not offer `{function}()`; {_NOT_OFFERED[function]}" if function in _NOT_OFFERED else None
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from bayesmake.base.errors import UserError
-from bayesmake.base.wording import quoted
+from bayesmake.base.wording import in_expression, quoted
 from bayesmake.data.value import Floats, as_factor
-from bayesmake.formula.variables import Variables
+from bayesmake.formula.variables import Variables, columns_in
 
 CODES = {"left": -1, "none": 0, "right": 1, "interval": 2}
 _NAMES_AN_EVENT = re.compile(r"[\w.]*(status|event|dea(d|th)|died|fail|relaps|observed|uncens)[\w.]*", re.IGNORECASE)
@@ -24,6 +24,8 @@ def spans_of(y: Floats, censoring: str, interval_end: str | None, variables: Var
             f"`{interval_end}` must be the upper end of each interval, but is missing or below the outcome in "
             f"{variables.places(wrong)}."
         )
+    if not variables.memory.frozen and set(codes) in ({CODES["right"]}, {CODES["left"]}):
+        raise UserError(f"`cens({censoring})` censors every row on the same side, so no value can be estimated.")
     return _spans(y, codes, ends)
 
 
@@ -45,7 +47,7 @@ def _codes(expression: str, interval_end: str | None, variables: Variables) -> n
     else:
         codes = variables.vector(expression)
         if not variables.memory.frozen:
-            _refuse_a_status(expression, set(codes), interval_end)
+            _refuse_a_status(expression, set(codes), interval_end, variables)
     if (wrong := ~np.isin(codes, list(CODES.values()))).any():
         raise UserError(
             f"`cens({expression})` takes 0 for a known value, 1 for right, -1 for left and 2 for interval censoring, "
@@ -54,17 +56,28 @@ def _codes(expression: str, interval_end: str | None, variables: Variables) -> n
     if not interval_end and (is_interval := codes == CODES["interval"]).any():
         raise UserError(
             f"`cens({expression})` marks an interval in {variables.places(is_interval)}. Give the column of upper ends "
-            f"too: `cens({expression}, upper)`."
+            f"too: `cens({expression}, upper)`. If it is a status, give a condition, such as `cens({expression} != 2)`."
         )
     return codes
 
 
-def _refuse_a_status(expression: str, codes: set[float], interval_end: str | None) -> None:
+def _refuse_a_status(expression: str, codes: set[float], interval_end: str | None, variables: Variables) -> None:
     """R's survival package marks events where brms marks censoring, and the mistake would turn every effect round."""
-    if 2 in codes and codes <= {1, 2} and not interval_end:
+    # Of such a status, `status == 0` gives only 0, and `1 - status` gives 0 and −1.
+    is_suspect = codes <= {-1, 0} or (2 in codes and not interval_end)
+    for column in columns_in(expression) if is_suspect else ():
+        value = variables.dataset[column].unlabelled() if column in variables.dataset else None
+        is_a_flag = value is not None and not value.is_coded and set(value.data[~value.missing]) == {1, 2}
+        if is_a_flag and expression.replace(" ", "") not in (f"-({column}==1)", f"-({column}==2)"):
+            name = in_expression(column)
+            raise UserError(
+                f"`{column}` holds 1 and 2, as a status does in R's survival package, where 1 is censored and 2 an "
+                f"event. `cens()` takes 1 for censored and 0 for an event, so write `cens({name} == 1)`."
+            )
+    if -1 in codes and (reversed_ := re.fullmatch(r"1 ?- ?(.+)", expression)):
         raise UserError(
-            f"`{expression}` holds 1 and 2, as a status does in R's survival package, where 1 is censored and 2 an "
-            f"event. `cens()` takes 1 for censored and 0 for an event, so write `cens({expression} == 1)`."
+            f"`cens({expression})` is -1 where `{reversed_[1]}` is 2, which would mean censored on the left. Write the "
+            f"condition under which a time is censored, such as `cens({reversed_[1]} != 2)`."
         )
     if codes <= {0, 1} and _NAMES_AN_EVENT.fullmatch(expression):
         raise UserError(

@@ -1,5 +1,7 @@
 """Describes a trained formula for the report."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from bayesmake.formula.calls import special, special_of
@@ -12,27 +14,31 @@ from bayesmake.formula.special_columns import ranks
 from bayesmake.formula.variables import Categories, columns_in, label
 
 
-def described(trained: TrainedFormula, columns: list[str], cases: int | None) -> Regression:
+def described(trained: TrainedFormula, columns: list[str], values: Mapping[str, np.ndarray]) -> Regression:
+    """`values` are the program's data, in which weights that are counts have been written out."""
     specification, parts, outcome = trained.specification, trained.parts, trained.specification.outcome
     terms = [term for part in parts.predicting for term in part.predictors.terms]
-    factors, baselines = _factors(trained), {_baseline(part) for part in parts.all}
-    contrasted = {each for part in parts.all for term in part.predictors.terms for each in term if not special(each)}
+    factors, baselines = _factors(trained), {part: _baseline(part) for part in parts.all}
+    contrasted = {
+        each
+        for part in parts.all
+        for term in part.predictors.terms
+        for each in term
+        if label(each) != baselines[part] and not special(each)
+    }
     varied = [each.name for each in parts.of_auxiliaries]
+    codes = values.get("censoring", np.zeros(0))
+    censored = {side: rows for side, code in CODES.items() if code and (rows := int((codes == code).sum()))}
     ratio, meaning = ratio_of_the_mean(
-        specification.family, specification.link, outcome.additions, varied, outcome.levels
+        specification.family, specification.link, outcome.additions, varied, outcome.levels, "right" in censored
     )
-    codes = trained.observed.beside.get("censoring", np.zeros(0))
     return Regression(
         formula=specification.formula.text,
         family=specification.family.name,
         link=specification.link.name,
         outcome=outcome.name,
         success=outcome.levels[1] if outcome.levels and specification.family.values == "binary" else None,
-        references={
-            label(each): levels[0]
-            for each, levels in factors.items()
-            if each in contrasted and label(each) not in baselines
-        },
+        references={label(each): levels[0] for each, levels in factors.items() if each in contrasted},
         groups={block.group: len(block.levels) for block in trained.groups.blocks} if trained.groups else {},
         priors=trained.priors.in_use,
         ratio=ratio,
@@ -44,8 +50,9 @@ def described(trained: TrainedFormula, columns: list[str], cases: int | None) ->
         further_formulas=[each.text for each in specification.formulas[1:]],
         further=_further(trained),
         columns=columns if any(each.has_dot for each in specification.formulas) else [],
-        censored={side: rows for side, code in CODES.items() if code and (rows := int((codes == code).sum()))},
-        cases=cases,
+        monotonic=columns_in(*(each for each in factors if special_of("mo", each))),
+        censored=censored,
+        cases=len(values["y"]) if outcome.additions.weights and (values["weights"] == 1).all() else None,
     )
 
 

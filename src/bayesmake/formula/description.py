@@ -48,6 +48,8 @@ class Regression(Result):
     further: list[FurtherPart] = []
     columns: list[str] = []
     """A `.` in a formula stands for these."""
+    monotonic: list[str] = []
+    """These columns are under `mo()`."""
     censored: dict[str, int] = {}
     """This counts the censored rows, by side."""
     cases: int | None = None

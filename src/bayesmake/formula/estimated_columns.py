@@ -82,7 +82,7 @@ def _keys(column: _Column) -> list[str]:
     return [f"share({keys.prefix}{name})", *keys.of(f"share({name})", "share")]
 
 
-class Gaps:
+class EstimatedGaps:
     """Each missing value is a parameter, with the normal distribution that its predictor's own formula gives it."""
 
     def __init__(self, parts: Parts, variables: Variables) -> None:

@@ -83,7 +83,7 @@ class VaryingEffects:
                 chosen.append(priors.positive(names, f"normal(0, {three_digits(widths[-1])})"))
             if len(block.effects) > 1:
                 # Under an LKJ prior the partial correlations are independent betas.
-                eta = priors.correlations([*keys.of(f"cor({block.group})", "cor"), "cor"])
+                eta = priors.correlations(keys.of(f"cor({block.group})", "cor"))
                 shapes += [eta + (len(block.effects) - 2 - b) / 2 for _, b in _pairs(block)]
         unit = np.array(widths) / _UNITS_IN_A_DEFAULT_SD
         return {"sd_unit": unit, **as_data("sd", chosen, unit, "sd_raw"), "partial_shape": np.array(shapes, float)}

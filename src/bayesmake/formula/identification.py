@@ -77,14 +77,17 @@ def _dependence(name: str, term: str, partners: list[str]) -> str:
         return f"`{name}` is 0 in every row. {advice} `{term}`."
     if partners == [INTERCEPT]:
         return f"`{name}` is the same in every row, so it cannot be told from the intercept. Remove `{term}`."
-    return (
-        f"`{name}` is a linear combination of {quoted(partners)}, so their effects cannot be told apart. "
-        "Remove one of them."
-    )
+    advice = "Remove one of them."
+    if any(each.startswith("s(") for each in (name, *partners)):
+        advice = "A smooth has its own straight line, so keep just one term in that variable: `s(x, by = g)` or `s(x)`."
+    return f"`{name}` is a linear combination of {quoted(partners)}, so their effects cannot be told apart. {advice}"
 
 
-def separation(problem: LinearProblem, design: Design, what: str = "the outcome") -> str | None:
-    """Says which columns predict some outcomes perfectly, so that the likelihood never stops rising along them."""
+def separation(problem: LinearProblem, design: Design, what: str = "the outcome", has_rows: bool = True) -> str | None:
+    """Says which columns predict some outcomes perfectly, so that the likelihood never stops rising along them.
+
+    Without `has_rows`, the problem's rows are not the user's, and are not counted.
+    """
     if not problem.family.is_discrete or problem.link.width is None:
         return None
     # Whether outcomes can be separated depends on neither the link nor the offsets.
@@ -95,7 +98,7 @@ def separation(problem: LinearProblem, design: Design, what: str = "the outcome"
         return None
     is_complete = bool(perfect[problem.weights > 0].all())
     strength = np.abs(direction) * design.matrix.std(axis=0)
-    strength[: design.has_intercept] = np.inf
+    strength[np.equal(design.terms, INTERCEPT)] = np.inf
     ranked = np.argsort(-strength, kind="stable")
     needed = ranked[strength[ranked] > 1e-4]
     if is_complete:
@@ -110,12 +113,25 @@ def separation(problem: LinearProblem, design: Design, what: str = "the outcome"
         return (
             f"{what[0].upper()}{what[1:]} is the same in every row, so the estimate of `Intercept` rests on its prior."
         )
-    where = "every row" if is_complete else f"{perfect.sum():,} of {count(len(perfect), 'row')}"
+    some = f"{perfect.sum():,} of {count(len(perfect), 'row')}" if has_rows else "some rows"
+    where = "every row" if is_complete else some
     return (
         f"{'Complete' if is_complete else 'Quasi-complete'} separation: {what} is predicted perfectly by "
         f"{quoted(terms)} in {where}. The data put no limit on the size of {quoted(names)}, so only the prior does. "
         "Choose that prior with care under `priors:`, merge levels, or remove the term."
     )
+
+
+def separation_of_levels(problem: LinearProblem, design: Design, codes: Floats) -> str | None:
+    """An ordinal row lies above one threshold and below the next, which are two binary outcomes."""
+    above, below = np.flatnonzero(codes > 1), np.flatnonzero(codes < codes.max())
+    rows, cuts = np.append(above, below), np.append(codes[above] - 2, codes[below] - 1).astype(int)
+    matrix = np.hstack([np.eye(cuts.max() + 1)[cuts], design.matrix[rows, 1:]])
+    more = [INTERCEPT] * cuts.max()
+    stacked = Design(matrix, more + design.names, more + design.terms, {})
+    means, offsets = (np.arange(len(rows)) < len(above)) * 1.0, np.zeros(len(rows))
+    binary = replace(problem, matrix=matrix, offsets=offsets, means=means, weights=problem.weights[rows])
+    return separation(binary, stacked, has_rows=False)
 
 
 def _rising_direction(problem: LinearProblem) -> tuple[Floats, NDArray[np.bool_]]:

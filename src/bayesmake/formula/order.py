@@ -34,7 +34,9 @@ def in_order(expression: str, variables: Variables) -> Value:
                 f"it needs whole numbers or ordered levels. To rank its values, write `ordered({expression})`"
             )
         if len(levels) > MOST_LEVELS:
-            raise BadValue(f"it spans more than {MOST_LEVELS} levels, which is the limit")
+            raise BadValue(
+                f"it spans more than {MOST_LEVELS} levels. To use only those that occur, write `ordered({expression})`"
+            )
     return as_factor(value).recoded(levels)
 
 
@@ -49,11 +51,10 @@ def _declared_levels(expression: str, value: Value, variables: Variables) -> lis
         return levels
     if all(re.fullmatch(r"-?\d+(\.\d+)?", level) for level in levels):
         return sorted(levels, key=float)
-    spelled = ", ".join(f'"{level}"' for level in levels[:12])
     column = columns_in(expression)[0]
     raise BadValue(
         f"only the alphabet orders its levels, {quoted(levels)}. Give them from lowest to highest, as in "
-        f"`ordered({column}, levels = c({spelled}))`"
+        f'`ordered({column}, levels = c("lowest", …, "highest"))`'
     )
 
 

@@ -114,7 +114,7 @@ class FormulaOutcome:
         lower = np.maximum(found.get("lower_limit", least), least)
         if (wrong := np.broadcast_to(lower >= found.get("upper_limit", np.inf), variables.count)).any():
             raise UserError(f"The limits of `trunc()` leave no room in {variables.places(wrong)}.")
-        return found | ({"lower_limit": lower} if "lower_limit" in found and not least else {})
+        return found
 
     def _numbers(self, variables: Variables) -> Floats:
         value = variables.value(self.expression)
@@ -147,7 +147,8 @@ class FormulaOutcome:
         return found
 
     def _categories(self, value: Value, variables: Variables) -> list[str]:
-        is_ordered = self.family.values == "ordered"
+        # Whole numbers are in order as they are, and an outcome has no use for those between them.
+        is_ordered = self.family.values == "ordered" and not (value.kind in ("number", "logical") and value.is_whole)
         found = (in_order(self.expression, variables) if is_ordered else as_factor(value)).used_levels()
         if not 2 <= len(found) <= MOST_LEVELS or value.data.ndim > 1:
             raise UserError(
@@ -182,6 +183,8 @@ class FormulaOutcome:
                 wrong, needs = (y < 0, "0 or more") if self.family.zeros else (y <= 0, "above 0")
                 other = "`hurdle_gamma` or `hurdle_lognormal`" if y.min() == 0 else "another family"
                 advice = f"Choose {other}, or leave those rows out with `where`."
+                if self.additions.censoring:
+                    advice = "For a value that is censored on the left, give the limit that it lies below."
             case "proportion":
                 wrong, needs = (y < 1e-300) | (y > 1 - np.finfo(float).eps), "strictly between 0 and 1"
                 advice = "Divide a percentage by 100; for a share of a known total, use the binomial family."

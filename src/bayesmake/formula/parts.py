@@ -13,7 +13,7 @@ from bayesmake.formula.approximation import LinearProblem
 from bayesmake.formula.censoring import CODES
 from bayesmake.formula.design import Design, design
 from bayesmake.formula.families import FAMILIES, Auxiliary, without_zeros
-from bayesmake.formula.identification import check_variation, full_rank_root, separation
+from bayesmake.formula.identification import check_variation, full_rank_root, separation, separation_of_levels
 from bayesmake.formula.links import LINKS
 from bayesmake.formula.notation import read_prior
 from bayesmake.formula.outcome import OutcomeValues
@@ -93,8 +93,15 @@ class Parts:
         if outcome.family.values == "unordered":
             for code, level in enumerate(outcome.levels, 1):
                 yield separation(replace(mean.problem, means=(y == code) * 1.0), mean.design, f"the level `{level}`")
-        elif not mean.has_thresholds:
+        elif mean.has_thresholds:
+            yield separation_of_levels(mean.problem, mean.design, y)
+        else:
             yield separation(mean.problem, mean.design)
+        codes, weights = self._observed.beside.get("censoring", np.zeros(0)), self._observed.given("weights")
+        for side in ("right", "left"):
+            if (codes == CODES[side]).any():
+                events = replace(mean.problem, family=FAMILIES["poisson"], link=LINKS["log"], weights=weights)
+                yield separation(replace(events, means=(codes != CODES[side]) * 1.0), mean.design, "censoring")
         for part in (part for each, part in self.of_auxiliaries.items() if each.name == "hu"):
             yield separation(part.problem, part.design, "whether the outcome is 0")
 
@@ -105,13 +112,15 @@ class Parts:
 
     def _share_other_than(self, *sides: str) -> float:
         codes = self._observed.beside.get("censoring", np.zeros_like(self._observed.y))
-        return max(np.mean(~np.isin(codes, [CODES[side] for side in sides])).item(), 1 / len(codes))
+        weights = self._observed.given("weights")
+        return max(float(np.average(~np.isin(codes, [CODES[side] for side in sides]), weights=weights)), 1 / len(codes))
 
     def _problem(
         self, predictors: Predictors, of: str, family: str, link: str, means: Floats, weights: Floats
     ) -> tuple[Design, LinearProblem]:
         built = self.design(predictors, self._variables)
-        full_rank_root(built, f"The design of `{of}`" if of else "The design")
+        counting = replace(built, matrix=built.matrix[self._observed.given("weights") > 0])
+        full_rank_root(counting, f"The design of `{of}`" if of else "The design")
         offsets = offsets_of(predictors, self._variables)
         return built, LinearProblem(FAMILIES[family], LINKS[link], built.matrix, offsets, means, weights)
 

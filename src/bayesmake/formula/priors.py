@@ -18,6 +18,7 @@ from bayesmake.formula.variables import sentence
 
 ALL_COEFFICIENTS = "coefficients"
 DEFAULT_LKJ = "lkj_corr(2)"
+_OF_ZEROS = ("zi ~ ", "hu ~ ")
 AT_THE_MEANS = "with the predictors at their means"
 
 
@@ -49,16 +50,16 @@ class FormulaPriors:
                 self._problems[first] = f"`priors:` names `{first}` twice. Keep one."
 
     def coefficients(
-        self, design: Design, scale: Scale, keys: Keys, has_thresholds: bool
+        self, design: Design, cases: Floats, scale: Scale, keys: Keys, has_thresholds: bool
     ) -> tuple[Floats, list[Prior]]:
         """Returns a matrix, and an independent prior for each element of its product with the coefficients.
 
         The defaults are Zellner's g-prior: one that is weak however the columns are scaled or correlated, and yet
         keeps the prior's predictions in range. A prior from the user is on that very coefficient. Where thresholds take
-        the intercept's place, it keeps a default that is not on record.
+        the intercept's place, it keeps a default that is not on record. `cases` has the weight of each row.
         """
-        means = design.matrix.mean(axis=0)
-        weights = np.ones(len(design.matrix)) if scale.has_units else _balancing_weights(design.matrix)
+        means = np.average(design.matrix, axis=0, weights=cases)
+        weights = cases if scale.has_units else _balancing_weights(design.matrix, cases)
         inverse = np.linalg.inv(np.linalg.qr(design.matrix * np.sqrt(weights / weights.sum())[:, None], mode="r"))
         constant = inverse @ (inverse.T @ np.average(design.matrix, axis=0, weights=weights))
         centres = np.zeros(len(means)) if design.has_intercept else scale.centre * constant
@@ -75,6 +76,11 @@ class FormulaPriors:
         centring[np.ix_(slopes, slopes)] = conditional_sds[:, None] * np.linalg.inv(covariance_root)
         defaults = {at: normal(centring[at] @ centres, abs(sd)) for at, sd in zip(slopes, conditional_sds, strict=True)}
         for at, (name, prior) in enumerate(zip(design.names, chosen, strict=True)):
+            if prior is not None and prior.text.startswith("beta") and name == INTERCEPT and keys.prefix in _OF_ZEROS:
+                self._problems[keys.prefix] = (
+                    f"`{keys.prefix}{name}` is a log-odds, and `{prior.text}` is a prior for a probability. "
+                    "`logistic(0, 1)` makes every probability equally likely."
+                )
             if prior is not None:
                 note = "where all predictors are 0" if name == INTERCEPT and len(means) > 1 else ""
                 self._record(keys.prefix + name, prior.text, False, note)
@@ -127,8 +133,7 @@ class FormulaPriors:
     def check(self) -> None:
         """Raises the mistakes under `priors:`. Call it once every parameter has been given its prior."""
         known = set(map(_canonical, self._keys))
-        # R writes `sexM` for `sex[M]`.
-        as_in_r = {key.replace("[", "").replace("]", ""): key for key in self._keys}
+        as_in_r = {spelling: key for key in self._keys for spelling in _as_in_r(key)}
         unknown = [
             f"`priors:` names `{key}`, which is not a parameter of this model. "
             + suggestion(as_in_r.get(key, key), dict.fromkeys(self._keys))
@@ -153,11 +158,17 @@ class FormulaPriors:
         self.in_use.append(PriorInUse(parameter=parameter, prior=prior, is_default=is_default, note=note))
 
 
-def _balancing_weights(matrix: Floats) -> Floats:
+def _as_in_r(key: str) -> tuple[str, str]:
+    """R writes `sexM` for `sex[M]`, and brms `b_zi_x` for `zi ~ x` and `sd_g__x` for `sd(x | g)`."""
+    plain = re.sub(r"sd\((.*) \| (.*)\)", r"sd_\2__\1", key.replace("[", "").replace("]", "").replace(" ~ ", "_"))
+    return plain, f"b_{plain}"
+
+
+def _balancing_weights(matrix: Floats, cases: Floats) -> Floats:
     """Gives more weight to the rows of rare levels, whose priors would else be so wide that `exp` overflows."""
     indicators = matrix[:, ((matrix == 0) | (matrix == 1)).all(axis=0)]
-    leverage = np.sum(np.linalg.qr(indicators).Q ** 2, axis=1)
-    return np.maximum(leverage / (2 * leverage.mean() or 1), 1)
+    leverage = np.sum(np.linalg.qr(indicators * np.sqrt(cases)[:, None]).Q ** 2, axis=1)
+    return np.maximum(leverage * cases.sum() / (2 * leverage.sum() or 1), cases)
 
 
 def three_digits(number: float) -> str:

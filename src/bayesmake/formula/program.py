@@ -54,7 +54,7 @@ def inspected(model: ModelSettings) -> Inspection:
 def stan_program(specification: Specification) -> str:
     family, link, additions = specification.family, specification.link, specification.additions
     varied = {each.name: LINKS[each.link] for each in specification.of_auxiliaries}
-    has_several = len(specification.formulas) > 1 or family.values == "unordered"
+    has_several = specification.has_several_parts
     by_row = bool(additions.censoring or additions.limits or additions.weights or family.zeros)
     uses = {function: specification.uses(function) for function in ("s", "mo", "mi")}
     is_grouped = any(each.is_grouped for each in specification.formulas)

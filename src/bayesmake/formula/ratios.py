@@ -8,21 +8,25 @@ type Ratio = tuple[str | None, str]
 """A ratio has a name, unless it means nothing, and a clause that says what it multiplies."""
 
 
-def ratio_of_the_mean(family: Family, link: Link, additions: Additions, varied: list[str], levels: list[str]) -> Ratio:
+def ratio_of_the_mean(
+    family: Family, link: Link, additions: Additions, varied: list[str], levels: list[str], is_of_times: bool
+) -> Ratio:
     """`varied` has the auxiliaries with a formula, and `levels` those of the outcome."""
-    name, meaning = _plain_ratio(family, link, bool(additions.censoring), varied, levels)
+    name, meaning = _plain_ratio(family, link, is_of_times, varied, levels)
     if family.zeros == "zi":
         meaning += " in the rows that are not extra zeros"
     elif family.zeros:
         meaning += " before its zeros are cut off" if family.is_discrete else " of the values above zero"
-    return name, meaning + " before truncation" * bool(additions.limits)
+    return name, meaning + " before truncation, whereas effects and predictions are within the limits" * bool(
+        additions.limits
+    )
 
 
-def _plain_ratio(family: Family, link: Link, is_censored: bool, varied: list[str], levels: list[str]) -> Ratio:
+def _plain_ratio(family: Family, link: Link, is_of_times: bool, varied: list[str], levels: list[str]) -> Ratio:
     if family.name == "weibull" and not varied:
         return "time ratio", "the mean and every quantile of the time"
     if family.is_of_logs:
-        return "time ratio" if is_censored else "median ratio", "the median" if varied else "the median and the mean"
+        return "time ratio" if is_of_times else "median ratio", "the median" if varied else "the median and the mean"
     if link.name == "log" and family.is_proportion:
         return "risk ratio", "the probability"
     if link.name == "log":

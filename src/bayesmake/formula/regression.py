@@ -10,8 +10,9 @@ from scipy.linalg import block_diag
 from bayesmake.base.errors import UserError
 from bayesmake.data.labels import Labels
 from bayesmake.formula.approximation import sampling_basis
+from bayesmake.formula.calls import special_of
 from bayesmake.formula.design import INTERCEPT, MOST_COLUMNS, Design, values_of
-from bayesmake.formula.estimated_columns import Gaps, MonotonicEffects
+from bayesmake.formula.estimated_columns import EstimatedGaps, MonotonicEffects
 from bayesmake.formula.groups import VaryingEffects
 from bayesmake.formula.notation import as_data
 from bayesmake.formula.outcome import OutcomeValues
@@ -19,6 +20,7 @@ from bayesmake.formula.parts import Part, Parts, offsets_of
 from bayesmake.formula.priors import FormulaPriors
 from bayesmake.formula.program import has_scaled_sigma
 from bayesmake.formula.smooths import Smooths
+from bayesmake.formula.special_columns import curve_multipliers
 from bayesmake.formula.specification import Specification
 from bayesmake.formula.terms import Predictors
 from bayesmake.formula.variables import Variables, columns_in
@@ -39,7 +41,7 @@ class TrainedFormula:
         self.groups = VaryingEffects(parts.all, variables) if any(each.groupings for each in right_sides) else None
         self._smooths = Smooths(parts.all, variables) if specification.uses("s") else None
         self._monotonic = MonotonicEffects(parts, variables) if specification.uses("mo") else None
-        self.gaps = Gaps(parts, variables) if parts.of_gaps else None
+        self.gaps = EstimatedGaps(parts, variables) if parts.of_gaps else None
         self._layouts = [each for each in (self.groups, self._smooths, self._monotonic, self.gaps) if each]
         self.priors = FormulaPriors(specification.priors)
         self._prior_values = self._assign_priors()
@@ -81,6 +83,18 @@ class TrainedFormula:
 
     def warnings(self) -> list[str]:
         found, specification = list(self.parts.warnings()), self.specification
+        for part in self.parts.all:
+            smooths = [
+                each for term in part.predictors.terms if term and (each := special_of("s", term[0])) and each.by
+            ]
+            found += [
+                f"The curves of `s({each.x}, by = {each.by})` each have the mean 0. Add `{each.by}` itself, so that "
+                "they can differ in height."
+                for each in smooths
+                if len(curve_multipliers(each, self.variables)) > 1 and each.by not in part.predictors.variables
+            ]
+        if (condition := specification.additions.censoring) and not self.observed.beside["censoring"].any():
+            found.append(f"`cens({condition})` censors no row. Check that it is 1 or `TRUE` where a value is censored.")
         if self.groups and any(each.name == "sigma" for each in specification.auxiliaries):
             found += [
                 f"The group `{block.group}` has a level for each row, so the data cannot tell its sd from `sigma`. "
@@ -133,11 +147,13 @@ class TrainedFormula:
         counts = np.bincount(self.observed.y.astype(int), self.observed.given("weights"))[1:] + 0.5
         centres = link.of_mean(counts.cumsum()[:-1] / counts.sum())
         priors, are_centred = self.priors.thresholds(self._thresholds, centres, part.scale.width)
-        shift = part.design.matrix.mean(axis=0)[part.columns] * are_centred
+        shift = np.average(part.design.matrix, 0, self.observed.given("weights"))[part.columns] * are_centred
         return {"cut_prior": as_data("cut", priors)["cut_prior"], "cut_shift": shift}
 
     def _coefficient_values(self, part: Part) -> dict[str, np.ndarray]:
-        centring, priors = self.priors.coefficients(part.design, part.scale, part.keys, part.has_thresholds)
+        centring, priors = self.priors.coefficients(
+            part.design, self.observed.given("weights"), part.scale, part.keys, part.has_thresholds
+        )
         centres, widths, lower, upper = np.array([(p.centre, p.width, p.lower, p.upper) for p in priors]).T
         bounded, kept = np.isfinite(lower) | np.isfinite(upper), part.columns
         guess, spread = sampling_basis(part.problem, centring / widths[:, None], centres / widths, bounded)
@@ -152,7 +168,7 @@ class TrainedFormula:
         parts, outcome = self.parts, self.specification.outcome
         matrices = [each.matrix[:, part.columns] for part, each in zip(parts.all, designs, strict=True)]
         offsets = np.array([offsets_of(part.predictors, variables) for part in parts.all])
-        has_several = len(parts.all) > 1 or outcome.family.values == "unordered"
+        has_several = self.specification.has_several_parts
         values = {
             "N": np.array(variables.count),
             "K": np.array(parts.starts[-1]),

@@ -13,7 +13,12 @@ from bayesmake.formula.outcome import FormulaOutcome
 from bayesmake.formula.terms import Formula, Predictors
 from bayesmake.formula.variables import columns_in, label
 
-_ANY_COLUMNS = ["other columns"]
+ANY_COLUMNS = ["other columns"]
+"""This stands for `.` where the data are not at hand."""
+_NO_FORMULA = {
+    "sigma": "`se()` leaves no `sigma`; write `se(s, sigma = TRUE)` to keep it",
+    "disc": "formulas do not offer brms's `disc`",
+}
 
 
 class Specification:
@@ -42,6 +47,11 @@ class Specification:
         return [self.formula, *self.of_auxiliaries.values(), *self.of_gaps.values()]
 
     @property
+    def has_several_parts(self) -> bool:
+        """Tells whether the program holds its linear predictors in an array."""
+        return len(self.formulas) > 1 or self.family.values == "unordered"
+
+    @property
     def constant_auxiliaries(self) -> list[Auxiliary]:
         return [each for each in self.auxiliaries if each not in self.of_auxiliaries]
 
@@ -50,7 +60,7 @@ class Specification:
 
     @cached_property
     def _right_sides(self) -> list[Predictors]:
-        return self.predictors(_ANY_COLUMNS)
+        return self.predictors(ANY_COLUMNS)
 
     def predictors(self, columns: Sequence[str]) -> list[Predictors]:
         """Returns the right side of each formula, where `.` stands for these columns."""
@@ -67,6 +77,8 @@ class Specification:
                 raise formula.error(f"nothing may follow `{formula.outcome}` on the left")
         for left, formula in self.of_gaps.items():
             if formula.addition != "mi()":
+                if left in _NO_FORMULA and (left != "sigma" or self.additions.errors):
+                    raise formula.error(_NO_FORMULA[left])
                 names = [each.name for each in self.auxiliaries]
                 offered = f"one of the family's other parameters ({quoted(names)}), or " * bool(names)
                 raise formula.error(
@@ -104,8 +116,12 @@ class Specification:
             raise formula.error("there is no coefficient to estimate; keep the intercept, or add a predictor")
         if self.outcome.expression in (part for each in predictors.variables for part in inside(each)):
             raise formula.error(f"the outcome `{self.outcome.name}` is also a predictor")
-        for x in (x for x in self.of_gaps if x in predictors.variables):
-            raise formula.error(f"`{x}` has a formula for its gaps, so write `mi({x})`")
+        observed = columns_in(self.outcome.expression)
+        if formula in self.of_gaps.values() and len(observed) == 1 and observed[0] in columns_in(*predictors.variables):
+            raise formula.error(f"the outcome's column `{observed[0]}` cannot predict its own predictor")
+        plain = columns_in(*(each for each in predictors.variables if not special_of("mi", each)))
+        for x in (x for x in self.of_gaps if label(x) in plain):
+            raise formula.error(f"`{x}` has a formula for its gaps, so write `mi({x})`; it can be used in no other way")
         for term in (term for each in predictors.groupings for term in [*each.effects, each.by]):
             for variable in filter(special, term):
                 raise formula.error(f"`{variable}` cannot be part of a grouping term")

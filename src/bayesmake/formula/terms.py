@@ -23,6 +23,7 @@ _BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "%in%": 3, ":": 4, "^": 6}
 _SIGN_BINDING = 5
 _MISPLACED = "an operator is missing or out of place; terms are joined with `+`, `*` or `:`"
 _MISPLACED_GROUP = "a grouping term is added in parentheses of its own, as in `y ~ x + (1 + x | group)`"
+_BARE_BAR = f"{_MISPLACED_GROUP}, and the predictors of zeros go in a second formula, as in `[y ~ x, zi ~ z]`"
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ class _Expansion:
     def terms(self) -> list[Term]:
         found = self._operation(0, False, 0)
         if self._next:
-            raise self.formula.error(_MISPLACED_GROUP if self._next in ("|", "||") else _MISPLACED)
+            raise self.formula.error(_BARE_BAR if self._next in ("|", "||") else _MISPLACED)
         named = [tuple(sorted(term, key=self.variables.__getitem__)) for term in sorted(found, key=len)]
         for variable in filter(_is_offset, self.variables):
             if [term for term in named if variable in term] != [(variable,)]:

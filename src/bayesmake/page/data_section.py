@@ -72,8 +72,9 @@ def _many_dropped(account: Account) -> list[str]:
     share = _dropped(account) / (account.rows_offered or 1)
     if share <= _WORRYING_SHARE:
         return []
-    remedy = " A formula can keep the rows that lack a numeric predictor, with `mi()`." * (
-        "regression" in account.extras
+    outcome = account.extras.get("regression", {}).get("outcome")
+    remedy = " `mi()` can keep the rows that lack a numeric predictor." * bool(
+        outcome and {*account.missing} - {outcome}
     )
     return [
         f"{percent(share)} of the rows were dropped for missing values: consider whether the rest still represent "

@@ -116,7 +116,8 @@ class Estimates:
             for name, rows in self.variables.items()
             if name == COEFFICIENTS or len(rows) <= (1 if self._is_regression else MOST_IN_FOCUS)
             for row in rows
-            if row.sd != 0
+            # The straight line of a smooth means little without its bends.
+            if row.sd != 0 and not (self._is_regression and row.variable.endswith("linear]"))
         ]
         if len(chosen) > MOST_LEADING:
             chosen = [row for row in chosen if row.variable != "Intercept"]

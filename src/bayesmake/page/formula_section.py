@@ -74,7 +74,8 @@ def _exponentiated(row: Estimate) -> Estimate:
 def _ratio_sentence(regression: Regression, ratios: list[Estimate], canvas: Canvas) -> str:
     focused = [row for row in ratios if {row.variable, row.variable.partition("[")[0]} & set(canvas.focus)]
     interval = f"{canvas.interval.mass * 100:g}% interval"
-    return f"The {regression.ratio} is {in_words((focused or ratios)[:MOST_IN_LEAD], interval)}."
+    meaning = f" It multiplies {regression.meaning}." * bool(regression.meaning)
+    return f"The {regression.ratio} is {in_words((focused or ratios)[:MOST_IN_LEAD], interval)}.{meaning}"
 
 
 def _coding(regression: Regression) -> str:

@@ -5,6 +5,7 @@ stanc tags every local as a parameter, even one that holds only data, so its own
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from bayesmake.program.distributions import parts_of
@@ -118,7 +119,11 @@ def _stored_read(read: Read, indices: tuple[Expr, ...]) -> Read:
     shared = shared_start([read.at, _leading(indices)])
     if shared and names_in(*shared):
         return read._replace(at=(), aligned=len(shared))
-    return read._replace(at=() if names_in(*read.at) & names_in(*indices) else read.at, aligned=0)
+    return read._replace(at=_before_any_of(names_in(*indices), read.at), aligned=0)
+
+
+def _before_any_of(counters: set[str], at: tuple[Expr, ...]) -> tuple[Expr, ...]:
+    return tuple(takewhile(lambda index: not names_in(index) & counters, at))
 
 
 def shared_start(positions: list[tuple[Expr, ...]]) -> tuple[Expr, ...]:
@@ -128,12 +133,9 @@ def shared_start(positions: list[tuple[Expr, ...]]) -> tuple[Expr, ...]:
 
 def _outdated(reads: Reads, counter: str) -> Reads:
     """Returns the reads once the counter has moved on: `y[i, t]` of an earlier `t` is somewhere in `y[i]`."""
-
-    def cut(read: Read) -> Read:
-        moved = [counter in names_in(index) for index in read.at]
-        return read._replace(at=read.at[: moved.index(True)]) if any(moved) else read
-
-    return frozenset(map(cut, reads)) if any(read.at for read in reads) else reads
+    if not any(read.at for read in reads):
+        return reads
+    return frozenset(read._replace(at=_before_any_of({counter}, read.at)) if read.at else read for read in reads)
 
 
 class Flow:

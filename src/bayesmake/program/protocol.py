@@ -57,4 +57,4 @@ class LayoutColumn(IntEnum):
     POSITION = 2
     VALUE = 3
     SIZE = 4
-    """This is the number of trials, or of categories."""
+    """This is the number of trials or of categories, or the upper end of a censoring interval."""

@@ -159,7 +159,12 @@ class Classifier:
             return set()
         used = {text for site in undecided for text in self._data_used(site) if text in self._data}
         ranks = {text: self._data[text].shape.type.rank for text in used if self._data[text].shape.axes}
-        return set(ranks) if len(ranks) == 1 else {"y"} & set(ranks)
+        # In `log(p[k, w[n]])`, the last index picks the chance of an observed code.
+        logs = (
+            each.args[0] for each in calls_in(*self._tree.model) if each.calls("log") and each.args[0].op == "index"
+        )
+        codes = {indexed(indexed(each)[1][-1])[0].text for each in logs} & set(ranks)
+        return next((each for each in (set(ranks), {"y"} & set(ranks), codes) if len(each) == 1), set())
 
     def _classify_bare(self, site: Site) -> None:
         reads = frozenset(read for read in site.reads if read.way != "summary")

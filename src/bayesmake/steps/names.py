@@ -28,7 +28,7 @@ def display_names(draws: Draws, program: Program, labels: Labels) -> dict[str, s
     declared = declarations(program)
     names: dict[str, str] = {}
     # A formula's coefficients lead, wherever its program declares them.
-    for variable in sorted(draws.positions, key=lambda name: not (labels.elements and name == "beta")):
+    for variable in sorted(draws.positions, key=lambda name: not (labels.is_of_formula and name == "beta")):
         grid = draws.positions[variable]
         own = labels.elements.get(variable, [])
         if len(own) != grid.size:

@@ -183,7 +183,7 @@ def _smoothed(bands: Ribbons) -> Ribbons:
 
 def _change(draws: Floats, between_extremes: bool) -> Change:
     means = draws.mean(axis=0)
-    start, end = (means.argmin(), means.argmax()) if between_extremes else (0, len(means) - 1)
+    start, end = sorted((means.argmin(), means.argmax())) if between_extremes else (0, len(means) - 1)
     difference = draws[:, end] - draws[:, start]
     lower, upper = np.quantile(difference, [0.025, 0.975])
     return Change(start=start, end=end, mean=difference.mean(), lower=lower, upper=upper)

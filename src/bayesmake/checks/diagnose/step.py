@@ -32,7 +32,7 @@ def run(job: Job[Summarising]) -> None:
     statistics, problems = judged(draws, mixed, program, stored.sampler.max_treedepth)
     problems = [evidence.in_reported_terms(problem, draws, reported_at) for problem in (*problems, *record.lasting)]
     # What a formula samples is hidden, and has its counterparts among the transformed parameters.
-    declared = declarations(program) if stored.labels.hidden else [each.name for each in program.parameters]
+    declared = declarations(program) if stored.labels.is_of_formula else [each.name for each in program.parameters]
     parameters = draws.only(set(declared) - set(stored.labels.hidden))
     sites = divergence_sites(parameters) if statistics.divergences else {}
     of_program = load_notes(job.results, job.model)
@@ -44,7 +44,7 @@ def run(job: Job[Summarising]) -> None:
         names=names,
         sites=sites,
         complaints=[explain(complaint) for complaint in record.complaints],
-        is_formula=bool(stored.labels.elements),
+        is_formula=stored.labels.is_of_formula,
     )
     notes = [self_check_finding(explain(text)) for text in record.self_check.findings]
     diagnostics = Diagnostics(

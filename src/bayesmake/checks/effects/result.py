@@ -42,6 +42,8 @@ class Effect(Result):
     """It is None if the model has no group effects."""
     rows: int
     rows_averaged: int
+    is_weighted: bool = False
+    is_monotonic: bool = False
     values: list[EffectValue]
 
 

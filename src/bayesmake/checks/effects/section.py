@@ -59,8 +59,13 @@ def _unclearness(effect: Effect) -> float:
 
 
 def _leading(effect: Effect) -> list[EffectValue]:
-    """Returns the first contrast, for the highest category, at each level of `by` or at its two extremes."""
+    """Returns the first contrast, for the highest category, at each level of `by` or at its two extremes.
+
+    A monotonic predictor leads with its whole effect.
+    """
     first, last = _differences(effect)[0], _differences(effect)[-1]
+    if effect.is_monotonic:
+        first = [each for each in _differences(effect) if each.start == first.start][-1]
     found = [
         each
         for each in _differences(effect)
@@ -108,7 +113,7 @@ def _sentence(effect: Effect, value: EffectValue, draws: int, canvas: Canvas, is
     return (
         f"Changing `{effect.predictor}` from {_number(value.start)} to {_number(value.end)}"
         f"{f', with {listed(fixed)},' if fixed else ''} changes the {_quantity(effect, value.category)} by {amount}, "
-        f"averaged over {rows}{_GROUPS[effect.groups]}.{chance}"
+        f"averaged over {rows}{' by their weights' * effect.is_weighted}{_GROUPS[effect.groups]}.{chance}"
     )
 
 
@@ -157,8 +162,7 @@ def _figure(outcome: str, result: Effects, canvas: Canvas) -> Figure | None:
         axes[0].plot([each.mean for each in values], places, "o", color=style.POSTERIOR)
         axes[0].axvline(0, color=style.REFERENCE, lw=0.7, ls=(0, (3, 3)), zorder=0)
         names = [
-            value.label if result.were_asked_for and not value.category else unmarked(_contrast(effect, value))
-            for effect, value in lines
+            value.label if result.were_asked_for else unmarked(_contrast(effect, value)) for effect, value in lines
         ]
         axes[0].set_yticks(places, names)
         axes[0].set(xlabel=quantity, ylim=(len(lines) - 0.3, -0.7))

@@ -181,6 +181,8 @@ def _effects(
                 else None,
                 rows=len(terms.index),
                 rows_averaged=rows,
+                is_monotonic=bool(predictors.regression and asked.column in predictors.regression.monotonic),
+                is_weighted=bool(np.ptp(predictors.weights)),
                 values=values,
             )
 

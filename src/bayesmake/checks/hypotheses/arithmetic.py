@@ -80,6 +80,8 @@ def require_known(used: list[str], estimates: Collection[str], effects: Collecti
             known = [*effects, *estimates]
             elements = [each for each in known if each.startswith(name.partition("[")[0] + "[")]
             hint = f"Its elements are {quoted(elements, 12)}." if elements else suggestion(name, known)
+            if called := [each for each in known if f"({name})" in each and not elements]:
+                hint = f"A name with parentheses needs back-quotes, as `{called[0]}` does."
             raise BadValue(f"there is no estimate or effect `{name}`. {hint}")
         if were_asked_for and name in estimates and name in effects:
             raise BadValue(f"`{name}` is both an estimate and an effect; give the effect another name")

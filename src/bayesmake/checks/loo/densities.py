@@ -275,8 +275,8 @@ class NormalisationTest:
     def _not_normalised(self, term: int, total: float) -> str:
         statements = int(self._statements[self.counted == term][0])
         if any(factor.weighted for factor in self.factors):
-            cause = "They are weighted or tempered, and an elpd counts each observation once."
-        elif statements > 1 and all(factor.known_normalised for factor in self.factors):
+            return f"{self._terms_name} are weighted or tempered, and an elpd counts each observation once."
+        if statements > 1 and all(factor.known_normalised for factor in self.factors):
             cause = f"The program counts that observation {statements:,} times."
         else:
             cause = (

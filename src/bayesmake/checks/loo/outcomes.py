@@ -35,6 +35,8 @@ class ValidatedOutcome:
     fingerprint: Fingerprint
     own_parameters: list[str]
     can_hold_out: bool
+    has_gaps: Flags | bool = False
+    """This marks the units in which a formula estimates a missing predictor, which is a parameter of their own."""
 
 
 def validated_outcome(
@@ -118,7 +120,14 @@ def validated_outcome(
         fingerprint=identity,
         own_parameters=_own_parameters(fit, outcome, units, levels),
         can_hold_out=bool(densities.factors),
+        has_gaps=_with_gaps(fit, units, index),
     )
+
+
+def _with_gaps(fit: StoredFit, units: Units, index: Positions) -> Flags | bool:
+    if not fit.labels.is_of_formula or "mi_at" not in fit.bound.values:
+        return False
+    return np.logical_or.reduceat((fit.bound.values["mi_at"] > 1).any(axis=0)[index[units.terms]], units.starts)
 
 
 def _scale(fit: StoredFit, outcome: Outcome, densities: NormalisationTest, is_event: Flags) -> Scale:

@@ -20,6 +20,7 @@ from bayesmake.checks.shared.moment_matching import matched
 from bayesmake.engine.cmdstan import Instance, StanError
 from bayesmake.engine.fitting import refit
 from bayesmake.engine.mixing import mixing
+from bayesmake.engine.observations import Flags
 from bayesmake.steps.fit import StoredFit
 
 _CHAINS, _DRAWS = 2, 2000
@@ -39,7 +40,7 @@ class Repair:
     obstacles: list[str] = field(default_factory=list)
 
 
-def folds(estimates: UnitEstimates, threshold: float, refits: int, own_parameters: bool) -> list[Positions]:
+def folds(estimates: UnitEstimates, threshold: float, refits: int, own_parameters: Flags | bool) -> list[Positions]:
     """Returns the units that each refit leaves out: one if the high Pareto k are few, and a share if they are many.
 
     Units whose importance sampling is sound stay in every refit, which keeps the folds close to leaving out one.
@@ -70,7 +71,7 @@ class Refitter:
         """Refits without the doubtful units, and puts what the refits find into the estimates."""
         validated = self.validated
         repair = Repair(["psis"] * len(validated.units), threshold)
-        is_flattered = bool(validated.own_parameters) or self._is_saturated(estimates)
+        is_flattered = validated.has_gaps | (bool(validated.own_parameters) or self._is_saturated(estimates))
         planned = folds(estimates, threshold, allowed, is_flattered)
         if self.fit.verdict == "fail":
             repair.obstacles.append("refits would be of no use, as the fit itself did not converge")
@@ -80,7 +81,7 @@ class Refitter:
             repair.obstacles.append(f"`loo.refits` is {allowed}")
         if not repair.obstacles:
             self._refit(planned, estimates, repair)
-        if is_flattered and "psis" in repair.methods:
+        if (is_flattered & np.equal(repair.methods, "psis")).any():
             raise NotApplicable(
                 "With a parameter for each unit that is left out, importance sampling flatters the model, so only "
                 f"refits can give its elpd, and {repair.obstacles[0]}."

@@ -45,6 +45,8 @@ class OutcomeLoo(Result):
     why_unrepaired: str
     own_parameters: list[str]
     """These have an element for each unit."""
+    with_gaps: int = 0
+    """This many units have a missing predictor that is estimated."""
     parameters: int
     overfits: bool
     """This tells whether p_loo is so far above the number of parameters that the model must be wrong."""

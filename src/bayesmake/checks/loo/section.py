@@ -110,6 +110,11 @@ def _notes(loo: OutcomeLoo) -> list[str]:
             f"The elpd is that of a new {unit}, of which nothing is known but the population it comes from, and high "
             "Pareto k are to be expected."
         )
+    if loo.with_gaps:
+        notes.append(
+            f"A missing predictor is a parameter of its own, so high Pareto k are to be expected for the "
+            f"{units(loo.with_gaps, loo.unit)} with one. Refits give that part of the elpd."
+        )
     if loo.method == "k-fold":
         notes.append(f"A fold leaves out more than one {unit}, which makes the elpd a little pessimistic.")
     if loo.mcse > _NOTICEABLE_ERROR:

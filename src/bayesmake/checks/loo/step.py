@@ -115,7 +115,10 @@ def summarise(
     penalties = estimates.in_sample - estimates.elpd
     p_loo = penalties.sum()
     most_expected = max(2 * parameters, parameters + 2 * standard_error(penalties))
-    worst = np.argsort(-k, kind="stable")[:_NAMED]
+    has_gaps = np.broadcast_to(validated.has_gaps, k.shape)
+    # A row sways its own missing predictor, which is no sign of an error.
+    worst = np.argsort(-k, kind="stable")
+    worst = worst[~has_gaps[worst]][:_NAMED]
     return OutcomeLoo(
         outcome=validated.name,
         elpd=estimates.elpd.sum(),
@@ -139,6 +142,7 @@ def summarise(
         unrepaired=unrepaired,
         why_unrepaired=repair.obstacles[0] if unrepaired else "",
         own_parameters=validated.own_parameters,
+        with_gaps=has_gaps.sum(),
         parameters=parameters,
         overfits=not validated.own_parameters and p_loo > most_expected,
         influential=[

@@ -9,7 +9,7 @@ import xarray
 from bayesmake.base.draws import Floats
 from bayesmake.base.result import Result
 from bayesmake.checks.shared.predictive.scatter import Scatter, plottable, scatter
-from bayesmake.checks.shared.predictive.types import Numbers, Observations, Support
+from bayesmake.checks.shared.predictive.types import Measure, Numbers, Observations, Support, scored
 from bayesmake.checks.shared.psis import column_blocks
 from bayesmake.checks.shared.summary import interval
 from bayesmake.config.report import Interval
@@ -84,8 +84,9 @@ def summarise(
         chances = {}
         for code, category in enumerate(categories, 1):
             chances[f"p[{category}]"] = (drawn == code if means is None else means[..., code - 1]).mean(axis=0)
-        if means is not None and categories:
-            means = means @ np.arange(1.0, means.shape[2] + 1)
+        if categories:
+            measure = Measure("", ordered=tuple(categories))
+            drawn, means = measure.of_values(drawn), None if means is None else measure.of_expected(means)
         unknown = np.full(drawn.shape[1], np.nan)
         numbers = [
             # The mean of expected values is the same quantity, without the noise of simulating outcomes.
@@ -121,13 +122,14 @@ def predicted(observed: Observations, is_known: np.ndarray, table: pd.DataFrame)
         observed = replace(observed, values=observed.circle.near(observed.values, centre))
     kept = np.union1d(first, plottable(np.arange(len(table)), centre))
     labels = [] if observed.is_numeric else observed.categories(np.array([len(chances)]))
+    ordered = labels if observed.support == "ordinal" else []
     return Predicted(
         outcome=observed.name,
         support=observed.support,
         size=len(table),
         places=observed.places(first.tolist()),
         columns={name: column.to_numpy()[kept] for name, column in table.items()},
-        observed=np.where(is_known, observed.values, np.nan)[kept] if is_known.any() else None,
+        observed=np.where(is_known, scored(observed.values, ordered), np.nan)[kept] if is_known.any() else None,
         observed_names=[
             labels[int(observed.values[term]) - observed.first_code] if is_known[term] else ""
             for term in (first if labels else [])

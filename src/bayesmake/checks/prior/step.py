@@ -113,14 +113,14 @@ def _judge_sampling(result: PriorCheck, prior: fitting.Fitted) -> None:
 def _updates(fit: StoredFit, prior: Draws) -> PriorCheck:
     """Compares each parameter with its prior, those of groups last. Transformed ones stand in for hidden ones."""
     program = fit.program
-    declared = {each.name for each in (*program.parameters, *(program.transformed if fit.labels.hidden else []))}
+    declared = {each.name for each in (*program.parameters, *(program.transformed if fit.labels.is_of_formula else []))}
     before, after = prior.only(declared), fit.draws.only(declared)
     names = reported(after, program, fit.labels)
     if regression := regression_of(fit.bound):
         # The known values of a predictor with gaps stay in every simulation, so what they settle shows no prior.
         names = {column: name for column, name in names.items() if not regression.is_about_gaps(name)}
     # A formula keeps its groups' effects in a transformed parameter.
-    of_groups = {*program.group_level, *(["u"] if fit.labels.hidden else [])}
+    of_groups = {*program.group_level, *(["u"] if fit.labels.is_of_formula else [])}
     columns = sorted(names, key=lambda column: declared_name(column) in of_groups)
     pooled = (draws.pooled[:, draws.numbers_of(columns)] for draws in (before, after))
     compared, varying = updates([names[column] for column in columns], *pooled)

@@ -133,9 +133,10 @@ def _notes(result: SensitivityResult) -> list[str]:
             "conflict: that needs a proper prior on one parameter with fixed bounds, or a joint normal one."
         )
     if result.hierarchical:
+        names = listed(result.structural, code=True) or "any group effects, smooths and missing values"
         notes.append(
-            f"The distribution of {listed(result.structural, code=True) or 'the group effects'} is taken as part of "
-            "the model's structure: only the priors at the top of the hierarchy are weighed."
+            f"The distribution of {names} is taken as part of the model's structure: only the priors at the top of the "
+            "hierarchy are weighed."
         )
     if result.own_prior:
         notes.append(f"Only the priors that the program adds up in `{result.own_prior}` are weighed.")

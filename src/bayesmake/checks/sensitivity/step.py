@@ -58,8 +58,9 @@ def run(job: Job[Sampling]) -> None:
     if not result.scalars:
         raise NotApplicable("No estimate varies between the draws.")
     result.unexamined = chosen.unexamined
+    result.untested = [name for variable in result.untested for name in fit.labels.elements.get(variable, [variable])]
     result.hierarchical = bool(program.group_level)
-    result.structural = [name for name in program.group_level if name not in fit.labels.hidden]
+    result.structural = [name for name in program.group_level if not fit.labels.is_of_formula]
     result.own_prior = space.model.program.own_log_prior
     write_csv(pd.DataFrame([each.model_dump() for each in result.scalars]), job.output(TABLE))
     job.save_details(result)
@@ -70,7 +71,7 @@ class _PriorSpace:
 
     def __init__(self, fit: StoredFit, draws: Draws) -> None:
         program, self.model = fit.program, fit.model
-        self._is_formula = bool(fit.labels.hidden)
+        self._is_formula = fit.labels.is_of_formula
         has_coefficients = self._is_formula and coefficients.SAMPLED in draws.positions
         self._formula = coefficients.Coefficients(fit.numbers) if has_coefficients else None
         self._declared = {each.name: each for each in program.parameters}

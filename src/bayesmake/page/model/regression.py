@@ -8,7 +8,7 @@ from itertools import batched
 from bayesmake.config.study import ModelSettings
 from bayesmake.formula.calls import special
 from bayesmake.formula.description import Regression
-from bayesmake.formula.specification import Specification
+from bayesmake.formula.specification import ANY_COLUMNS, Specification
 from bayesmake.formula.terms import Predictors, Term, split_arguments
 from bayesmake.formula.variables import columns_in, label
 from bayesmake.page.model.mathematics import (
@@ -28,7 +28,7 @@ from bayesmake.program.notes import DiagramNode, Notes
 _TERMS_IN_A_LINE = 4
 _ROW, _PLUS, _TIMES = symbol("i"), Math(" + ", " + "), Math(" ", r"\,")
 _KEYS = {
-    "level": "A β with a factor's level is 0 for the reference.",
+    "level": "A β with a factor's level is 0 where the estimates have none, as for a reference level.",
     "group": "The u vary by group.",
     "s": "Each f is a penalised thin plate spline.",
     "mo": "mo() rises with the level, by estimated steps whose mean is 1.",
@@ -45,7 +45,7 @@ class WrittenRegression:
         )
         self._specification = Specification(model)
         # Results of 0.1.0 do not say which columns a `.` stood for.
-        self._right_sides = self._specification.predictors(regression.columns or ["other columns"])
+        self._right_sides = self._specification.predictors(regression.columns or ANY_COLUMNS)
         self._names = ["mu", *(each.name for each in regression.further)]
 
     @property

@@ -27,6 +27,7 @@ NEW_GROUPS = 32
 """Each fitted group gives way to this many new ones in turn."""
 _WITNESSES = 40
 _COST_OF_A_PROBE = 20
+_ORDERING_DRAWS, _ORDERING_VALUES = 100, 200_000
 
 
 class NoAverages(NotApplicable):
@@ -81,7 +82,10 @@ class Averager:
     @cached_property
     def sampler(self) -> RowSampler:
         is_probed = any(factor.probe for factor in self.predictor.fit.program.factors)
-        return RowSampler(self.predictors, self.fitted_values[:, -1], _COST_OF_A_PROBE if is_probed else 1)
+        cost, fit = _COST_OF_A_PROBE if is_probed else 1, self.predictor.fit
+        # At one draw, a row with a parameter of its own could pass for a kind of row that it is not.
+        some = fit.draws.thinned(int(np.clip(_ORDERING_VALUES // (cost * self.fitted_values.size), 1, _ORDERING_DRAWS)))
+        return RowSampler(self.predictors, self.values_of(self.predictor.fitted, self.terms, some)[:, -1], cost)
 
     def stacks(self, scenarios: Sequence[Scenario]) -> list["Stack"]:
         """Binds the scenarios as few datasets as it can. In each, a group can have but one value of a column."""
@@ -139,14 +143,14 @@ class Averager:
     def fitted_values(self) -> Floats:
         return self.values_of(self.predictor.fitted, self.terms)
 
-    def values_of(self, rows: Rows, terms: Terms) -> Floats:
-        """Returns term × category expected values at one draw or, for want of those, the log-likelihood."""
+    def values_of(self, rows: Rows, terms: Terms, draws: Draws | None = None) -> Floats:
+        """Returns term × category expected values, or else log-likelihoods: at one draw, or their mean over these."""
         has_expected = self.outcome.has_expected
-        made = rows.model.pointwise(self.draw, log_lik=not has_expected, expected=has_expected)[self.outcome.name]
+        made = rows.model.pointwise(draws or self.draw, not has_expected, expected=has_expected)[self.outcome.name]
         values = made.expected if has_expected else None if rows.observed[self.outcome.name].grouped else made.log_lik
         if values is None:
             raise NotApplicable("It has neither an expected value nor a term of the likelihood for each row.")
-        return values[0, terms.kept].reshape(len(terms.index), -1)
+        return values[:, terms.kept].mean(axis=0).reshape(len(terms.index), -1)
 
 
 class Stack:

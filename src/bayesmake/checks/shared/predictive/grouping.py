@@ -21,7 +21,7 @@ class Grouping:
         }
         containers = (each.name for each in program.parameters if each.sizes and each.name in program.group_level)
         # A formula's others are those of its smooths and gaps, which belong to no group.
-        self.unplaced = [name for name in containers if name not in self.axes and not bound.labels.hidden]
+        self.unplaced = [name for name in containers if name not in self.axes and not bound.labels.is_of_formula]
         """These have a common prior too, but no index of the data block picks from them."""
         self.columns = {
             root: size

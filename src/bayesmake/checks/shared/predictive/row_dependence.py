@@ -102,8 +102,9 @@ class RowProbe:
         _, here, there = np.intersect1d(after, before, return_indices=True)
         here, there = here[after[here] >= 0], there[after[here] >= 0]
         (old_means, old_terms), (means, terms) = self._pointwise(source, outcome), self._pointwise(copy, outcome)
-        # The stand-ins of an absent outcome need not be the same twice.
-        pairs = [(old_means, means), *[(old_terms, terms)] * (not source.bound.absent)]
+        # The stand-ins of an absent outcome need not be the same twice, and a formula's new rows have no weights.
+        has_terms = not (source.bound.absent or source.bound.labels.is_of_formula)
+        pairs = [(old_means, means), *[(old_terms, terms)] * has_terms]
         compared = [(old[there], new[here]) for old, new in pairs if old is not None and new is not None]
         if not compared:
             return "untried"
@@ -113,7 +114,7 @@ class RowProbe:
             if old.shape != new.shape or not np.allclose(old, new, rtol=1e-4, atol=slack, equal_nan=True):
                 return "other"
         # A formula's row has several terms only if a weight repeats it, which a new row's does not.
-        counted = before[before % Rows.WIDTH == 0] if source.bound.labels.hidden else before
+        counted = before[before % Rows.WIDTH == 0] if source.bound.labels.is_of_formula else before
         return "same" if len(here) >= np.isin(counted // Rows.WIDTH, positions).sum() else "fewer"
 
     def _copy(self, source: Rows, outcome: Outcome, positions: Integers) -> Rows | None:

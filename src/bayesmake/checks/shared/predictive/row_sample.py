@@ -48,7 +48,7 @@ class RowSample:
 
 class RowSampler:
     def __init__(self, predictors: PredictorTable, fitted: Floats, cost: int = 1) -> None:
-        """`fitted` has each row's value at one draw, and a row takes `cost` times the usual work."""
+        """`fitted` has each row's value over a few draws, and a row takes `cost` times the usual work."""
         self._cost = cost
         self._predictors, self._fitted = predictors, np.nan_to_num(fitted, posinf=0, neginf=0)
 

@@ -98,7 +98,9 @@ def observations(
     if outcome.support != "multivariate":
         support = outcome.support
     else:
-        support = "count" if variable and bound.values[variable].dtype.kind == "i" else "continuous"
+        support = (
+            "count" if outcome.is_searched or (variable and bound.values[variable].dtype.kind == "i") else "continuous"
+        )
 
     def places(terms: list[int]) -> list[str]:
         if not variable or (index < 0).any():

@@ -1,6 +1,7 @@
 """Defines what the predictive checks take in, and the pieces that they store for their figures."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal, Self
 
@@ -77,15 +78,30 @@ class Measure:
     label: str
     category: str = ""
     code: int | None = None
+    ordered: tuple[str, ...] = ()
+    """These are the categories of an ordinal outcome."""
 
     def of_values(self, values: Floats) -> Floats:
+        if self.ordered:
+            return scored(values, self.ordered)
         return values if self.code is None else (values == self.code).astype(float)
 
     def of_expected(self, expected: Floats) -> Floats:
         """Returns the measure's expected value, from draw × term means or draw × term × category probabilities."""
         if expected.ndim == 2:
             return expected
-        return expected @ np.arange(1.0, expected.shape[2] + 1) if self.code is None else expected[..., self.code - 1]
+        if self.code is None:
+            return expected @ scored(np.arange(1.0, expected.shape[2] + 1), self.ordered)
+        return expected[..., self.code - 1]
+
+
+def scored(codes: Floats, categories: Sequence[str]) -> Floats:
+    """Gives ordinal codes the numbers that their categories are named by. Other categories count from 1."""
+    if not (categories and all(re.fullmatch(r"-?\d+(\.\d+)?", each) for each in categories)):
+        return codes
+    # A category above those that are named goes by its code.
+    named = np.interp(codes, np.arange(len(categories)) + 1, list(map(float, categories)))
+    return np.where(codes > len(categories), codes, named)
 
 
 def measures(observed: Observations) -> list[Measure]:
@@ -99,7 +115,9 @@ def measures(observed: Observations) -> list[Measure]:
         return [Measure(f"Share of {name}", categories[code - 1], code) for code in observed.commonest(_MOST_SHARES)]
     if observed.trials is not None:
         return [Measure(f"{name} as a share of trials")]
-    return [Measure(f"{name} (mean category)" if observed.support == "ordinal" else name)]
+    if observed.support == "ordinal":
+        return [Measure(f"{name} (mean category)", ordered=tuple(categories))]
+    return [Measure(name)]
 
 
 class Spread(Result):
