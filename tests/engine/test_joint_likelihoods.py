@@ -27,6 +27,7 @@ JOINT = program_text(
 
 
 @pytest.mark.parametrize("name", ["y", "z"])
+@pytest.mark.long
 def test_a_hidden_markov_model_has_a_term_for_each_step(name, tmp_path):
     states, expected = np.array([0.5, 0.5]), []
     for value in getattr(D, name):
@@ -38,6 +39,7 @@ def test_a_hidden_markov_model_has_a_term_for_each_step(name, tmp_path):
     assert model.self_check(DRAWS).findings == []
 
 
+@pytest.mark.long
 def test_each_element_of_a_gaussian_process_is_scored_given_the_others(tmp_path):
     mean, near = a + b * D.x, s**2 * np.exp(-((D.x[:, None] - D.x) ** 2) / 2) + 0.2 * np.eye(N)
     others = [stats.multivariate_normal.logpdf(D.pos[k], mean[k], near[k][:, k]) for k in ~np.eye(N, dtype=bool)]
@@ -61,6 +63,7 @@ model {
 """
 
 
+@pytest.mark.long
 def test_data_that_are_merged_with_missing_values_are_never_prior(tmp_path):
     data = {"x_obs": [1.0, 2, 4], "at": [5, 1, 3], "gaps": [2, 4], "y_obs": [0.0, 1, 3, 2]}
     data |= {"z_in": np.arange(5.0), "is_gap": [0, 1, 0, 0, 0]}

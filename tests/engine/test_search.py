@@ -83,6 +83,7 @@ def assert_uniform(ranks):
     assert stats.kstest(ranks.ravel(), "uniform").pvalue > 1e-3
 
 
+@pytest.mark.long
 def test_a_users_density_of_a_vector_has_a_term_and_a_draw_for_each_element(tmp_path):
     model = model_of(1, tmp_path)
     law, found = stats.laplace(a + b * model.data["x"], s), model.pointwise(SAME, log_lik=True, replicate=True)["y"]
@@ -90,6 +91,7 @@ def test_a_users_density_of_a_vector_has_a_term_and_a_draw_for_each_element(tmp_
     assert_uniform(law.cdf(found.replicate))
 
 
+@pytest.mark.long
 def test_first_passage_times_are_drawn_given_their_boundary(tmp_path):
     data, times = drawn(2, "rt", tmp_path)
     # This is the density's Fourier series, for a start halfway between the boundaries.
@@ -99,6 +101,7 @@ def test_first_passage_times_are_drawn_given_their_boundary(tmp_path):
     assert_uniform(np.interp(times - data["onset"], grid, shares / shares[-1]))
 
 
+@pytest.mark.long
 def test_a_limit_of_detection_has_its_own_probability(tmp_path):
     data, values = drawn(3, "floored", tmp_path)
     ranks = stats.norm(a + data["x"], s).cdf(values)
@@ -107,6 +110,7 @@ def test_a_limit_of_detection_has_its_own_probability(tmp_path):
 
 
 @pytest.mark.parametrize("part", [4, 5])
+@pytest.mark.long
 def test_terms_that_are_no_distributions_or_feed_each_other_are_not_drawn_from(part, tmp_path):
     model = model_of(part, tmp_path)
     (outcome,) = model.self_check(draws_at(POINTS)).outcomes
@@ -177,3 +181,11 @@ def test_long_rows_whose_terms_lack_a_constant_are_found_out():
         return np.log(0.95 * np.apply_along_axis(history_chance, 1, values))[None]
 
     assert summing_to_one(terms, long_histories(15), np.arange(2.0))[0] is None
+
+
+def test_a_visit_that_was_not_made_keeps_its_code():
+    rows = np.array([[1.0, 0, 2], [0, 0, 1], [2, 2, 1]])
+    chances = np.log([1, 0.3, 0.7])
+    tried, totals = summing_to_one(lambda values: chances[values.astype(int)].sum(axis=1)[None], rows, np.arange(3.0))
+    np.testing.assert_allclose(totals, 1)
+    assert ((tried.values == 0) == (rows == 0)).all() and tried.weights.sum(axis=0).tolist() == [4, 2, 8]

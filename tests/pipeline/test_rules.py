@@ -130,6 +130,7 @@ def test_touch_accepts_the_results_as_they_are(study, original):
     assert_same_draws(study / "results", original / "results")
 
 
+@pytest.mark.long
 def test_chains_that_were_touched_never_make_a_new_fit(tmp_path):
     config = CONFIG.replace("coin.stan}", "coin.stan, resources: {chain_jobs: true}}")
     snakemake(write_study(tmp_path, config, FILES), "sample")
@@ -169,6 +170,7 @@ def test_clean_frees_what_was_deleted(study):
     assert not list(study.rglob("draws.nc"))
 
 
+@pytest.mark.long
 def test_a_users_rule_feeds_the_study_whatever_its_name_its_place_and_the_spelling_of_its_file(tmp_path):
     rule = 'rule batch_of_mine_bind_data:\n    input: "raw.csv"\n'
     rule += '    output: "made.csv"\n    shell: "cp {input} {output}"\n'
@@ -193,6 +195,7 @@ def test_a_figure_is_a_target_and_is_made_again_when_it_is_deleted(study):
     assert figure.exists()
 
 
+@pytest.mark.long
 def test_the_small_fits_of_a_large_study_share_jobs_and_a_broken_one_fails_alone(tmp_path):
     datasets = {f"d{number}": {"values": {"flip": [1, 0, 7 if number == 3 else 1]}} for number in range(14)}
     config = {"checks": [], "datasets": datasets, "models": {"coin": {"stan": "coin.stan", "datasets": [*datasets]}}}

@@ -49,6 +49,7 @@ def finished(finished_once, tmp_path):
     return shutil.copytree(finished_once, tmp_path / "study")
 
 
+@pytest.mark.long
 def test_each_named_target_goes_just_as_far_as_its_name(study):
     stages = {
         "convert": "results/datasets/flips",

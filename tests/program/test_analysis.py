@@ -292,3 +292,24 @@ def test_a_copy_from_before_a_rescaling_does_not_take_its_transform():
 def test_an_estimate_that_is_drawn_is_still_reported():
     own = "array[N] real theta = normal_rng((y + a) / 2, s);"
     assert inspect("y ~ normal(a, s);", own=own).program.other_replicates == []
+
+
+@pytest.mark.parametrize(
+    ("model", "outcome"),
+    [
+        (
+            """for (i in 1:3) {
+              vector[4] so_far = rep_vector(1, 4);
+              for (t in 2:4) so_far[t] = so_far[t - 1] * [inv_logit(a), inv_logit(-a)][choice[i, t]];
+              target += log(so_far[4]);
+            }""",
+            "choice",
+        ),
+        (
+            "matrix[3, 3] p = rep_matrix(softmax([a, b, 0]')', 3); for (i in 1:N) target += log(p[level[i], grade[i]]);",
+            "grade",
+        ),
+    ],
+)
+def test_an_observation_that_only_picks_its_chance_has_a_term(model, outcome):
+    assert [(each.name, each.has_log_lik) for each in inspect(model).program.outcomes] == [(outcome, True)]

@@ -29,6 +29,7 @@ def failing(result):
     return {quantity["name"]: quantity["shape"] for quantity in result["quantities"] if not quantity["calibrated"]}
 
 
+@pytest.mark.long
 def test_the_sampler_passes_although_some_data_break_a_bound(tmp_path):
     result, section = calibrate(tmp_path, {"stan": "herds.stan", "datasets": ["herds"]}, 50)
     assert (result["verdict"], result["fitted"], len(result["quantities"])) == ("pass", 50, 13)

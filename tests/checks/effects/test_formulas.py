@@ -23,6 +23,7 @@ MODELS = {
     "split": {"formula": "after ~ trt + (1 | block / trt)"},
     "decades": {"formula": "after ~ before + (1 | decade)", "predict": "new"},
 }
+pytestmark = pytest.mark.long
 
 
 @pytest.fixture(scope="module")

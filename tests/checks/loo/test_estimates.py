@@ -33,6 +33,7 @@ def entry(model, estimates, values, **differently):
         units=singly(n),
         places=lambda units: [f"row {unit + 1}" for unit in units],
         own_parameters=[],
+        has_gaps=False,
         fingerprint=fingerprint(values=np.asarray(values), **described),
     )
     repair = Repair(["psis"] * len(estimates.elpd), threshold=0.5, obstacles=["repair is off"])

@@ -115,8 +115,8 @@ def _predict(
         drawn += [each for _, each in parts]
         is_known = _is_known(predictor, whole, terms.outcome.variable, terms.index)
         # A censored value is not what was predicted, and the others are a selection.
-        is_known &= not (
-            terms.outcome.censored or any(each.censored_part_of == terms.outcome.name for each in outcomes)
+        is_known = is_known & (
+            not (terms.outcome.censored or any(each.censored_part_of == terms.outcome.name for each in outcomes))
         )
         found.outcomes.append(predicted(terms.observed, is_known, table))
         # The codes of three or more unordered categories have no mean.
