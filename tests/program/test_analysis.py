@@ -306,7 +306,7 @@ def test_an_estimate_that_is_drawn_is_still_reported():
             "choice",
         ),
         (
-            "matrix[3, 3] p = rep_matrix(softmax([a, b, 0]')', 3); for (i in 1:N) target += log(p[level[i], grade[i]]);",
+            "matrix[3, 3] p = rep_matrix(softmax([a, b, 0]')', 3);for (i in 1:N) target += log(p[level[i], grade[i]]);",
             "grade",
         ),
     ],

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pytest
 from evaluation_cases import FILES, folder_of, herd_data, read_json, section_of
 from studies import run_study, write_study
 
