@@ -63,7 +63,7 @@ models:
     family: negative_binomial
     datasets: [patients]
     priors:
-      diseases: normal(0, 0.5)         # the others are scaled to the data, and printed in the report
+      diseases: normal(0, 0.05)        # the others are scaled to the data, and printed in the report
     effects:                           # in visits a year; without this key, each predictor gets one
       paying: {of: coinsurance, from: 0, to: 100}
       illness: {of: health}
