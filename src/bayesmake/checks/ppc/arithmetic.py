@@ -116,6 +116,11 @@ def check_outcome(
         found += of_residuals if is_ample else []
     else:
         term = pointwise.least_probable(values, replicates)
+    recorded = observed
+    if spans is not None and filled_in:
+        # A censored row is only as surprising as the nearest value that it allows.
+        recorded = replace(observed, values=np.median(replicates, axis=0).clip(*spans.T))
+        term, _ = pointwise.residual_statistics(recorded.values, replicates)
     check = OutcomeCheck(
         name=observed.name,
         support=observed.support,
@@ -127,7 +132,7 @@ def check_outcome(
         survival=survival,
         filled_in=filled_in,
         along=[_along(observed, replicates, groups) for groups in by],
-        single=pointwise.single(observed, replicates, term),
+        single=pointwise.single(recorded, replicates, term),
     )
     if expected is not None and is_ample:
         if expected.ndim == 2:
