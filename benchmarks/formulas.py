@@ -1,4 +1,4 @@
-"""Five formulas on public data, written for bayesmake and for brms."""
+"""Writes models of public data, as formulas for bayesmake and for brms."""
 
 import shutil
 from dataclasses import dataclass
@@ -19,7 +19,8 @@ class Model:
 MODELS = {
     "ordinal": Model("wine", ["rating ~ temp + contact + (1 | judge)"], "cumulative"),
     "survival": Model("lung", ["time | cens(status == 1) ~ age + sex"], "weibull"),
-    "zero-inflated": Model(
+    "zero-inflated": Model("articles", ["art ~ fem + kid5 + s(ment)", "zi ~ fem"], "zero_inflated_poisson"),
+    "zero-inflated, by site": Model(
         "salamanders", ["count ~ mined + s(cover) + (1 | site)", "zi ~ mined"], "zero_inflated_poisson"
     ),
     "smooth": Model("crashes", ["accel ~ s(times)", "sigma ~ s(times)"], "gaussian"),
