@@ -88,3 +88,23 @@ def test_weights_that_are_not_counts_weight_the_effects_and_leave_predictions(tm
     assert pd.read_csv(fit / "effects.csv")["mean"][0] == pytest.approx(10 * slope, rel=1e-4)
     assert len(pd.read_csv(fit / "predictions" / "new.csv")) == len(cars)
     assert not json.loads((fit / "loo.json").read_bytes())
+
+
+@pytest.mark.long
+def test_a_meta_analysis_predicts_the_true_effect_of_a_new_study(tmp_path):
+    effects = {groups: {"of": "latitude", "groups": groups} for groups in ("typical", "new")}
+    model = {"formula": "effect | se(error) ~ latitude + (1 | trial)", "predict": ["new"], "effects": effects}
+    datasets = {"d": {"file": "d.csv"}, "new": {"values": {"latitude": [10, 50]}}}
+    config = {"datasets": datasets, "models": {"m": model | {"datasets": ["d"]}}}
+    run_study(
+        write_study(tmp_path, config, {"d.csv": FROM_R / "public" / "bcg.csv"}), ("diagnose", "effects", "predict")
+    )
+    fit = tmp_path / "results" / "fits" / "m" / "d"
+    draws = read_netcdf(fit / "draws.nc")
+    means = draws["beta"].reshape(-1, 2) @ [[1, 1], [10, 50]]
+    spread = np.sqrt(means.var(axis=0) + np.mean(draws["sds"] ** 2))
+    assert verdict(fit, "diagnostics") == "pass"
+    assert pd.read_csv(fit / "predictions" / "new.csv").sd.tolist() == pytest.approx(spread, rel=0.06)
+    assert pd.read_csv(fit / "effects.csv")["mean"].tolist() == pytest.approx(
+        [25 * draws["beta"][..., 1].mean()] * 2, abs=0.03
+    )

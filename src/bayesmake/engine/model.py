@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -59,6 +60,11 @@ class Model:
             self._known = PointwiseReader(Layout(self._runner, draws))
         return self._known
 
+    @cached_property
+    def _prior_runner(self) -> ProgramRunner:
+        hints = {name: np.zeros(np.shape(self.data[name])) for name in self.program.likelihood_hints}
+        return replace(self._runner, data={**self.data, **hints}) if hints else self._runner
+
     def _require_prior(self) -> None:
         if self.program.no_prior:
             raise NotApplicable(f"The prior is not known apart from the likelihood: {self.program.no_prior}.")
@@ -69,8 +75,7 @@ class Model:
             self._require_prior()
         prior = mode != "likelihood"
         if mode == "prior":
-            hints = {name: np.zeros(np.shape(self.data[name])) for name in self.program.likelihood_hints}
-            return replace(self._runner, data={**self.data, **hints}).instance(likelihood=Likelihood.NONE)
+            return self._prior_runner.instance(likelihood=Likelihood.NONE)
         if not held_out:
             return self._runner.instance(prior=prior)
         assert self._known is not None, "terms can be held out only once they are known"
@@ -153,7 +158,7 @@ class Model:
     def prior_slope(self, draws: Draws) -> tuple[Floats, Floats]:
         """Returns the log prior on the unconstrained scale, up to a constant, and its gradient."""
         self._require_prior()
-        return self._runner.prior_slope(draws)
+        return self._prior_runner.prior_slope(draws)
 
     def total_log_lik(self, draws: Draws) -> Floats:
         if not self.program.no_prior:

@@ -44,7 +44,7 @@ class FormulaBinder:
                 f"Give it a dataset without that, and write `(1 | {settings.nest_by})` for the groups."
             )
         self._specification = Specification(model)
-        self._dataset = _as_table(dataset, columns_in(*self._specification.outcome.expressions))
+        self._dataset = as_table(dataset, columns_in(*self._specification.outcome.expressions))
         self._settings = settings
         self._sizes = {declaration.name: declaration.sizes for declaration in program.data}
 
@@ -72,7 +72,7 @@ class FormulaBinder:
         constants = {
             name: value for name, value in self._dataset.values.items() if _length(value) == 1 and name not in dataset
         }
-        dataset = _as_table(dataset, used)
+        dataset = as_table(dataset, used)
         dataset = replace(dataset, values=constants | dataset.values)
         if lacking := _lacking(needed, dataset):
             own = [name for name in self._dataset.roots(lacking) if name not in dataset]
@@ -191,7 +191,7 @@ def _length(value: object) -> int:
     return len(value.data) if isinstance(value, Value) else 0
 
 
-def _as_table(dataset: Dataset, names: list[str]) -> Dataset:
+def as_table(dataset: Dataset, names: list[str]) -> Dataset:
     """An R list or `values:` has no table, so make one of all that is as long as the first of these."""
     if dataset.table is not None:
         return dataset

@@ -1,6 +1,7 @@
 """Lays out grouping terms, such as `(1 + x | group)`, for stan/formula/groups.stan."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -112,6 +113,18 @@ class VaryingEffects:
             "Z_part": [self._parts.index(each.part) + 1 for each in self.blocks for _ in each.effects],
         }
         return {name: np.array(value) for name, value in values.items()}
+
+
+def information_on_effects(values: Mapping[str, np.ndarray], spread: Floats) -> dict[str, np.ndarray]:
+    """Returns the precision that rows with these sds give each effect of the mean, and the number of its sd."""
+    places, size = values["effect"] - 1, int(values["Q"])
+    precisions = (values["Z"] * ((values["Z_part"] == 1) * values["sd_unit"])[:, None] / spread) ** 2
+    numbers = np.cumsum(values["M"]) - values["M"]
+    owners = [
+        np.tile(first + np.arange(width), levels)
+        for first, width, levels in zip(numbers, values["M"], values["J"], strict=True)
+    ]
+    return {"z_information": np.bincount(places.ravel(), precisions.ravel(), size), "z_sd": np.concatenate(owners) + 1}
 
 
 def _blocks(part: Part, grouping: Grouping, variables: Variables) -> list[EffectBlock]:

@@ -42,7 +42,7 @@ def inspected(model: ModelSettings) -> Inspection:
         "prior_parents": {name: [each for each in own if each != "z"] for name, own in parents.items()},
         # Simulated values are censored as the real ones were, and weights that are counts have been written out.
         "no_refit": None,
-        "likelihood_hints": ["wiggle_information"] * specification.uses("s"),
+        "likelihood_hints": [each.name for each in inspection.program.data if each.name.endswith("_information")],
     }
     program, sampled = (
         inspection.program.model_copy(update=known),

@@ -13,7 +13,7 @@ from bayesmake.formula.approximation import sampling_basis
 from bayesmake.formula.calls import special_of
 from bayesmake.formula.design import INTERCEPT, MOST_COLUMNS, Design, values_of
 from bayesmake.formula.estimated_columns import EstimatedGaps, MonotonicEffects
-from bayesmake.formula.groups import VaryingEffects
+from bayesmake.formula.groups import VaryingEffects, information_on_effects
 from bayesmake.formula.notation import as_data
 from bayesmake.formula.outcome import OutcomeValues
 from bayesmake.formula.parts import Part, Parts, offsets_of
@@ -185,4 +185,9 @@ class TrainedFormula:
             values |= added.row_values(variables)
         for corrected in filter(None, [self._monotonic, self.gaps]):
             values |= corrected.row_values(variables, designs)
-        return values | self._prior_values
+        values |= self._prior_values
+        if self.groups and "errors" in values:
+            spread = np.hypot(values["errors"], parts.outcome_sd * outcome.additions.has_sigma)
+            is_plain = self.specification.link.name == "identity" and not variables.memory.frozen
+            values |= information_on_effects(values, spread if is_plain else np.full_like(spread, np.inf))
+        return values

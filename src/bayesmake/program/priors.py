@@ -100,7 +100,7 @@ def group_level(tree: Tree, sites: list[Site], flow: Flow) -> list[str]:
         for site in sites
         if site.role == "prior" and site.density and _is_standard(site.density)
         for parameter in subjects(site, parameters)
-        if parameters[parameter].shape.axes and not parameters[parameter].shape.bounds
+        if parameters[parameter].shape.axes and not any(map(parameters[parameter].shape.bound, ("lower", "upper")))
     }
     found = set(prior_parents(tree, sites))
     constrained = {text for text, each in parameters.items() if each.shape.constraint or each.shape.bound("lower")}

@@ -14,6 +14,7 @@ from bayesmake.checks.shared.predictive.rows import Predictor, Rows
 from bayesmake.data.bound import Bound
 from bayesmake.data.dataset import Dataset
 from bayesmake.engine.group_prior import GroupPrior
+from bayesmake.formula.binder import as_table
 from bayesmake.program.description import Program
 
 _LABEL = "(new group)"
@@ -23,8 +24,10 @@ class NewGroups:
     """A formula takes a new label. A Stan program has no room for one, so a fitted group lends its place."""
 
     def __init__(self, bound: Bound, program: Program, given: Dataset) -> None:
-        self._bound, self._program, self._given = bound, program, given
         self._grouping, self._is_formula = Grouping(bound, program), regression_of(bound) is not None
+        if self._is_formula:
+            given = as_table(given, [root for roots in bound.roots.values() for root in roots])
+        self._bound, self._program, self._given = bound, program, given
         self._predictors = [name for outcome in program.outcomes for name in outcome.predictors]
         indices = [name for name, size in program.indices.items() if size in self._grouping.sizes.values()]
         of_rows = [
