@@ -15,10 +15,15 @@ CASES = answers("public")
 IN_CI = ("cumulative", "lognormal_in_intervals", "zero_inflated_poisson", "smooth_by", "gaps")
 
 
-def fitted(folder, case, steps, rows=slice(None), **settings):
+def fitted(folder, case, steps, rows=slice(None), more=(), **settings):
     file = pd.read_csv(FROM_R / "public" / f"{CASES[case]['data']}.csv")[rows]
     datasets = {"d": {"file": "d.csv", "missing": "drop"}, "again": {"file": "d.csv"}}
-    model = {**CASES[case]["model"], "datasets": ["d"], "predict": ["again"] if "predict" in steps else []}
+    model = {
+        **CASES[case]["model"],
+        **dict(more),
+        "datasets": ["d"],
+        "predict": ["again"] if "predict" in steps else [],
+    }
     run_study(write_study(folder, {"datasets": datasets, "models": {"m": model}, **settings}, {"d.csv": file}), steps)
     return folder / "results" / "fits" / "m" / "d"
 
@@ -54,7 +59,10 @@ def test_it_agrees_with_r_and_gets_every_check(tmp_path, case):
 def test_simulation_based_calibration_under_the_default_priors(tmp_path, case):
     file = pd.read_csv(FROM_R / "public" / f"{CASES[case]['data']}.csv")
     rows = slice(None, None, 7 if "Freq" in file else max(len(file) // 45, 1))
-    fit = fitted(tmp_path, case, ("calibration",), rows, checks=["calibration"], sampler={"warmup": 300, "draws": 300})
+    # About one in twenty fits of these does not converge in so short a run, so they get the stricter test.
+    simulations = 300 if case in ("probit_with_counts", "lognormal_in_intervals") else 100
+    settings = {"checks": ["calibration"], "sampler": {"warmup": 300, "draws": 300}}
+    fit = fitted(tmp_path, case, ("calibration",), rows, {"calibration": {"simulations": simulations}}, **settings)
     assert verdict(fit, "calibration") == "pass"
 
 
