@@ -61,7 +61,8 @@ def test_simulation_based_calibration_under_the_default_priors(tmp_path, case):
     rows = slice(None, None, 7 if "Freq" in file else max(len(file) // 45, 1))
     # About one in twenty fits of these does not converge in so short a run, so they get the stricter test.
     simulations = 300 if case in ("probit_with_counts", "lognormal_in_intervals") else 100
-    settings = {"checks": ["calibration"], "sampler": {"warmup": 300, "draws": 300}}
+    sampler = {} if case in ("zeros_by_site", "random_effects") else {"warmup": 300, "draws": 300}
+    settings = {"checks": ["calibration"], "sampler": sampler}
     fit = fitted(tmp_path, case, ("calibration",), rows, {"calibration": {"simulations": simulations}}, **settings)
     assert verdict(fit, "calibration") == "pass"
 

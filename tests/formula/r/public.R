@@ -68,10 +68,10 @@ for (both in list(c("zi", "poisson"), c("hu", "poisson"), c("hu", "negbin"))) {
   keep(family, "articles", c("art ~ fem + kid5 + ment", paste(kind, "~ ment")), family,
        coef(fit) * rep(c(1, if (kind == "zi") 1 else -1), c(4, 2)), errors(fit), c(counts, paste(kind, "~", c("Intercept", "ment"))))
 }
-fit <- zeroinfl(count ~ mined + cover | mined, salamanders, dist = "negbin")
-keep("zero_inflated_negative_binomial", "salamanders", c("count ~ mined + cover", "zi ~ mined"),
-     "zero_inflated_negative_binomial", coef(fit), errors(fit),
-     c("Intercept", "mined[yes]", "cover", "zi ~ Intercept", "zi ~ mined[yes]"))
+fit <- zeroinfl(pgr ~ age + size | 1, tumours, dist = "negbin")
+zi <- plogis(coef(fit)[4])
+keep("zero_inflated_negative_binomial", "tumours", "pgr ~ age + size", "zero_inflated_negative_binomial",
+     c(coef(fit)[1:3], zi), errors(fit) * c(1, 1, 1, zi * (1 - zi)), c("Intercept", "age", "size", "zi"))
 fit <- glmmTMB(count ~ mined + cover + (1 | site), zi = ~ mined + (1 | site), salamanders, poisson)
 keep("zeros_by_site", "salamanders", c("count ~ mined + cover + (1 | site)", "zi ~ mined + (1 | site)"),
      "zero_inflated_poisson", unlist(fixef(fit)), sqrt(diag(vcov(fit, full = TRUE)))[1:5],
